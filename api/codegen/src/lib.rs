@@ -1,0 +1,1 @@
+//! Generates the API model from AMD's headers and the overlay.

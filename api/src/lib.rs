@@ -1,0 +1,1 @@
+//! The HIP API as data, its C types, and a table of its functions.

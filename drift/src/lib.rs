@@ -1,0 +1,1 @@
+//! The snapshot folder read as the history of ROCm's behaviour.

@@ -1,0 +1,1 @@
+//! The scenarios' device code and its build.

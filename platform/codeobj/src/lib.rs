@@ -1,0 +1,1 @@
+//! Reads offload bundles, code objects and kernel metadata.

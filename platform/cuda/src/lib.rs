@@ -1,0 +1,1 @@
+//! The HIP ABI, forwarded to CUDA.

@@ -1,0 +1,1 @@
+//! An interpreter for gfx1030 machine code.

@@ -1,0 +1,1 @@
+//! Builds, embeds and extracts the preload libraries.

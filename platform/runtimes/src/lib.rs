@@ -1,0 +1,1 @@
+//! Finds and fetches ROCm runtimes, and starts programs on them.

@@ -1,0 +1,1 @@
+//! A KFD driver and its GPUs, simulated in user space.

@@ -1,0 +1,1 @@
+//! Record HIP programs and find what a ROCm upgrade changes.

@@ -1,0 +1,1 @@
+//! The tape: its format, its normal form and its differences.
