@@ -1,0 +1,105 @@
+//! The map from addresses to the allocations that hold them.
+
+use std::collections::BTreeMap;
+
+/// A range of addresses, with whatever its user keeps about it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Allocation<T> {
+    /// The first address.
+    pub start: u64,
+    /// The size in bytes. An allocation of unknown size has 0, and holds only its start.
+    pub size: u64,
+    /// The user's data.
+    pub data: T,
+}
+
+impl<T> Allocation<T> {
+    fn end(&self) -> u64 {
+        self.start.saturating_add(self.size.max(1))
+    }
+}
+
+/// Allocations that do not overlap.
+#[derive(Clone, Debug)]
+pub struct AllocationMap<T> {
+    by_start: BTreeMap<u64, Allocation<T>>,
+}
+
+impl<T> Default for AllocationMap<T> {
+    fn default() -> Self {
+        AllocationMap { by_start: BTreeMap::new() }
+    }
+}
+
+impl<T> AllocationMap<T> {
+    /// Adds an allocation. Those that it overlaps must have ended unseen, and are dropped.
+    pub fn insert(&mut self, start: u64, size: u64, data: T) {
+        self.evict(start, size);
+        self.by_start.insert(start, Allocation { start, size, data });
+    }
+
+    /// Drops the allocations that overlap a range.
+    pub fn evict(&mut self, start: u64, size: u64) {
+        let end = start.saturating_add(size.max(1));
+        while let Some((&key, last)) = self.by_start.range(..end).next_back()
+            && last.end() > start
+        {
+            self.by_start.remove(&key);
+        }
+    }
+
+    /// Removes the allocation that starts at `start`.
+    pub fn remove(&mut self, start: u64) -> Option<Allocation<T>> {
+        self.by_start.remove(&start)
+    }
+
+    /// The allocation that holds `address`.
+    pub fn find(&self, address: u64) -> Option<&Allocation<T>> {
+        self.last_from(address).filter(|found| address < found.end())
+    }
+
+    /// The allocation that holds `address`, to change its data.
+    pub fn find_mut(&mut self, address: u64) -> Option<&mut T> {
+        let start = self.find(address)?.start;
+        self.by_start.get_mut(&start).map(|found| &mut found.data)
+    }
+
+    /// The allocation that holds `address`, or else ends there, as an end pointer does.
+    pub fn find_or_end(&self, address: u64) -> Option<&Allocation<T>> {
+        self.last_from(address).filter(|found| address - found.start <= found.size)
+    }
+
+    /// The pointers in `bytes` that lead into an allocation or to its end, each with its offset in
+    /// `bytes`. They are sought at multiples of `alignment`, and do not overlap.
+    pub fn pointers_in<'a>(
+        &'a self,
+        bytes: &'a [u8],
+        alignment: usize,
+    ) -> impl Iterator<Item = (usize, u64, &'a Allocation<T>)> {
+        let lowest = self.by_start.first_key_value().map_or(u64::MAX, |(&start, _)| start);
+        let highest = self.by_start.last_key_value().map_or(0, |(_, last)| last.end());
+        let mut next = 0;
+        std::iter::from_fn(move || {
+            loop {
+                let offset = next;
+                let address = u64::from_le_bytes(*bytes.get(offset..)?.first_chunk()?);
+                if (lowest..=highest).contains(&address)
+                    && let Some(found) = self.find_or_end(address)
+                {
+                    next += size_of::<u64>();
+                    return Some((offset, address, found));
+                }
+                next += alignment.max(1);
+            }
+        })
+    }
+
+    /// The allocations, by address.
+    pub fn iter(&self) -> impl Iterator<Item = &Allocation<T>> {
+        self.by_start.values()
+    }
+
+    fn last_from(&self, address: u64) -> Option<&Allocation<T>> {
+        self.by_start.range(..=address).next_back().map(|(_, found)| found)
+    }
+}
