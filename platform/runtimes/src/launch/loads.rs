@@ -1,0 +1,28 @@
+//! Checks that the runtime named is the runtime run, from the records of `hiptape-watch`.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::{Error, Result, Runtime, Status};
+
+/// The HIP runtimes that were loaded, or the error that says which other one the program wants.
+pub(super) fn check<'a>(log: &'a [u8], runtime: &Runtime, status: Status) -> Result<Vec<&'a Path>> {
+    let records = |letter: u8| {
+        let names = log.split(|&byte| byte == 0).filter_map(move |r| r.strip_prefix(&[letter]));
+        names.map(|name| Path::new(OsStr::from_bytes(name)))
+    };
+    let loaded: Vec<_> = records(b'+').collect();
+    let problem = if let Some(other) = records(b'!').next() {
+        format!("loads {other:?}")
+    } else if let Some(wanted) = records(b'?').next()
+        && runtime.named
+        && loaded.is_empty()
+        && !status.success()
+    {
+        format!("asks for {wanted:?}")
+    } else {
+        return Ok(loaded);
+    };
+    Err(Error::WrongRuntime { runtime: runtime.to_string(), problem })
+}
