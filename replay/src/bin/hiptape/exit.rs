@@ -1,0 +1,44 @@
+//! Exit codes, and the one place where errors become them.
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use hiptape_runtimes::{Error, Status};
+
+/// How a verb ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    /// Done. For a comparison: the same.
+    Success,
+    /// A comparison found a difference.
+    #[allow(dead_code)]
+    Different,
+    /// Bad input, or no way to tell.
+    Trouble,
+    /// The status of the user's program, as a shell reports it.
+    Program(u8),
+}
+
+/// The exit code for what a verb returned. An error is printed here.
+pub(crate) fn code(result: anyhow::Result<Exit>) -> ExitCode {
+    let exit = result.unwrap_or_else(|error| {
+        let cause = error.chain().find_map(|cause| cause.downcast_ref::<Error>());
+        if let Some(&Error::Interrupted(signal)) = cause {
+            return Exit::Program(Status::Signalled(signal).code());
+        }
+        eprintln!("hiptape: {error:#}");
+        match cause {
+            Some(Error::Start { source, .. }) if source.kind() == ErrorKind::NotFound => {
+                Exit::Program(127)
+            }
+            Some(Error::Start { .. }) => Exit::Program(126),
+            _ => Exit::Trouble,
+        }
+    });
+    ExitCode::from(match exit {
+        Exit::Success => 0,
+        Exit::Different => 1,
+        Exit::Trouble => 2,
+        Exit::Program(code) => code,
+    })
+}

@@ -1,0 +1,41 @@
+//! The `hiptape` command. Each verb has a file, with its `Args` and its `run`.
+
+mod completions;
+mod exit;
+mod run;
+mod runtime;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::exit::Exit;
+
+const EXAMPLES: &str = "\
+Examples:
+  hiptape record --runtime 6.4.3 -o app.tape -- ./app    Record a program
+  hiptape show app.tape                                  Read its calls
+  hiptape replay app.tape --runtime 7.2.4                See what another ROCm does
+  hiptape bisect app.tape                                Find the versions that differ
+
+Exit status:
+  `run` and `record` exit with the program's status. The others exit with 0 for the same,
+  1 for different, and 2 for bad input or if they could not tell.";
+
+/// Record HIP programs and find what a ROCm upgrade changes
+#[derive(Parser)]
+#[command(name = "hiptape", version, after_help = EXAMPLES)]
+enum Verb {
+    Run(run::Args),
+    Runtime(runtime::Args),
+    Completions(completions::Args),
+}
+
+fn main() -> ExitCode {
+    hiptape_runtimes::cli::init();
+    exit::code(match Verb::parse() {
+        Verb::Run(args) => run::run(args),
+        Verb::Runtime(args) => runtime::run(args),
+        Verb::Completions(args) => completions::run(args),
+    })
+}

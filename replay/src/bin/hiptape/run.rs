@@ -1,0 +1,50 @@
+//! `hiptape run`
+
+use std::ffi::OsString;
+
+use hiptape_runtimes::Launch;
+use hiptape_runtimes::cli::{DeviceOptions, RuntimeOption};
+
+use crate::Exit;
+
+const EXAMPLES: &str = "\
+Examples:
+  hiptape run --runtime 6.4.3 -- ./vector_add 1024
+  hiptape run --device sim --sim-gpus 2 -- python3 train.py";
+
+/// Run a program on a runtime, without recording
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    program: Program,
+}
+
+/// The user's program, and what to run it on.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub(crate) struct Program {
+    #[command(flatten)]
+    runtime: RuntimeOption,
+    #[command(flatten)]
+    device: DeviceOptions,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+impl Program {
+    /// Its launch, for which the runtime is fetched if need be.
+    pub(crate) fn launch(&self) -> anyhow::Result<Launch> {
+        let (program, args) = self.command.split_first().expect("clap requires a program");
+        let runtime = self.runtime.resolve_for(program)?;
+        let device = self.device.resolve(&runtime)?;
+        Ok(Launch::new(&runtime, &device, program).args(args))
+    }
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
+    let outcome = args.program.launch()?.run_in_foreground()?;
+    Ok(Exit::Program(outcome.status.code()))
+}

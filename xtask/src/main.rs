@@ -1,0 +1,29 @@
+//! Developer commands. Each has a file, with its `Args` and its `run`; the logic is in the libraries.
+
+mod bench;
+mod codegen;
+mod workspace;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Developer commands for hiptape
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    Codegen(codegen::Args),
+    Bench(bench::Args),
+}
+
+fn main() -> ExitCode {
+    hiptape_runtimes::cli::init();
+    let result = match Task::parse() {
+        Task::Codegen(args) => codegen::run(args),
+        Task::Bench(args) => bench::run(args),
+    };
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::from(2)
+    })
+}
