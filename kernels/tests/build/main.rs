@@ -1,0 +1,49 @@
+//! The kernels build for each architecture, and every catalogue runtime runs what we build.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use hiptape_codeobj::CodeObject;
+use hiptape_kernels::{Error, bundle, code_object, names, program};
+use hiptape_runtimes::{Device, Launch, Runtime};
+
+#[test]
+fn every_module_compiles_for_every_architecture() {
+    for architecture in ["gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"] {
+        for name in names() {
+            let bytes = code_object(name, architecture).unwrap_or_else(|error| panic!("{error}"));
+            assert_eq!(CodeObject::parse(&bytes).unwrap().architecture(), Some(architecture));
+        }
+    }
+}
+
+#[test]
+fn an_unknown_module_or_architecture_is_named() {
+    assert!(matches!(code_object("absent", "gfx1030"), Err(Error::UnknownModule(_))));
+    assert!(code_object("smoke", "gfx0").unwrap_err().to_string().contains("gfx0"));
+}
+
+#[test]
+fn every_runtime_runs_code_objects_bundles_and_linked_kernels() {
+    let architecture = Device::SIM.architecture();
+    let folder = tempfile::tempdir().unwrap();
+    let images = [folder.path().join("code object"), folder.path().join("bundle")];
+    fs::write(&images[0], code_object("smoke", architecture).unwrap()).unwrap();
+    fs::write(&images[1], bundle("smoke", architecture).unwrap()).unwrap();
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/build/load.hip");
+
+    for runtime in Runtime::catalogue().unwrap() {
+        let client = program(&source, &runtime, architecture, &[]);
+        let client = client.unwrap_or_else(|error| panic!("{runtime}: {error}"));
+        let launch = Launch::new(&runtime, &Device::SIM, client).args(&images);
+        let outcome = launch.time_limit(Duration::from_secs(120)).output().unwrap();
+        assert_eq!(
+            String::from_utf8_lossy(&outcome.stdout),
+            "3 2 1 0 7 6 5 4\n".repeat(2),
+            "on {runtime} the client {}: {}",
+            outcome.status,
+            String::from_utf8_lossy(&outcome.stderr)
+        );
+    }
+}
