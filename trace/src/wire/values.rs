@@ -1,0 +1,182 @@
+//! The pieces of an event's body: numbers, pointers' tags, payloads and attachments.
+
+use super::{MAX_PAYLOAD, Malformed};
+use crate::payload::Place;
+use crate::{Attachment, AttachmentKind, CallId, Payload, Region};
+
+/// What precedes the value behind a pointer, and each element of an array behind one.
+pub(crate) mod tag {
+    pub(crate) const NULL: u8 = 0;
+    /// The value follows.
+    pub(crate) const PRESENT: u8 = 1;
+    /// The address follows. It ends an array.
+    pub(crate) const UNREADABLE: u8 = 2;
+    /// It ends an array.
+    pub(crate) const OMITTED: u8 = 3;
+    /// The address follows.
+    pub(crate) const OUT: u8 = 4;
+    /// The address and the room follow.
+    pub(crate) const OUT_ARRAY: u8 = 5;
+    /// It ends an array.
+    pub(crate) const END: u8 = 6;
+}
+
+const INLINE: u8 = 0;
+const HASH_ONLY: u8 = 1;
+const IN_BLOBS: u8 = 2;
+
+/// The kinds of attachment, by their number on the tape.
+const ATTACHMENT_KINDS: [AttachmentKind; 4] = [
+    AttachmentKind::Upload,
+    AttachmentKind::ReadBack,
+    AttachmentKind::HostWrite,
+    AttachmentKind::Code,
+];
+
+/// Writes an unsigned LEB128 number.
+#[inline(always)]
+pub(crate) fn put_number(out: &mut impl Extend<u8>, mut number: u64) {
+    while number >= 0x80 {
+        out.extend([number as u8 | 0x80]);
+        number >>= 7;
+    }
+    out.extend([number as u8]);
+}
+
+/// Writes a signed number, in zigzag form.
+#[inline(always)]
+pub(crate) fn put_signed(out: &mut Vec<u8>, number: i64) {
+    put_number(out, ((number << 1) ^ (number >> 63)) as u64);
+}
+
+/// Writes a length and that many bytes.
+pub(crate) fn put_counted(out: &mut Vec<u8>, bytes: &[u8]) {
+    put_number(out, bytes.len() as u64);
+    out.extend_from_slice(bytes);
+}
+
+/// Writes a payload whose bytes are kept in the event.
+pub(crate) fn put_inline_payload(out: &mut Vec<u8>, bytes: &[u8]) {
+    out.push(INLINE);
+    put_counted(out, bytes);
+}
+
+/// Writes a payload whose bytes are in blobs, or else nowhere.
+pub(crate) fn put_hashed_payload(out: &mut Vec<u8>, size: u64, hash: [u8; 16], stored: bool) {
+    out.push(if stored { IN_BLOBS } else { HASH_ONLY });
+    put_number(out, size);
+    out.extend_from_slice(&hash);
+}
+
+/// Writes an attachment up to its payload.
+pub(crate) fn put_attachment_head(
+    out: &mut Vec<u8>,
+    kind: AttachmentKind,
+    region: Region,
+    origin: Option<CallId>,
+) {
+    let Region { address, width, rows, pitch, slices, slice_pitch } = region;
+    let number = ATTACHMENT_KINDS.iter().position(|&known| known == kind).expect("all are listed");
+    for number in [number as u64, address, width, rows, pitch, slices, slice_pitch] {
+        put_number(out, number);
+    }
+    out.push(origin.is_some().into());
+    if let Some(origin) = origin {
+        put_number(out, origin.thread.into());
+        put_number(out, origin.ordinal);
+    }
+}
+
+/// The low `bytes` bytes of `bits`, as a signed number.
+#[inline(always)]
+pub(crate) fn sign_extend(bits: u64, bytes: usize) -> i64 {
+    let unused = 64 - 8 * bytes.clamp(1, 8);
+    (bits << unused) as i64 >> unused
+}
+
+/// The bytes that remain to be parsed.
+pub(crate) struct Input<'a>(pub(crate) &'a [u8]);
+
+const SHORT: Malformed = Malformed("it ends too soon");
+
+impl<'a> Input<'a> {
+    #[inline]
+    pub(crate) fn byte(&mut self) -> Result<u8, Malformed> {
+        self.0.split_off_first().copied().ok_or(SHORT)
+    }
+
+    pub(crate) fn flag(&mut self) -> Result<bool, Malformed> {
+        Ok(self.byte()? != 0)
+    }
+
+    #[inline]
+    pub(crate) fn number(&mut self) -> Result<u64, Malformed> {
+        let mut number = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = self.byte()?;
+            number |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(number);
+            }
+        }
+        Err(Malformed("a number is too large"))
+    }
+
+    pub(crate) fn small_number(&mut self) -> Result<u32, Malformed> {
+        self.number()?.try_into().map_err(|_| Malformed("a number is too large"))
+    }
+
+    pub(crate) fn signed(&mut self) -> Result<i64, Malformed> {
+        self.number().map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+    }
+
+    pub(crate) fn array<const N: usize>(&mut self) -> Result<[u8; N], Malformed> {
+        let (bytes, rest) = self.0.split_first_chunk().ok_or(SHORT)?;
+        self.0 = rest;
+        Ok(*bytes)
+    }
+
+    pub(crate) fn counted(&mut self) -> Result<&'a [u8], Malformed> {
+        let length = self.number()? as usize;
+        self.0.split_off(..length).ok_or(SHORT)
+    }
+
+    pub(crate) fn payload(&mut self) -> Result<Payload, Malformed> {
+        let place = match self.byte()? {
+            INLINE => {
+                let bytes = self.counted()?;
+                let (size, hash) = (bytes.len() as u64, super::hash(bytes));
+                return Ok(Payload { size, hash, place: Place::Inline(bytes.into()) });
+            }
+            HASH_ONLY => Place::Nowhere,
+            IN_BLOBS => Place::Blobs,
+            _ => return Err(Malformed("a payload is of an unknown kind")),
+        };
+        match self.number()? {
+            size @ ..=MAX_PAYLOAD => Ok(Payload { size, hash: self.array()?, place }),
+            _ => Err(Malformed("a payload is over the limit of 256 GiB")),
+        }
+    }
+
+    /// An attachment; `None` for a kind that was added after this build.
+    pub(crate) fn attachment(&mut self) -> Result<Option<Attachment>, Malformed> {
+        let Some(&kind) = ATTACHMENT_KINDS.get(self.number()? as usize) else { return Ok(None) };
+        let region = Region {
+            address: self.number()?,
+            width: self.number()?,
+            rows: self.number()?,
+            pitch: self.number()?,
+            slices: self.number()?,
+            slice_pitch: self.number()?,
+        };
+        let origin = match self.flag()? {
+            true => Some(CallId { thread: self.small_number()?, ordinal: self.number()? }),
+            false => None,
+        };
+        let payload = self.payload()?;
+        if region.size() != Some(payload.size) {
+            return Err(Malformed("an attachment is not as large as its region"));
+        }
+        Ok(Some(Attachment { kind, region, payload, origin }))
+    }
+}

@@ -1,0 +1,235 @@
+//! Records the calls of one thread.
+
+use std::sync::Arc;
+
+use hiptape_api::model::{Field, Function, Type};
+
+use super::blobs::{Buffers, Content};
+use super::encode::{Encoder, length_of, word};
+use super::stream::Stream;
+use super::{Program, Shared, lock};
+use crate::wire::MAX_CALL_DEPTH;
+use crate::wire::events::{Context, EventKind};
+use crate::wire::values::{put_attachment_head, put_number};
+use crate::{AttachmentKind, CallId, HostCallback, Note, Region};
+
+/// Writes one thread's calls. Each is on the tape, whatever happens to the process, as soon as its
+/// method returns. Calls may nest.
+///
+/// Dropping it lets another thread use its part of the file; leaking it loses nothing.
+pub struct ThreadWriter {
+    shared: Arc<Shared>,
+    /// `None` before the first call, and if the tape could not take another thread.
+    stream: Option<Stream>,
+    /// The calls that have been entered and not left; `None` for one that is not being recorded.
+    running: Vec<Option<&'static Function>>,
+    /// For each output of the running calls, its room, or else its value before the call.
+    before: Vec<Option<u64>>,
+    returned_at: Option<u64>,
+    callbacks: Vec<HostCallback>,
+    body: Vec<u8>,
+    scratch: Vec<u8>,
+}
+
+impl ThreadWriter {
+    pub(super) fn new(shared: Arc<Shared>) -> ThreadWriter {
+        ThreadWriter {
+            shared,
+            stream: None,
+            running: Vec::new(),
+            before: Vec::new(),
+            returned_at: None,
+            callbacks: Vec::new(),
+            body: Vec::new(),
+            scratch: Vec::new(),
+        }
+    }
+
+    /// Records that a call starts. `function` is of the tape's ABI, and `frame` holds its arguments.
+    #[inline]
+    pub fn enter(
+        &mut self,
+        function: &'static Function,
+        frame: &[u8],
+        program: &mut impl Program,
+    ) -> CallId {
+        if self.stream.is_none() {
+            self.stream = self.shared.open_stream(self.callbacks.last().copied());
+        }
+        let shared = &*self.shared;
+        let (Some(stream), Some(plan), ..MAX_CALL_DEPTH) =
+            (&mut self.stream, shared.plan(function), self.running.len())
+        else {
+            return self.skip_call();
+        };
+        self.running.push(Some(function));
+        self.body.clear();
+        let (out, scratch) = (&mut self.body, &mut self.scratch);
+        let mut encoder = Encoder { shared, program, out, scratch, returned: false, values: 0 };
+        encoder.fields(function.params.fields, frame);
+        for (_, field) in &plan.outputs {
+            let before = match length_of(field.ty) {
+                Some(length) => encoder.eval(length, frame),
+                None => scalar_output(&mut encoder, field, frame),
+            };
+            self.before.push(before);
+        }
+        let id = CallId { thread: stream.thread(), ordinal: stream.context().ordinal };
+        stream.make_room(&shared.file, self.body.len());
+        stream.enter(&shared.file, plan.number, shared.clock.now(), &self.body);
+        id
+    }
+
+    #[cold]
+    fn skip_call(&mut self) -> CallId {
+        if self.running.len() == MAX_CALL_DEPTH {
+            let failure = format!("calls nested more than {MAX_CALL_DEPTH} deep are missing");
+            self.shared.note(&Note::RecorderFailure(failure));
+        }
+        self.running.push(None);
+        CallId { thread: u32::MAX, ordinal: 0 }
+    }
+
+    /// Takes the time of return now, so that attaching read-backs does not count as part of the call.
+    #[inline]
+    pub fn returned(&mut self) {
+        self.returned_at = Some(self.shared.clock.now());
+    }
+
+    /// Records that the innermost call has returned `result`, and reads its outputs.
+    #[inline]
+    pub fn leave(&mut self, frame: &[u8], result: &[u8], program: &mut impl Program) {
+        let shared = &*self.shared;
+        let tick = self.returned_at.take().unwrap_or_else(|| shared.clock.now());
+        let Some(function) = self.running.pop().flatten() else { return };
+        let (Some(stream), Some(plan)) = (&mut self.stream, shared.plan(function)) else { return };
+        self.body.clear();
+        let (out, scratch) = (&mut self.body, &mut self.scratch);
+        let mut encoder = Encoder { shared, program, out, scratch, returned: true, values: 0 };
+        encoder.value(function.result.ty, result, frame, u64::MAX);
+        let failed =
+            matches!(*function.result.ty, Type::Enum { bytes, .. } if word(result, bytes) != 0);
+        let first = self.before.len() - plan.outputs.len();
+        for (&(position, field), &before) in plan.outputs.iter().zip(&self.before[first..]) {
+            let bytes = &frame[field.offset..];
+            let is_null = !matches!(field.ty, Type::Struct(_)) && word(bytes, 8) == 0;
+            // What a failed call left alone is the program's garbage, not the runtime's answer.
+            let mut untouched = || {
+                scalar_output(&mut encoder, field, frame).is_none_or(|after| Some(after) == before)
+            };
+            if is_null || (failed && untouched()) || !encoder.is_present(field, frame) {
+                continue;
+            }
+            put_number(encoder.out, position as u64);
+            encoder.value(field.ty, bytes, frame, before.unwrap_or(0));
+        }
+        self.before.truncate(first);
+        stream.leave(&shared.file, plan.number, tick, &self.body);
+    }
+
+    /// Records that an exception has left the innermost call, which therefore never returns.
+    pub fn unwound(&mut self) {
+        self.returned_at = None;
+        let Some(function) = self.running.pop().flatten() else { return };
+        if let (Some(stream), Some(plan)) = (&mut self.stream, self.shared.plan(function)) {
+            self.before.truncate(self.before.len() - plan.outputs.len());
+            stream.push(&self.shared.file, EventKind::Unwound, &[]);
+        }
+    }
+
+    /// Attaches the program's memory to the innermost call. `origin` is the earlier call that asked
+    /// for the copy, if there is one. Returns false, and attaches nothing, if it cannot be read.
+    pub fn attach(
+        &mut self,
+        kind: AttachmentKind,
+        region: Region,
+        origin: Option<CallId>,
+        program: &mut impl Program,
+    ) -> bool {
+        self.attach_with(kind, region, origin, |mut offset, mut into| {
+            while !into.is_empty() {
+                let in_row = (region.width - offset % region.width).min(into.len() as u64);
+                let (part, rest) = into.split_at_mut(in_row as usize);
+                if !region.address_at(offset).is_some_and(|address| program.read(address, part)) {
+                    return false;
+                }
+                (offset, into) = (offset + in_row, rest);
+            }
+            true
+        })
+    }
+
+    /// Attaches bytes that the caller holds, and that stand for those at `address`.
+    pub fn attach_bytes(&mut self, kind: AttachmentKind, address: u64, bytes: &[u8]) {
+        self.attach_with(
+            kind,
+            Region::linear(address, bytes.len() as u64),
+            None,
+            |offset, into| {
+                into.copy_from_slice(&bytes[offset as usize..][..into.len()]);
+                true
+            },
+        );
+    }
+
+    fn attach_with(
+        &mut self,
+        kind: AttachmentKind,
+        region: Region,
+        origin: Option<CallId>,
+        read: impl FnMut(u64, &mut [u8]) -> bool,
+    ) -> bool {
+        let (Some(stream), Some(Some(_)), Some(size)) =
+            (&mut self.stream, self.running.last(), region.size())
+        else {
+            return false;
+        };
+        let Shared { file, blobs, .. } = &*self.shared;
+        self.body.clear();
+        put_attachment_head(&mut self.body, kind, region, origin);
+        let content = if kind == AttachmentKind::Code { Content::Code } else { Content::Data };
+        let buffers = Buffers { out: &mut self.body, scratch: &mut self.scratch };
+        let readable = blobs.put(file, buffers, content, size, read);
+        if readable {
+            stream.push(file, EventKind::Attach, &self.body);
+        }
+        readable
+    }
+
+    /// Records that HIP runs one of the program's functions on this thread.
+    pub fn begin_callback(&mut self, callback: HostCallback) {
+        self.callbacks.push(callback);
+        self.record_callback();
+    }
+
+    /// Records that the function has returned.
+    pub fn end_callback(&mut self) {
+        self.callbacks.pop();
+        self.record_callback();
+    }
+
+    fn record_callback(&mut self) {
+        if let Some(stream) = &mut self.stream {
+            let context = Context { callback: self.callbacks.last().copied(), ..stream.context() };
+            stream.set_context(&self.shared.file, context);
+        }
+    }
+}
+
+/// What an output parameter points to now, if that is a single number.
+#[inline(always)]
+fn scalar_output(encoder: &mut Encoder<impl Program>, field: &Field, frame: &[u8]) -> Option<u64> {
+    let Type::Pointer { to, count: None, .. } = field.ty else { return None };
+    let size = if let Type::Int { bytes, .. } = **to { bytes } else { to.size() };
+    let address = word(&frame[field.offset..], 8);
+    if address == 0 || size > 8 { None } else { encoder.read_word(address, size) }
+}
+
+impl Drop for ThreadWriter {
+    fn drop(&mut self) {
+        if let Some(window) = self.stream.take().and_then(|stream| stream.close(&self.shared.file))
+        {
+            lock(&self.shared.idle_windows).push(window);
+        }
+    }
+}
