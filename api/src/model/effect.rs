@@ -11,7 +11,7 @@ pub enum Effect {
         kind: MemoryKind,
         /// Its start.
         address: Path,
-        /// Its size; `None` where the call does not say.
+        /// Its size; `None` where the call does not say. Zero allocates nothing.
         size: Option<Expr>,
     },
     /// Ends the allocation that starts here.
@@ -53,7 +53,8 @@ pub enum Effect {
     Waits(Option<Path>),
     /// Gives `hipErrorNotReady` until this stream or event has finished.
     Polls(Path),
-    /// Loads the code that its image, fat binary or file parameter names into this handle.
+    /// Loads the code that its image or file parameter names into this handle. A fat binary is
+    /// loaded into the call's result instead, with no effect listed.
     Loads(Path),
     /// Ties a function handle to a kernel.
     NamesKernel {

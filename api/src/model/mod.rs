@@ -9,6 +9,9 @@ mod expr;
 mod handle;
 mod types;
 
+use crate::generated::model::FUNCTIONS;
+
+pub use crate::generated::model::FUNCTION_COUNT;
 pub use effect::{Effect, MemoryKind, Span};
 pub use expr::{Expr, Operator, Path, Scope, Step};
 pub use handle::{HandleKind, Life};
@@ -63,4 +66,15 @@ pub struct Function {
     pub effects: &'static [Effect],
     /// Why no tape can reproduce a successful call, if none can.
     pub refusal: Option<&'static str>,
+}
+
+/// Every function that a catalogue runtime exports, sorted by name.
+pub fn functions(abi: Abi) -> &'static [&'static Function] {
+    &FUNCTIONS[abi as usize]
+}
+
+/// The function with this name.
+pub fn function(abi: Abi, name: &str) -> Option<&'static Function> {
+    let all = functions(abi);
+    all.binary_search_by_key(&name, |function| function.name).ok().map(|index| all[index])
 }

@@ -4,12 +4,13 @@ use super::{Expr, HandleKind, Life, Path};
 
 /// A struct, or the frame of a call.
 ///
-/// Unions are flattened: each member is a field with a [`when`](Field::when). So is each reading of
+/// Unions and nameless structs are flattened, and each member of a union is a field with a
+/// [`when`](Field::when). So is each reading of
 /// a `void*` whose type another argument selects; such readings share a name and an offset, and at
 /// most one of them is present. Padding and reserved members are not fields, and are zero when rebuilt.
 #[derive(Debug)]
 pub struct Record {
-    /// The C name. A frame has its function's name; a nameless struct has `Outer.member`.
+    /// The C name. A frame has its function's name.
     pub name: &'static str,
     /// The size in bytes.
     pub size: usize,
@@ -27,7 +28,7 @@ impl Record {
 /// A struct member, a parameter or a return value.
 #[derive(Debug)]
 pub struct Field {
-    /// The C name, the same in every ABI. A union member has its C path, such as `res.linear`.
+    /// The C name, the same in every ABI. A flattened member has its C path, such as `res.linear.devPtr`.
     pub name: &'static str,
     /// The offset in its record.
     pub offset: usize,
@@ -128,7 +129,7 @@ pub enum Type {
     Buffer {
         /// Who writes them.
         direction: Direction,
-        /// How many there are.
+        /// How many there are. In an array of buffers, [`Step::Index`](super::Step) is this one's index.
         size: Expr,
     },
     /// A pointer to a buffer that the call fills with text.

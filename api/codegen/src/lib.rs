@@ -1,1 +1,0 @@
-//! Generates the API model from AMD's headers and the overlay.
