@@ -1,0 +1,266 @@
+//! Events: how a GPU wakes a thread of the program's.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Instant;
+
+use crate::ioctl::{Plain, plain_structs};
+use crate::memory::Buffer;
+use crate::os::{Errno, Result};
+
+/// Signal events have the ids below this, and each has that slot in the mailbox page.
+const SIGNAL_LIMIT: u32 = 4096;
+const FIRST_OTHER_ID: u32 = 1 << 30;
+const EMPTY_SLOT: u64 = u64::MAX;
+
+const TYPE_SIGNAL: u32 = 0;
+const TYPE_DEBUG: u32 = 5;
+const TYPE_MEMORY: u32 = 8;
+
+plain_structs! {
+    /// What a memory event tells its waiter.
+    struct MemoryException {
+        not_present: u32,
+        read_only: u32,
+        no_execute: u32,
+        imprecise: u32,
+        address: u64,
+        gpu_id: u32,
+        error_type: u32,
+    }
+
+    /// An event in a wait. `data` is a [`MemoryException`], or starts with a signal event's age.
+    struct Awaited { data: [u64; 4], extension: u64, event_id: u32, pad: u32 }
+}
+
+struct Event {
+    kind: u32,
+    auto_reset: bool,
+    signalled: bool,
+    /// One more than the number of times it was set.
+    age: u64,
+    waiters: Vec<Arc<Condvar>>,
+}
+
+impl Event {
+    fn set(&mut self) {
+        self.signalled = !self.auto_reset || self.waiters.is_empty();
+        self.age += 1;
+        self.waiters.iter().for_each(|waiter| waiter.notify_one());
+    }
+}
+
+#[derive(Default)]
+struct State {
+    events: BTreeMap<u32, Event>,
+    /// Signal ids that were used and are free again.
+    free_ids: Vec<u32>,
+    last_signal_id: u32,
+    others: u32,
+    mailboxes: Option<Arc<Buffer>>,
+    exception: Option<MemoryException>,
+}
+
+impl State {
+    fn event(&mut self, id: u32) -> Result<&mut Event> {
+        self.events.get_mut(&id).ok_or(Errno::INVALID)
+    }
+
+    /// Empties an event's mailbox, and says whether a GPU had written to it.
+    fn take_mail(&self, id: u32) -> bool {
+        let Some(page) = self.mailboxes.as_ref().filter(|_| id < SIGNAL_LIMIT) else {
+            return false;
+        };
+        // SAFETY: the page has a slot for every signal id, and is shared memory that we hold.
+        let slot = unsafe { AtomicU64::from_ptr((page.host as *mut u64).add(id as usize)) };
+        slot.load(Ordering::Relaxed) != EMPTY_SLOT
+            && slot.swap(EMPTY_SLOT, Ordering::AcqRel) != EMPTY_SLOT
+    }
+
+    fn new_signal_id(&mut self) -> Result<u32> {
+        if let Some(id) = self.free_ids.pop() {
+            return Ok(id);
+        }
+        if self.last_signal_id + 1 == SIGNAL_LIMIT {
+            return Err(Errno(libc::ENOSPC));
+        }
+        self.last_signal_id += 1;
+        Ok(self.last_signal_id)
+    }
+}
+
+/// The events of this process.
+#[derive(Default)]
+pub(crate) struct Events(Mutex<State>);
+
+impl Events {
+    /// Takes the memory in which GPUs mark the events that an interrupt is about.
+    pub(crate) fn set_mailboxes(&self, page: Arc<Buffer>) -> Result {
+        if page.size < u64::from(SIGNAL_LIMIT) * 8 {
+            return Err(Errno::INVALID);
+        }
+        self.0.lock().unwrap().mailboxes = Some(page);
+        Ok(())
+    }
+
+    /// Returns the new event's id, and whether it has a mailbox.
+    pub(crate) fn create(&self, kind: u32, auto_reset: bool) -> Result<(u32, bool)> {
+        let mut state = self.0.lock().unwrap();
+        let has_mailbox = matches!(kind, TYPE_SIGNAL | TYPE_DEBUG);
+        let id = if has_mailbox {
+            state.new_signal_id()?
+        } else {
+            state.others += 1;
+            FIRST_OTHER_ID + state.others
+        };
+        state.take_mail(id);
+        let event = Event { kind, auto_reset, signalled: false, age: 1, waiters: Vec::new() };
+        state.events.insert(id, event);
+        Ok((id, has_mailbox))
+    }
+
+    pub(crate) fn destroy(&self, id: u32) -> Result {
+        let mut state = self.0.lock().unwrap();
+        state.events.remove(&id).ok_or(Errno::INVALID)?.set();
+        if id < SIGNAL_LIMIT {
+            state.free_ids.push(id);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn set(&self, id: u32) -> Result {
+        let mut state = self.0.lock().unwrap();
+        state.take_mail(id);
+        state.event(id).map(Event::set)
+    }
+
+    pub(crate) fn reset(&self, id: u32) -> Result {
+        self.0.lock().unwrap().event(id).map(|event| event.signalled = false)
+    }
+
+    /// Sets every event whose mailbox was written. A wave's interrupt may carry only a part of
+    /// the event's id.
+    pub(crate) fn deliver_mail(&self) {
+        let mut state = self.0.lock().unwrap();
+        for id in 1..=state.last_signal_id {
+            if state.take_mail(id) {
+                _ = state.event(id).map(Event::set);
+            }
+        }
+    }
+
+    /// Tells the runtime about a memory fault. Returns false if it has no event for one.
+    pub(crate) fn raise(&self, exception: MemoryException) -> bool {
+        let mut state = self.0.lock().unwrap();
+        state.exception = Some(exception);
+        let listeners = state.events.values_mut().filter(|event| event.kind == TYPE_MEMORY);
+        listeners.map(Event::set).count() > 0
+    }
+
+    /// Waits for one or all of `awaited`, and fills in their data. Returns false at the deadline.
+    pub(crate) fn wait(
+        &self,
+        awaited: &mut [Awaited],
+        all: bool,
+        deadline: Option<Instant>,
+    ) -> Result<bool> {
+        let mut state = self.0.lock().unwrap();
+        // An event has fired when its age differs from the one noted here.
+        let mut ages = Vec::with_capacity(awaited.len());
+        for entry in &*awaited {
+            let event = state.event(entry.event_id)?;
+            let last_seen =
+                Some(entry.data[0]).filter(|age| *age != 0 && event.kind == TYPE_SIGNAL);
+            ages.push(if event.signalled { 0 } else { last_seen.unwrap_or(event.age) });
+            event.signalled &= !event.auto_reset;
+        }
+
+        let waiter = Arc::new(Condvar::new());
+        for entry in &*awaited {
+            state.event(entry.event_id)?.waiters.push(Arc::clone(&waiter));
+        }
+        let outcome = loop {
+            let fired = (awaited.iter().zip(&ages)).try_fold(0, |fired, (entry, age)| {
+                Some(fired + usize::from(state.events.get(&entry.event_id)?.age != *age))
+            });
+            let Some(fired) = fired else { break Err(Errno(libc::EIO)) };
+            if fired == awaited.len() || (fired > 0 && !all) {
+                break Ok(true);
+            }
+            state = match deadline.map(|deadline| deadline.checked_duration_since(Instant::now())) {
+                None => waiter.wait(state).unwrap(),
+                Some(Some(left)) => waiter.wait_timeout(state, left).unwrap().0,
+                Some(None) => break Ok(false),
+            };
+        };
+
+        let exception = state.exception.unwrap_or_else(MemoryException::zeroed);
+        for (entry, age) in awaited.iter_mut().zip(ages) {
+            let Ok(event) = state.event(entry.event_id) else { continue };
+            event.waiters.retain(|other| !Arc::ptr_eq(other, &waiter));
+            match event.kind {
+                _ if outcome != Ok(true) || event.age == age => {}
+                TYPE_SIGNAL if entry.data[0] != 0 => entry.data[0] = event.age,
+                // SAFETY: both types are 32 bytes of integers without padding.
+                TYPE_MEMORY => {
+                    entry.data =
+                        unsafe { std::mem::transmute::<MemoryException, [u64; 4]>(exception) }
+                }
+                _ => {}
+            }
+        }
+        outcome
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use super::*;
+
+    fn awaited(event_id: u32, age: u64) -> Awaited {
+        Awaited { event_id, data: [age, 0, 0, 0], ..Awaited::zeroed() }
+    }
+
+    fn poll(events: &Events, awaited: &mut [Awaited], all: bool) -> bool {
+        events.wait(awaited, all, Some(Instant::now())).unwrap()
+    }
+
+    #[test]
+    fn an_automatic_event_wakes_one_wait_but_its_age_wakes_every_wait() {
+        let events = Events::default();
+        let (id, _) = events.create(TYPE_SIGNAL, true).unwrap();
+        events.set(id).unwrap();
+        assert!(poll(&events, &mut [awaited(id, 0)], false));
+        assert!(!poll(&events, &mut [awaited(id, 0)], false));
+
+        let mut aged = [awaited(id, 1)];
+        assert!(poll(&events, &mut aged, false));
+        assert!(!poll(&events, &mut aged, false));
+    }
+
+    #[test]
+    fn a_wait_for_all_needs_every_event() {
+        let events = Events::default();
+        let ids = [(); 2].map(|()| events.create(TYPE_SIGNAL, false).unwrap().0);
+        let mut both = ids.map(|id| awaited(id, 0));
+        events.set(ids[0]).unwrap();
+        assert!(poll(&events, &mut both, false));
+        assert!(!poll(&events, &mut both, true));
+        thread::scope(|scope| {
+            scope.spawn(|| events.set(ids[1]).unwrap());
+            assert_eq!(events.wait(&mut both, true, None), Ok(true));
+        });
+    }
+
+    #[test]
+    fn signal_events_run_out_and_their_ids_are_reused() {
+        let events = Events::default();
+        let created = std::iter::from_fn(|| events.create(TYPE_SIGNAL, true).ok()).count();
+        assert_eq!(created, SIGNAL_LIMIT as usize - 1);
+        events.destroy(7).unwrap();
+        assert_eq!(events.create(TYPE_SIGNAL, true), Ok((7, true)));
+    }
+}

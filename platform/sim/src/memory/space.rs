@@ -1,0 +1,215 @@
+//! Reading and writing memory by GPU address.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, Range};
+use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
+use std::sync::{Arc, LazyLock};
+use std::{ptr, slice};
+
+use hiptape_gfx1030::Span;
+
+use super::{Buffer, Kind, Memory, Owner};
+use crate::ioctl::Plain;
+use crate::os::{Errno, PAGE, Result as OsResult};
+use crate::settings::Gpu;
+
+/// An access that the page table does not allow.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Fault {
+    pub(crate) address: u64,
+    pub(crate) write: bool,
+}
+
+/// GPU addresses that are contiguous in host memory.
+///
+/// The memory is valid while the region lives. For pages of the program's own that rests on the
+/// program, which must not free what it has told a GPU to use.
+#[derive(Clone)]
+pub(crate) struct Region {
+    pub(crate) addresses: Range<u64>,
+    pub(crate) writable: bool,
+    host: u64,
+    owner: Owner,
+}
+
+impl Region {
+    /// Places `len` bytes of a buffer, from `offset`, at `address`.
+    pub(crate) fn of_buffer(
+        address: u64,
+        buffer: &Arc<Buffer>,
+        offset: u64,
+        len: u64,
+        writable: bool,
+    ) -> OsResult<Self> {
+        if len == 0 || !offset.is_multiple_of(PAGE) || offset.saturating_add(len) > buffer.size {
+            return Err(Errno::INVALID);
+        }
+        let addresses = address..address.checked_add(len).ok_or(Errno::INVALID)?;
+        Ok(Self {
+            addresses,
+            writable,
+            host: buffer.host + offset,
+            owner: Some(Arc::clone(buffer)),
+        })
+    }
+
+    /// Pages that a GPU sees at the same address as the CPU.
+    pub(super) fn of_host(addresses: Range<u64>, writable: bool) -> Self {
+        Self { host: addresses.start, addresses, writable, owner: None }
+    }
+
+    /// What the memory is made of.
+    pub(crate) fn kind(&self) -> Kind {
+        self.owner.as_ref().map_or(Kind::User, |buffer| buffer.kind)
+    }
+
+    /// The region as the interpreter takes it.
+    pub(crate) fn into_span(self) -> Span {
+        static NO_OWNER: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+        let owner: Arc<dyn Send + Sync> = match self.owner {
+            Some(buffer) => buffer,
+            None => NO_OWNER.clone(),
+        };
+        let Range { start, end } = self.addresses;
+        // SAFETY: the span takes over what keeps the region valid, and both start on a page.
+        unsafe { Span::new(start, end - start, self.host as *mut u8, self.writable, owner) }
+    }
+
+    fn pointer(&self, address: u64) -> *mut u8 {
+        (self.host + (address - self.addresses.start)) as *mut u8
+    }
+}
+
+/// An atomic integer.
+///
+/// # Safety
+///
+/// Every bit pattern must be valid, and other threads must be free to change it.
+pub(crate) unsafe trait Atomic: Sync {}
+// SAFETY: it is an atomic integer.
+unsafe impl Atomic for AtomicU16 {}
+// SAFETY: it is an atomic integer.
+unsafe impl Atomic for AtomicU32 {}
+// SAFETY: it is an atomic integer.
+unsafe impl Atomic for AtomicU64 {}
+
+/// A word of memory, translated once and then used many times.
+pub(crate) struct Pinned<T> {
+    host: u64,
+    _owner: Owner,
+    _type: PhantomData<T>,
+}
+
+impl<T: Atomic> Deref for Pinned<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: the word is aligned and lies in a region, whose owner this holds.
+        unsafe { &*(self.host as *const T) }
+    }
+}
+
+/// Memory as one GPU sees it.
+#[derive(Clone, Copy)]
+pub(crate) struct AddressSpace<'a> {
+    pub(super) memory: &'a Memory,
+    pub(super) gpu: Gpu,
+}
+
+impl AddressSpace<'_> {
+    /// The region that holds `address` and allows the access.
+    pub(crate) fn region(self, address: u64, write: bool) -> Result<Region, Fault> {
+        let region = self.memory.translate(self.gpu, address);
+        region.filter(|region| region.writable || !write).ok_or(Fault { address, write })
+    }
+
+    /// The word at `address`, whose low bits are ignored as the hardware ignores them.
+    pub(crate) fn word<T: Atomic>(self, address: u64, write: bool) -> Result<Pinned<T>, Fault> {
+        let address = address & !(size_of::<T>() as u64 - 1);
+        let region = self.region(address, write)?;
+        Ok(Pinned {
+            host: region.pointer(address) as u64,
+            _owner: region.owner,
+            _type: PhantomData,
+        })
+    }
+
+    /// Calls `visit` with the offset, host address and length of each contiguous piece of a range.
+    fn each_piece(
+        self,
+        address: u64,
+        len: u64,
+        write: bool,
+        mut visit: impl FnMut(u64, *mut u8, usize) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let mut done = 0;
+        while done < len {
+            let at = address + done;
+            let region = self.region(at, write)?;
+            let piece = (len - done).min(region.addresses.end - at);
+            visit(done, region.pointer(at), piece as usize)?;
+            done += piece;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn read_bytes(self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
+        self.each_piece(address, bytes.len() as u64, false, |offset, host, len| {
+            // SAFETY: the piece is readable, and `bytes` holds the whole range.
+            unsafe { ptr::copy(host, bytes[offset as usize..].as_mut_ptr(), len) };
+            Ok(())
+        })
+    }
+
+    pub(crate) fn read<T: Plain>(self, address: u64) -> Result<T, Fault> {
+        let mut value = T::zeroed();
+        // SAFETY: these are the zeroed value's own bytes, and it accepts any bits.
+        let bytes = unsafe { slice::from_raw_parts_mut((&raw mut value).cast(), size_of::<T>()) };
+        self.read_bytes(address, bytes)?;
+        Ok(value)
+    }
+
+    pub(crate) fn copy(self, to: u64, from: u64, len: u64) -> Result<(), Fault> {
+        self.each_piece(from, len, false, |start, source, len| {
+            self.each_piece(to.wrapping_add(start), len as u64, true, |offset, target, len| {
+                populate(target, len);
+                // SAFETY: the target is writable, and lies over a part of the readable source piece.
+                unsafe { ptr::copy(source.add(offset as usize), target, len) };
+                Ok(())
+            })
+        })
+    }
+
+    /// Repeats `pattern` over `len` bytes.
+    pub(crate) fn fill(self, address: u64, len: u64, pattern: [u8; 4]) -> Result<(), Fault> {
+        self.each_piece(address, len, true, |offset, host, len| {
+            let mut pattern = pattern;
+            pattern.rotate_left(offset as usize % 4);
+            populate(host, len);
+            // SAFETY: the piece is writable, and the words and the remainder together are the piece.
+            unsafe {
+                for word in 0..len / 4 {
+                    host.cast::<[u8; 4]>().add(word).write(pattern);
+                }
+                ptr::copy(pattern.as_ptr(), host.add(len / 4 * 4), len % 4);
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Faults in a large range that has not been used yet, at once and not page by page.
+fn populate(start: *mut u8, len: usize) {
+    const WORTHWHILE: usize = 64 << 10;
+    if len < WORTHWHILE {
+        return;
+    }
+    let pages = start.map_addr(|address| address.next_multiple_of(PAGE as usize)).cast();
+    let mut resident = 0;
+    // SAFETY: neither call changes the memory's contents, and `resident` takes one page's answer.
+    unsafe {
+        if libc::mincore(pages, 1, &mut resident) == 0 && resident & 1 == 0 {
+            libc::madvise(pages, len - PAGE as usize, libc::MADV_POPULATE_WRITE);
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Services of the host's kernel.
+
+use std::ffi::{CStr, c_int};
+use std::fs::File;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{FromRawFd, RawFd};
+use std::thread::{self, JoinHandle};
+
+/// The page size of both the host and the GPU.
+pub(crate) const PAGE: u64 = 4096;
+
+/// An error number, as a system call gives it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Errno(pub(crate) c_int);
+
+pub(crate) type Result<T = ()> = std::result::Result<T, Errno>;
+
+impl Errno {
+    pub(crate) const BUSY: Self = Self(libc::EBUSY);
+    pub(crate) const FAULT: Self = Self(libc::EFAULT);
+    pub(crate) const INVALID: Self = Self(libc::EINVAL);
+    pub(crate) const NOT_FOUND: Self = Self(libc::ENOENT);
+    pub(crate) const NOT_PERMITTED: Self = Self(libc::EPERM);
+    pub(crate) const NO_MEMORY: Self = Self(libc::ENOMEM);
+
+    /// The calling thread's `errno`.
+    pub(crate) fn last() -> Self {
+        io::Error::last_os_error().into()
+    }
+
+    /// Stores the number in the calling thread's `errno`.
+    pub(crate) fn set(self) {
+        // SAFETY: libc gives each thread a valid `errno`.
+        unsafe { *libc::__errno_location() = self.0 };
+    }
+}
+
+impl From<io::Error> for Errno {
+    fn from(error: io::Error) -> Self {
+        Self(error.raw_os_error().unwrap_or(libc::EIO))
+    }
+}
+
+/// Takes ownership of the descriptor that a system call returned, or reports its failure.
+///
+/// # Safety
+///
+/// Unless `fd` is negative, it must be open and have no other owner.
+pub(crate) unsafe fn new_file(fd: RawFd) -> Result<File> {
+    // SAFETY: the caller gives the descriptor away.
+    if fd < 0 { Err(Errno::last()) } else { Ok(unsafe { File::from_raw_fd(fd) }) }
+}
+
+/// An empty file in memory, closed on `exec`.
+pub(crate) fn memory_file(name: &CStr) -> Result<File> {
+    // SAFETY: `name` is a C string, and the descriptor is new.
+    unsafe { new_file(libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC)) }
+}
+
+/// A descriptor of our own, numbered `lowest` or above, for the file behind `fd`.
+pub(crate) fn duplicate(fd: RawFd, lowest: RawFd) -> Result<File> {
+    // SAFETY: a bad `fd` only fails, and the descriptor returned is new.
+    unsafe { new_file(libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, lowest)) }
+}
+
+/// Names a file, whichever descriptor or process refers to it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct FileId {
+    device: u64,
+    pub(crate) inode: u64,
+}
+
+impl FileId {
+    pub(crate) fn of(fd: RawFd) -> Result<Self> {
+        let mut status = MaybeUninit::uninit();
+        // SAFETY: `status` is valid for the write.
+        if unsafe { libc::fstat(fd, status.as_mut_ptr()) } != 0 {
+            return Err(Errno::last());
+        }
+        // SAFETY: `fstat` succeeded, so it filled the structure.
+        let status = unsafe { status.assume_init() };
+        Ok(Self { device: status.st_dev, inode: status.st_ino })
+    }
+}
+
+/// A value of `sysconf`, or 0 if the system does not know it.
+pub(crate) fn configured(name: c_int) -> u64 {
+    // SAFETY: `sysconf` accepts any name.
+    u64::try_from(unsafe { libc::sysconf(name) }).unwrap_or(0)
+}
+
+/// Bytes of memory in the host.
+pub(crate) fn host_memory() -> u64 {
+    configured(libc::_SC_PHYS_PAGES) * PAGE
+}
+
+/// Whether every page of a range is mapped in this process.
+pub(crate) fn is_mapped(start: u64, len: u64) -> bool {
+    // SAFETY: an asynchronous `msync` only checks the range.
+    unsafe { libc::msync(start as *mut _, len as usize, libc::MS_ASYNC) == 0 }
+}
+
+/// Starts a thread that stands for hardware: it takes none of the program's signals, and its
+/// short sleeps end on time.
+pub(crate) fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
+    let mut blocked = MaybeUninit::uninit();
+    let mut previous = MaybeUninit::uninit();
+    // SAFETY: `sigfillset` initialises `blocked`, and `previous` is valid for the write.
+    unsafe {
+        libc::sigfillset(blocked.as_mut_ptr());
+        for fault in [libc::SIGSEGV, libc::SIGBUS] {
+            libc::sigdelset(blocked.as_mut_ptr(), fault);
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), previous.as_mut_ptr());
+    }
+    let thread = thread::Builder::new().name(name.into()).spawn(|| {
+        const SLACK_NS: libc::c_ulong = 1000;
+        // SAFETY: this option takes a number and affects only the calling thread.
+        unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, SLACK_NS) };
+        body();
+    });
+    // SAFETY: the first `pthread_sigmask` initialised `previous`.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, previous.as_ptr(), std::ptr::null_mut()) };
+    Ok(thread?)
+}

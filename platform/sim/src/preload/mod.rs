@@ -1,0 +1,58 @@
+//! The libc functions that this library replaces.
+//!
+//! They run in every process that inherits the preload, so each hands a call that is not about
+//! the GPU to the next library without allocating or locking.
+
+mod devices;
+mod files;
+mod folders;
+
+use std::ffi::{CStr, c_char};
+
+use crate::os::Result;
+
+/// The function that a hook hides: `next!(name: fn(Arguments) -> Result)`.
+///
+/// It expands to unsafe code, which is sound if the signature is the function's own.
+macro_rules! next {
+    ($name:ident: fn($($arguments:tt)*) $(-> $result:ty)?) => {{
+        use std::ffi::c_void;
+        use std::sync::atomic::{AtomicPtr, Ordering};
+
+        static NEXT: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+        let mut next = NEXT.load(Ordering::Relaxed);
+        if next.is_null() {
+            next = libc::dlsym(libc::RTLD_NEXT, concat!(stringify!($name), "\0").as_ptr().cast());
+            NEXT.store(next, Ordering::Relaxed);
+        }
+        std::mem::transmute::<*mut c_void, Option<unsafe extern "C" fn($($arguments)*) $(-> $result)?>>(next)
+    }};
+}
+use next;
+
+/// Calls the libc function that a hook hides: `forward!(name(argument: Type) -> Result)`.
+macro_rules! forward {
+    ($name:ident($($argument:ident: $type:ty),*) -> $result:ty) => {
+        $crate::preload::next!($name: fn($($type),*) -> $result)
+            .expect(concat!("libc defines ", stringify!($name)))($($argument),*)
+    };
+}
+use forward;
+
+/// Returns a result as C does: the value, or `failure` with `errno` set.
+fn or_errno<T>(result: Result<T>, failure: T) -> T {
+    result.unwrap_or_else(|errno| {
+        errno.set();
+        failure
+    })
+}
+
+/// A path as text. The simulator's own paths all are.
+///
+/// # Safety
+///
+/// `path` must be null or a C string that outlives the result.
+unsafe fn path_text<'a>(path: *const c_char) -> Option<&'a str> {
+    // SAFETY: the caller passes a C string.
+    (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) })?.to_str().ok()
+}
