@@ -9,6 +9,8 @@ use crate::settings::Model;
 use crate::{clock, report};
 
 const PCI_REVISION: u32 = 0xc1;
+/// The graphics, compute and copy blocks. The ones that would follow are for video.
+const BLOCK_VERSIONS: [[u32; 2]; 3] = [[10, 3], [10, 3], [5, 2]];
 
 plain_structs! {
     /// `len` brings the room at `bytes` and returns the text's length.
@@ -71,18 +73,23 @@ pub(super) fn client(client: &mut Client) -> Result {
 
 pub(super) fn query(model: &Model, query: &mut Query) -> Result {
     const ACCELERATION_WORKS: u32 = 0x00;
+    const BLOCK_INFO: u32 = 0x02;
     const BLOCK_COUNT: u32 = 0x03;
     const READ_REGISTERS: u32 = 0x15;
     const DEVICE_INFO: u32 = 0x16;
-    const LAST_BLOCK_PRESENT: u32 = 2;
     const GB_ADDR_CONFIG: u32 = 0x263e;
 
     // SAFETY: `answer_size` is the array's length.
     let room = unsafe { query.answer.get(query.answer_size as usize) };
+    let block = BLOCK_VERSIONS.get(query.argument as usize);
     match query.subject {
         ACCELERATION_WORKS => fill(room, &1_u32.to_le_bytes()),
-        // Graphics, compute and copy engines come first. The rest are for video.
-        BLOCK_COUNT => fill(room, &u32::from(query.argument <= LAST_BLOCK_PRESENT).to_le_bytes()),
+        BLOCK_COUNT => fill(room, &u32::from(block.is_some()).to_le_bytes()),
+        BLOCK_INFO => {
+            // All but the version describes rings of the kernel's, and there are none.
+            room.fill(0);
+            fill(room, block.unwrap_or(&[0; 2]).map(u32::to_le_bytes).as_flattened());
+        }
         READ_REGISTERS if (query.argument, query.count) == (GB_ADDR_CONFIG, 1) => {
             fill(room, &Model::ADDRESS_CONFIG.to_le_bytes());
         }
