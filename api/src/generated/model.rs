@@ -1562,6 +1562,7 @@ static hipEventRecord: Function = Function { index: 101, name: "hipEventRecord",
     field("stream", 8, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 8)]))),
+    Effect::Records { event: path(8, &[Step::Field("event", 0)]), stream: path(8, &[Step::Field("stream", 8)]) },
   ] };
 static hipEventRecordNodeParams: Record = Record { name: "hipEventRecordNodeParams", size: 8, fields: &[
     field("event", 0, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Use)),
@@ -1574,6 +1575,7 @@ static hipEventRecordWithFlags: Function = Function { index: 102, name: "hipEven
     field("flags", 16, "unsigned int", &Type::Flags { bytes: 4, of: &EventRecordFlags }),
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 8)]))),
+    Effect::Records { event: path(8, &[Step::Field("event", 0)]), stream: path(8, &[Step::Field("stream", 8)]) },
   ] };
 static hipEventRecord_spt: Function = Function { index: 103, name: "hipEventRecord_spt", symbol: "hipEventRecord_spt", base: "hipEventRecord", area: "event", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
@@ -1582,6 +1584,7 @@ static hipEventRecord_spt: Function = Function { index: 103, name: "hipEventReco
     field("stream", 8, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 8)]))),
+    Effect::Records { event: path(8, &[Step::Field("event", 0)]), stream: path(8, &[Step::Field("stream", 8)]) },
   ] };
 static hipEventSynchronize: Function = Function { index: 104, name: "hipEventSynchronize", symbol: "hipEventSynchronize", base: "hipEventSynchronize", area: "event", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
@@ -1619,6 +1622,7 @@ static hipExtLaunchKernel: Function = Function { index: 107, name: "hipExtLaunch
   ] }, effects: &[
     Effect::Launches,
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 48)]))),
+    Effect::Records { event: path(8, &[Step::Field("stopEvent", 64)]), stream: path(8, &[Step::Field("stream", 48)]) },
   ] };
 static hipExtLaunchMultiKernelMultiDevice: Function = Function { index: 108, name: "hipExtLaunchMultiKernelMultiDevice", symbol: "hipExtLaunchMultiKernelMultiDevice", base: "hipExtLaunchMultiKernelMultiDevice", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
@@ -1659,6 +1663,7 @@ static hipExtModuleLaunchKernel: Function = Function { index: 110, name: "hipExt
   ] }, effects: &[
     Effect::Launches,
     Effect::Enqueues(Some(path(8, &[Step::Field("hStream", 40)]))),
+    Effect::Records { event: path(8, &[Step::Field("stopEvent", 72)]), stream: path(8, &[Step::Field("hStream", 40)]) },
   ] };
 static hipExtModuleLaunchKernel_cxx: Function = Function { index: 111, name: "hipExtModuleLaunchKernel_cxx", symbol: "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j", base: "hipExtModuleLaunchKernel", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
@@ -1680,6 +1685,7 @@ static hipExtModuleLaunchKernel_cxx: Function = Function { index: 111, name: "hi
   ] }, effects: &[
     Effect::Launches,
     Effect::Enqueues(Some(path(8, &[Step::Field("hStream", 40)]))),
+    Effect::Records { event: path(8, &[Step::Field("stopEvent", 72)]), stream: path(8, &[Step::Field("hStream", 40)]) },
   ] };
 static hipExtStreamCreateWithCUMask: Function = Function { index: 112, name: "hipExtStreamCreateWithCUMask", symbol: "hipExtStreamCreateWithCUMask", base: "hipExtStreamCreateWithCUMask", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
@@ -1992,7 +1998,9 @@ static hipGetDriverEntryPoint: Function = Function { index: 134, name: "hipGetDr
     field("funcPtr", 8, "void**", &Type::Pointer { to: &Type::Token, direction: Direction::Out, count: None }),
     field("flags", 16, "unsigned long long", &Type::Enum { bytes: 8, of: &EntryPointFlags }),
     field("driverStatus", 24, "hipDriverEntryPointQueryResult*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipDriverEntryPointQueryResult }, direction: Direction::Out, count: None }),
-  ] }, effects: &[] };
+  ] }, effects: &[
+    Effect::FindsFunction { name: path(8, &[Step::Field("symbol", 0)]), address: path(8, &[Step::Field("funcPtr", 8), Step::Deref]) },
+  ] };
 static hipGetDriverEntryPoint_spt: Function = Function { index: 135, name: "hipGetDriverEntryPoint_spt", symbol: "hipGetDriverEntryPoint_spt", base: "hipGetDriverEntryPoint", area: "runtime", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetDriverEntryPoint_spt", size: 32, fields: &[
@@ -2000,7 +2008,9 @@ static hipGetDriverEntryPoint_spt: Function = Function { index: 135, name: "hipG
     field("funcPtr", 8, "void**", &Type::Pointer { to: &Type::Token, direction: Direction::Out, count: None }),
     field("flags", 16, "unsigned long long", &Type::Enum { bytes: 8, of: &EntryPointFlags }),
     field("driverStatus", 24, "hipDriverEntryPointQueryResult*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipDriverEntryPointQueryResult }, direction: Direction::Out, count: None }),
-  ] }, effects: &[] };
+  ] }, effects: &[
+    Effect::FindsFunction { name: path(8, &[Step::Field("symbol", 0)]), address: path(8, &[Step::Field("funcPtr", 8), Step::Deref]) },
+  ] };
 static hipGetErrorName: Function = Function { index: 136, name: "hipGetErrorName", symbol: "hipGetErrorName", base: "hipGetErrorName", area: "error", refusal: None,
   result: &field("result", 0, "const char*", &Type::Text),
   params: &Record { name: "hipGetErrorName", size: 4, fields: &[
@@ -2039,7 +2049,9 @@ static hipGetProcAddress: Function = Function { index: 141, name: "hipGetProcAdd
     field("hipVersion", 16, "int", &int(4, true, Role::Plain)),
     field("flags", 24, "uint64_t", &Type::Flags { bytes: 8, of: &NO_FLAGS }),
     field("symbolStatus", 32, "hipDriverProcAddressQueryResult*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipDriverProcAddressQueryResult }, direction: Direction::Out, count: None }),
-  ] }, effects: &[] };
+  ] }, effects: &[
+    Effect::FindsFunction { name: path(8, &[Step::Field("symbol", 0)]), address: path(8, &[Step::Field("pfn", 8), Step::Deref]) },
+  ] };
 static hipGetStreamDeviceId: Function = Function { index: 142, name: "hipGetStreamDeviceId", symbol: "hipGetStreamDeviceId", base: "hipGetStreamDeviceId", area: "stream", refusal: None,
   result: &field("result", 0, "int", &int(4, true, Role::Device)),
   params: &Record { name: "hipGetStreamDeviceId", size: 8, fields: &[
@@ -2106,7 +2118,9 @@ static hipGraphAddChildGraphNode: Function = Function { index: 151, name: "hipGr
     field("pDependencies", 16, "const hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Use), direction: Direction::In, count: Some(load(8, &[Step::Field("numDependencies", 24)])) }),
     field("numDependencies", 24, "size_t", &int(8, false, Role::Count)),
     field("childGraph", 32, "hipGraph_t", &Type::Handle(HandleKind::Graph, Life::Use)),
-  ] }, effects: &[] };
+  ] }, effects: &[
+    Effect::EmbedsGraph { node: path(8, &[Step::Field("pGraphNode", 0), Step::Deref]), child: path(8, &[Step::Field("childGraph", 32)]) },
+  ] };
 static hipGraphAddDependencies: Function = Function { index: 152, name: "hipGraphAddDependencies", symbol: "hipGraphAddDependencies", base: "hipGraphAddDependencies", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddDependencies", size: 32, fields: &[
@@ -2350,7 +2364,9 @@ static hipGraphClone: Function = Function { index: 171, name: "hipGraphClone", s
   params: &Record { name: "hipGraphClone", size: 16, fields: &[
     field("pGraphClone", 0, "hipGraph_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Graph, Life::Create), direction: Direction::Out, count: None }),
     field("originalGraph", 8, "hipGraph_t", &Type::Handle(HandleKind::Graph, Life::Use)),
-  ] }, effects: &[] };
+  ] }, effects: &[
+    Effect::CopiesGraph { into: path(8, &[Step::Field("pGraphClone", 0), Step::Deref]), from: path(8, &[Step::Field("originalGraph", 8)]) },
+  ] };
 static hipGraphCreate: Function = Function { index: 172, name: "hipGraphCreate", symbol: "hipGraphCreate", base: "hipGraphCreate", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphCreate", size: 16, fields: &[
@@ -2428,7 +2444,9 @@ static hipGraphExecChildGraphNodeSetParams: Function = Function { index: 181, na
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
     field("node", 8, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("childGraph", 16, "hipGraph_t", &Type::Handle(HandleKind::Graph, Life::Use)),
-  ] }, effects: &[] };
+  ] }, effects: &[
+    Effect::EmbedsGraph { node: path(8, &[Step::Field("node", 8)]), child: path(8, &[Step::Field("childGraph", 16)]) },
+  ] };
 static hipGraphExecDestroy: Function = Function { index: 182, name: "hipGraphExecDestroy", symbol: "hipGraphExecDestroy", base: "hipGraphExecDestroy", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecDestroy", size: 8, fields: &[
@@ -2588,7 +2606,9 @@ static hipGraphExecUpdate: Function = Function { index: 196, name: "hipGraphExec
     field("hGraph", 8, "hipGraph_t", &Type::Handle(HandleKind::Graph, Life::Use)),
     field("hErrorNode_out", 16, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Use), direction: Direction::Out, count: None }),
     field("updateResult_out", 24, "hipGraphExecUpdateResult*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipGraphExecUpdateResult }, direction: Direction::Out, count: None }),
-  ] }, effects: &[] };
+  ] }, effects: &[
+    Effect::CopiesGraph { into: path(8, &[Step::Field("hGraphExec", 0)]), from: path(8, &[Step::Field("hGraph", 8)]) },
+  ] };
 static hipGraphExecUpdateResult: Enum = Enum { name: "hipGraphExecUpdateResult", values: &[
     ("hipGraphExecUpdateSuccess", 0),
     ("hipGraphExecUpdateError", 1),
@@ -2689,7 +2709,9 @@ static hipGraphInstantiate: Function = Function { index: 206, name: "hipGraphIns
     Field { nature: Nature::Volatile, ..field("pErrorNode", 16, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Use), direction: Direction::Out, count: None }) },
     Field { nature: Nature::Volatile, ..field("pLogBuffer", 24, "char*", &Type::TextBuffer { size: load(8, &[Step::Field("bufferSize", 32)]) }) },
     field("bufferSize", 32, "size_t", &int(8, false, Role::Size)),
-  ] }, effects: &[] };
+  ] }, effects: &[
+    Effect::CopiesGraph { into: path(8, &[Step::Field("pGraphExec", 0), Step::Deref]), from: path(8, &[Step::Field("graph", 8)]) },
+  ] };
 static hipGraphInstantiateFlags: Enum = Enum { name: "hipGraphInstantiateFlags", values: &[
     ("hipGraphInstantiateFlagAutoFreeOnLaunch", 1),
     ("hipGraphInstantiateFlagUpload", 2),
@@ -2715,14 +2737,18 @@ static hipGraphInstantiateWithFlags: Function = Function { index: 207, name: "hi
     field("pGraphExec", 0, "hipGraphExec_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Exec, Life::Create), direction: Direction::Out, count: None }),
     field("graph", 8, "hipGraph_t", &Type::Handle(HandleKind::Graph, Life::Use)),
     field("flags", 16, "unsigned long long", &Type::Flags { bytes: 8, of: &hipGraphInstantiateFlags }),
-  ] }, effects: &[] };
+  ] }, effects: &[
+    Effect::CopiesGraph { into: path(8, &[Step::Field("pGraphExec", 0), Step::Deref]), from: path(8, &[Step::Field("graph", 8)]) },
+  ] };
 static hipGraphInstantiateWithParams: Function = Function { index: 208, name: "hipGraphInstantiateWithParams", symbol: "hipGraphInstantiateWithParams", base: "hipGraphInstantiateWithParams", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphInstantiateWithParams", size: 24, fields: &[
     field("pGraphExec", 0, "hipGraphExec_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Exec, Life::Create), direction: Direction::Out, count: None }),
     field("graph", 8, "hipGraph_t", &Type::Handle(HandleKind::Graph, Life::Use)),
     field("instantiateParams", 16, "hipGraphInstantiateParams*", &Type::Pointer { to: &Type::Struct(&hipGraphInstantiateParams), direction: Direction::InOut, count: None }),
-  ] }, effects: &[] };
+  ] }, effects: &[
+    Effect::CopiesGraph { into: path(8, &[Step::Field("pGraphExec", 0), Step::Deref]), from: path(8, &[Step::Field("graph", 8)]) },
+  ] };
 static hipGraphKernelNodeCopyAttributes: Function = Function { index: 209, name: "hipGraphKernelNodeCopyAttributes", symbol: "hipGraphKernelNodeCopyAttributes", base: "hipGraphKernelNodeCopyAttributes", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphKernelNodeCopyAttributes", size: 16, fields: &[
@@ -3089,6 +3115,7 @@ static hipHccModuleLaunchKernel: Function = Function { index: 243, name: "hipHcc
   ] }, effects: &[
     Effect::Launches,
     Effect::Enqueues(Some(path(8, &[Step::Field("hStream", 40)]))),
+    Effect::Records { event: path(8, &[Step::Field("stopEvent", 72)]), stream: path(8, &[Step::Field("hStream", 40)]) },
   ] };
 static hipHccModuleLaunchKernel_cxx: Function = Function { index: 244, name: "hipHccModuleLaunchKernel_cxx", symbol: "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_", base: "hipHccModuleLaunchKernel", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
@@ -3109,6 +3136,7 @@ static hipHccModuleLaunchKernel_cxx: Function = Function { index: 244, name: "hi
   ] }, effects: &[
     Effect::Launches,
     Effect::Enqueues(Some(path(8, &[Step::Field("hStream", 40)]))),
+    Effect::Records { event: path(8, &[Step::Field("stopEvent", 72)]), stream: path(8, &[Step::Field("hStream", 40)]) },
   ] };
 static hipHostAlloc: Function = Function { index: 245, name: "hipHostAlloc", symbol: "hipHostAlloc", base: "hipHostAlloc", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
@@ -5576,7 +5604,9 @@ static hipSetDevice: Function = Function { index: 440, name: "hipSetDevice", sym
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipSetDevice", size: 4, fields: &[
     field("deviceId", 0, "int", &int(4, true, Role::Device)),
-  ] }, effects: &[] };
+  ] }, effects: &[
+    Effect::SelectsDevice(path(4, &[Step::Field("deviceId", 0)])),
+  ] };
 static hipSetDeviceFlags: Function = Function { index: 441, name: "hipSetDeviceFlags", symbol: "hipSetDeviceFlags", base: "hipSetDeviceFlags", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipSetDeviceFlags", size: 4, fields: &[
@@ -5685,7 +5715,9 @@ static hipStreamBeginCapture: Function = Function { index: 449, name: "hipStream
   params: &Record { name: "hipStreamBeginCapture", size: 16, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
     field("mode", 8, "hipStreamCaptureMode", &Type::Enum { bytes: 4, of: &hipStreamCaptureMode }),
-  ] }, effects: &[] };
+  ] }, effects: &[
+    Effect::BeginsCapture { stream: path(8, &[Step::Field("stream", 0)]), graph: None },
+  ] };
 static hipStreamBeginCaptureToGraph: Function = Function { index: 450, name: "hipStreamBeginCaptureToGraph", symbol: "hipStreamBeginCaptureToGraph", base: "hipStreamBeginCaptureToGraph", area: "capture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamBeginCaptureToGraph", size: 48, fields: &[
@@ -5695,13 +5727,17 @@ static hipStreamBeginCaptureToGraph: Function = Function { index: 450, name: "hi
     field("dependencyData", 24, "const hipGraphEdgeData*", &Type::Pointer { to: &Type::Struct(&hipGraphEdgeData), direction: Direction::In, count: Some(load(8, &[Step::Field("numDependencies", 32)])) }),
     field("numDependencies", 32, "size_t", &int(8, false, Role::Count)),
     field("mode", 40, "hipStreamCaptureMode", &Type::Enum { bytes: 4, of: &hipStreamCaptureMode }),
-  ] }, effects: &[] };
+  ] }, effects: &[
+    Effect::BeginsCapture { stream: path(8, &[Step::Field("stream", 0)]), graph: Some(path(8, &[Step::Field("graph", 8)])) },
+  ] };
 static hipStreamBeginCapture_spt: Function = Function { index: 451, name: "hipStreamBeginCapture_spt", symbol: "hipStreamBeginCapture_spt", base: "hipStreamBeginCapture", area: "capture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamBeginCapture_spt", size: 16, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
     field("mode", 8, "hipStreamCaptureMode", &Type::Enum { bytes: 4, of: &hipStreamCaptureMode }),
-  ] }, effects: &[] };
+  ] }, effects: &[
+    Effect::BeginsCapture { stream: path(8, &[Step::Field("stream", 0)]), graph: None },
+  ] };
 static hipStreamCaptureMode: Enum = Enum { name: "hipStreamCaptureMode", values: &[
     ("hipStreamCaptureModeGlobal", 0),
     ("hipStreamCaptureModeThreadLocal", 1),
@@ -5746,13 +5782,17 @@ static hipStreamEndCapture: Function = Function { index: 457, name: "hipStreamEn
   params: &Record { name: "hipStreamEndCapture", size: 16, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
     field("pGraph", 8, "hipGraph_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Graph, Life::Use), direction: Direction::Out, count: None }),
-  ] }, effects: &[] };
+  ] }, effects: &[
+    Effect::EndsCapture { stream: path(8, &[Step::Field("stream", 0)]), graph: path(8, &[Step::Field("pGraph", 8), Step::Deref]) },
+  ] };
 static hipStreamEndCapture_spt: Function = Function { index: 458, name: "hipStreamEndCapture_spt", symbol: "hipStreamEndCapture_spt", base: "hipStreamEndCapture", area: "capture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamEndCapture_spt", size: 16, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
     field("pGraph", 8, "hipGraph_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Graph, Life::Use), direction: Direction::Out, count: None }),
-  ] }, effects: &[] };
+  ] }, effects: &[
+    Effect::EndsCapture { stream: path(8, &[Step::Field("stream", 0)]), graph: path(8, &[Step::Field("pGraph", 8), Step::Deref]) },
+  ] };
 static hipStreamGetAttribute: Function = Function { index: 459, name: "hipStreamGetAttribute", symbol: "hipStreamGetAttribute", base: "hipStreamGetAttribute", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamGetAttribute", size: 24, fields: &[
@@ -5905,6 +5945,7 @@ static hipStreamWaitEvent: Function = Function { index: 478, name: "hipStreamWai
     field("flags", 16, "unsigned int", &Type::Flags { bytes: 4, of: &EventWaitFlags }),
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 0)]))),
+    Effect::Awaits { stream: path(8, &[Step::Field("stream", 0)]), event: path(8, &[Step::Field("event", 8)]) },
   ] };
 static hipStreamWaitEvent_spt: Function = Function { index: 479, name: "hipStreamWaitEvent_spt", symbol: "hipStreamWaitEvent_spt", base: "hipStreamWaitEvent", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
@@ -5914,6 +5955,7 @@ static hipStreamWaitEvent_spt: Function = Function { index: 479, name: "hipStrea
     field("flags", 16, "unsigned int", &Type::Flags { bytes: 4, of: &EventWaitFlags }),
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 0)]))),
+    Effect::Awaits { stream: path(8, &[Step::Field("stream", 0)]), event: path(8, &[Step::Field("event", 8)]) },
   ] };
 static hipStreamWaitValue32: Function = Function { index: 480, name: "hipStreamWaitValue32", symbol: "hipStreamWaitValue32", base: "hipStreamWaitValue32", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),

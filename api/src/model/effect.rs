@@ -53,6 +53,57 @@ pub enum Effect {
     Waits(Option<Path>),
     /// Gives `hipErrorNotReady` until this stream or event has finished.
     Polls(Path),
+    /// Makes an event stand for a stream's work so far.
+    Records {
+        /// The event, which may be null.
+        event: Path,
+        /// The stream.
+        stream: Path,
+    },
+    /// Holds a stream's later work until an event has finished.
+    Awaits {
+        /// The stream.
+        stream: Path,
+        /// The event, which may be null.
+        event: Path,
+    },
+    /// Sends a stream's later work into a graph.
+    BeginsCapture {
+        /// The stream.
+        stream: Path,
+        /// The graph, if the caller supplies it.
+        graph: Option<Path>,
+    },
+    /// Returns the graph that a stream has captured.
+    EndsCapture {
+        /// The stream.
+        stream: Path,
+        /// The graph.
+        graph: Path,
+    },
+    /// Gives a graph or an executable graph the work of a graph, in place of its own.
+    CopiesGraph {
+        /// The one that takes the work.
+        into: Path,
+        /// The one that has it.
+        from: Path,
+    },
+    /// Gives a node the work of a whole graph.
+    EmbedsGraph {
+        /// The node.
+        node: Path,
+        /// The graph.
+        child: Path,
+    },
+    /// Makes this ordinal the thread's current device.
+    SelectsDevice(Path),
+    /// Returns the address of one of the runtime's functions.
+    FindsFunction {
+        /// The function's name, as text.
+        name: Path,
+        /// Its address.
+        address: Path,
+    },
     /// Loads the code that its image or file parameter names into this handle. A fat binary is
     /// loaded into the call's result instead, with no effect listed.
     Loads(Path),

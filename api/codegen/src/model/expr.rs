@@ -1,9 +1,32 @@
 //! Writes paths, expressions and effects, resolved against one record.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::c::{Abi, Leaf, Shape, Ty};
 use crate::syntax::Term;
+
+/// The effects that hold only paths: keyword, variant and fields. A `?` marks an optional field, and a
+/// lone field has no name.
+const EFFECTS_OF_PATHS: &[(&str, &str, &[&str])] = &[
+    ("aliases", "Aliases", &["address", "of"]),
+    ("aliases_kernel", "AliasesKernel", &["function", "of"]),
+    ("awaits", "Awaits", &["stream", "event"]),
+    ("begins_capture", "BeginsCapture", &["stream", "graph?"]),
+    ("copies_graph", "CopiesGraph", &["into", "from"]),
+    ("defers", "Defers", &["node", "exec?"]),
+    ("embeds_graph", "EmbedsGraph", &["node", "child"]),
+    ("ends_capture", "EndsCapture", &["stream", "graph"]),
+    ("enqueues", "Enqueues", &["?"]),
+    ("finds_function", "FindsFunction", &["name", "address"]),
+    ("frees", "Frees", &[""]),
+    ("launches_graph", "LaunchesGraph", &[""]),
+    ("loads", "Loads", &[""]),
+    ("names_kernel", "NamesKernel", &["function", "container", "name"]),
+    ("polls", "Polls", &[""]),
+    ("records", "Records", &["event", "stream"]),
+    ("selects_device", "SelectsDevice", &[""]),
+    ("waits", "Waits", &["?"]),
+];
 
 /// The record that paths start at.
 pub(super) struct Scope<'a> {
@@ -86,51 +109,49 @@ impl Scope<'_> {
 
     /// The effect that a clause states; `None` for a clause that states something else.
     pub(super) fn effect(&self, term: &Term) -> Result<Option<String>> {
-        let path = |term| self.path(term);
-        let maybe_path = |terms: &[Term]| optional(terms.first().map(|term| self.path(term)));
         let effect = match term.parts()? {
             ("refused", [_]) => return Ok(None),
             ("allocates", [kind, address, size @ ..]) => {
                 let size = optional(size.first().map(|size| self.expr(size)))?;
                 format!(
                     "Allocates {{ kind: MemoryKind::{kind}, address: {}, size: {size} }}",
-                    path(address)?
+                    self.path(address)?
                 )
-            }
-            ("frees", [address]) => format!("Frees({})", path(address)?),
-            ("aliases", [address, of]) => {
-                format!("Aliases {{ address: {}, of: {} }}", path(address)?, path(of)?)
             }
             ("makes_array", [array, size]) => {
                 format!(
                     "MakesArray {{ array: {}, element_size: {} }}",
-                    path(array)?,
+                    self.path(array)?,
                     self.expr(size)?
                 )
             }
             ("reads", [address, shape @ ..]) => format!("Reads({})", self.span(address, shape)?),
             ("writes", [address, shape @ ..]) => format!("Writes({})", self.span(address, shape)?),
-            ("enqueues", stream) => format!("Enqueues({})", maybe_path(stream)?),
-            ("defers", [node, exec @ ..]) => {
-                format!("Defers {{ node: {}, exec: {} }}", path(node)?, maybe_path(exec)?)
-            }
             ("launches", []) => "Launches".into(),
-            ("launches_graph", [exec]) => format!("LaunchesGraph({})", path(exec)?),
-            ("waits", what) => format!("Waits({})", maybe_path(what)?),
-            ("polls", [what]) => format!("Polls({})", path(what)?),
-            ("loads", [into]) => format!("Loads({})", path(into)?),
-            ("names_kernel", [function, container, name]) => format!(
-                "NamesKernel {{ function: {}, container: {}, name: {} }}",
-                path(function)?,
-                path(container)?,
-                path(name)?
-            ),
-            ("aliases_kernel", [function, of]) => {
-                format!("AliasesKernel {{ function: {}, of: {} }}", path(function)?, path(of)?)
-            }
-            _ => bail!("`{term}` is no effect"),
+            (keyword, paths) => self.effect_of_paths(keyword, paths)?,
         };
         Ok(Some(format!("Effect::{effect}")))
+    }
+
+    fn effect_of_paths(&self, keyword: &str, paths: &[Term]) -> Result<String> {
+        let known = EFFECTS_OF_PATHS.iter().find(|(known, ..)| *known == keyword);
+        let (_, variant, fields) = known.with_context(|| format!("`{keyword}` is no effect"))?;
+        ensure!(paths.len() <= fields.len(), "`{keyword}` takes {fields:?}");
+        let mut values = Vec::new();
+        for (at, field) in fields.iter().enumerate() {
+            let path = paths.get(at).map(|term| self.path(term));
+            values.push(match field.strip_suffix('?') {
+                Some(field) => format!("{field}: {}", optional(path)?),
+                None => format!(
+                    "{field}: {}",
+                    path.with_context(|| format!("`{keyword}` takes {fields:?}"))??
+                ),
+            });
+        }
+        Ok(match &values[..] {
+            [only] => format!("{variant}({})", only.trim_start_matches(": ")),
+            _ => format!("{variant} {{ {} }}", values.join(", ")),
+        })
     }
 
     fn span(&self, address: &Term, shape: &[Term]) -> Result<String> {
