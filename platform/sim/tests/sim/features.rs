@@ -1,0 +1,81 @@
+//! What works, on every runtime.
+
+use crate::client::{RUNTIMES, checks, newest, pass, run};
+
+fn pass_everywhere(prefix: &str) {
+    for runtime in RUNTIMES.iter() {
+        pass(checks(runtime, prefix));
+    }
+}
+
+#[test]
+fn copies() {
+    pass_everywhere("copies");
+}
+
+#[test]
+fn memory() {
+    pass_everywhere("memory");
+}
+
+#[test]
+fn virtual_memory() {
+    // Earlier releases do not offer it.
+    for runtime in RUNTIMES.iter().skip_while(|runtime| runtime.name() != "6.1.0") {
+        pass(checks(runtime, "virtual_memory"));
+    }
+}
+
+#[test]
+fn streams() {
+    pass_everywhere("streams");
+}
+
+#[test]
+fn kernels() {
+    for runtime in RUNTIMES.iter() {
+        let printed = pass(checks(runtime, "kernels"));
+        let greeting = "hello from 0 of the device\nhello from 1 of the device\n";
+        assert!(printed.starts_with(greeting), "{runtime} printed {printed:?}");
+    }
+}
+
+#[test]
+fn peers() {
+    for runtime in RUNTIMES.iter() {
+        pass(checks(runtime, "peers").gpus(2));
+    }
+}
+
+#[test]
+fn processes_share_memory_by_either_kind_of_handle() {
+    pass_everywhere("processes_share");
+    for legacy in ["0", "1"] {
+        pass(checks(newest(), "processes_share").env("HSA_ENABLE_IPC_MODE_LEGACY", legacy));
+    }
+}
+
+#[test]
+fn a_program_can_start_others() {
+    pass(checks(newest(), "processes_fork"));
+}
+
+#[test]
+fn using_a_feature_that_is_switched_off_is_a_gap() {
+    for (feature, prefix, gap) in [
+        ("vmm", "memory_from_a_pool", "virtual memory management"),
+        ("images", "kernels_copy_images", "images"),
+        ("ipc", "processes_share", "sharing memory between processes"),
+        ("cooperative", "kernels_cooperate", "cooperative launches"),
+        ("hostcall", "kernels_print", "calls from a kernel to the host"),
+    ] {
+        let run = run(checks(newest(), prefix).env("HIPTAPE_SIM_DISABLE", feature));
+        assert_eq!(run.gaps, [format!("the simulated GPU does not support {gap}")], "{run:?}");
+    }
+}
+
+#[test]
+fn a_feature_that_is_switched_off_is_no_gap_while_unused() {
+    let all = "vmm,images,ipc,cooperative,hostcall";
+    pass(checks(newest(), "copies_of_every_size").env("HIPTAPE_SIM_DISABLE", all));
+}

@@ -1,0 +1,6 @@
+//! Real runtimes on the simulated driver, through the HIP program in `client/`.
+
+mod client;
+mod failures;
+mod features;
+mod machine;
