@@ -6,7 +6,7 @@ use std::{env, fs, io};
 
 use anyhow::{Context, Result, ensure};
 
-const PACKAGES: [&str; 4] = ["hiptape-sim", "hiptape-interpose", "hiptape-cuda", "hiptape-watch"];
+const PACKAGES: [&str; 4] = ["hiptape-sim", "hiptape-interpose", "hiptape-cuda", "hiptape-audit"];
 
 /// Settings of the outer build that must not reach the nested one. Lints, coverage or a sanitiser
 /// would rebuild the libraries on every switch, and break the programs that they are loaded into.

@@ -33,10 +33,11 @@ fn every_runtime_runs_code_objects_bundles_and_linked_kernels() {
     fs::write(&images[1], bundle("smoke", architecture).unwrap()).unwrap();
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/build/load.hip");
 
-    for runtime in Runtime::catalogue().unwrap() {
-        let client = program(&source, &runtime, architecture, &[]);
-        let client = client.unwrap_or_else(|error| panic!("{runtime}: {error}"));
-        let launch = Launch::new(&runtime, &Device::SIM, client).args(&images);
+    let runtimes = Runtime::catalogue().unwrap();
+    let clients = runtimes.iter().map(|runtime| program(&source, runtime, architecture, &[]));
+    let clients = clients.collect::<Result<Vec<_>, _>>().unwrap_or_else(|error| panic!("{error}"));
+    for (runtime, client) in runtimes.iter().zip(clients) {
+        let launch = Launch::new(runtime, &Device::SIM, client).args(&images);
         let outcome = launch.time_limit(Duration::from_secs(120)).output().unwrap();
         assert_eq!(
             String::from_utf8_lossy(&outcome.stdout),

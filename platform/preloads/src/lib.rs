@@ -22,8 +22,8 @@ pub enum Preload {
     Recorder,
     /// The HIP ABI over CUDA.
     CudaBridge,
-    /// The `LD_AUDIT` library that tells which HIP runtime a program loads.
-    Watcher,
+    /// The `LD_AUDIT` library that checks which runtime is loaded and caches its start-up compile.
+    Auditor,
 }
 
 /// No folder would take a library.
@@ -76,7 +76,7 @@ impl Preload {
             Self::Simulator => embed!("libhiptape_sim.so"),
             Self::Recorder => embed!("libhiptape_interpose.so"),
             Self::CudaBridge => embed!("libhiptape_cuda.so"),
-            Self::Watcher => embed!("libhiptape_watch.so"),
+            Self::Auditor => embed!("libhiptape_audit.so"),
         }
     }
 }
@@ -104,7 +104,7 @@ mod tests {
     #[test]
     fn a_truncated_library_is_written_again() {
         let folder = tempfile::tempdir().unwrap();
-        let library = Preload::Watcher.embedded();
+        let library = Preload::Auditor.embedded();
         let path = library.extract(folder.path()).unwrap();
         fs::write(&path, &library.bytes[..100]).unwrap();
 

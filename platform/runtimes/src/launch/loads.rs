@@ -1,4 +1,4 @@
-//! Checks that the runtime named is the runtime run, from the records of `hiptape-watch`.
+//! Checks that the runtime named is the runtime run, from the records of `hiptape-audit`.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

@@ -15,7 +15,7 @@ use hiptape_preloads::Preload;
 
 use crate::error::AtPath;
 use crate::process::{self, Policy};
-use crate::{Device, Error, Result, Runtime, Status};
+use crate::{Device, Error, Result, Runtime, Status, cache_dir};
 
 /// The files in a launch's scratch folder.
 const GAPS: &str = "gaps";
@@ -198,7 +198,7 @@ impl Launch {
             .env("LD_PRELOAD", join(preloads.into_iter().chain(self.users_list("LD_PRELOAD")))?)
             .env(
                 "LD_AUDIT",
-                join([Preload::Watcher.path()?].into_iter().chain(self.users_list("LD_AUDIT")))?,
+                join([Preload::Auditor.path()?].into_iter().chain(self.users_list("LD_AUDIT")))?,
             )
             .env("HIPTAPE_LIBRARY", self.runtime.library())
             .env("HIPTAPE_GAPS", scratch.join(GAPS))
@@ -208,8 +208,18 @@ impl Launch {
         } else {
             command.env_remove("HIPTAPE_EXPECT");
         }
+        if self.caches_startup() {
+            command.env("HIPTAPE_STARTUP_DIR", cache_dir().join("startup"));
+        } else {
+            command.env_remove("HIPTAPE_STARTUP_DIR");
+        }
         self.limit_gpus(&mut command);
         Ok(command)
+    }
+
+    fn caches_startup(&self) -> bool {
+        let setting = self.users_setting("HIPTAPE_STARTUP_CACHE").unwrap_or_default();
+        !["0", "off", "no", "false"].iter().any(|off| setting.eq_ignore_ascii_case(off))
     }
 
     fn limit_gpus(&self, command: &mut Command) {

@@ -1,0 +1,79 @@
+//! The `LD_AUDIT` library that the launcher gives to every process.
+//!
+//! The loader shows an auditor each library, however it was asked for: by the program, by a
+//! plugin's RPATH or by `dlopen` with a full path. This one has two uses for that:
+//!
+//! - `loads` tells the launcher which HIP runtime was loaded, and stops a wrong one.
+//! - `startup` caches the runtime's compile of its own copy and fill kernels.
+//!
+//! It redirects one function of the compiler, and none of HIP or HSA. It lives in a namespace of its
+//! own with its own libc, so the program and the other preloads do not see it.
+
+mod loads;
+mod startup;
+
+use std::ffi::{CStr, OsStr, c_char, c_long, c_uint};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+/// The name is as the program gave it, not a candidate from a search path.
+const LA_SER_ORIG: c_uint = 1;
+
+/// The head of glibc's `struct link_map`. Its address is the cookie that the loader passes for it.
+#[repr(C)]
+struct Library {
+    load_bias: usize,
+    path: *const c_char,
+}
+
+impl Library {
+    fn path(&self) -> &Path {
+        // SAFETY: a link map's path is a C string that lives as long as the map.
+        as_path(unsafe { CStr::from_ptr(self.path) })
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn la_version(_newest: c_uint) -> c_uint {
+    1
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn la_objsearch(name: *const c_char, _: usize, origin: c_uint) -> *const c_char {
+    // SAFETY: the loader passes a C string.
+    let wanted = as_path(unsafe { CStr::from_ptr(name) });
+    if origin == LA_SER_ORIG && is_hip_runtime(wanted) {
+        loads::asked_for(wanted);
+    }
+    name
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn la_objopen(library: &Library, _namespace: c_long, _cookie: usize) -> c_uint {
+    if is_hip_runtime(library.path()) {
+        loads::loaded(library.path());
+        startup::runtime_loaded(library);
+    } else if is_named(library.path(), "libamd_comgr") {
+        startup::compiler_loaded(library);
+    }
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn la_objclose(library: &*const Library) -> c_uint {
+    startup::unloading(*library);
+    0
+}
+
+fn as_path(name: &CStr) -> &Path {
+    OsStr::from_bytes(name.to_bytes()).as_ref()
+}
+
+fn is_hip_runtime(library: &Path) -> bool {
+    is_named(library, "libamdhip64")
+}
+
+/// Goes by the start of the name, since wheels rename libraries: `libamdhip64-1a2b3c4d.so.6`.
+fn is_named(library: &Path, stem: &str) -> bool {
+    library.file_name().is_some_and(|name| name.as_bytes().starts_with(stem.as_bytes()))
+}
