@@ -28,6 +28,8 @@ pub struct Call {
     pub attachments: Vec<Attachment>,
     /// The host callback that made it, if one did.
     pub callback: Option<HostCallback>,
+    /// Tells apart the runs of callbacks on its thread; 0 outside any.
+    pub callback_run: u64,
     /// The number of calls that were still running on its thread.
     pub depth: u32,
 }

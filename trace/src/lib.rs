@@ -1,9 +1,17 @@
 //! The tape: its format, its normal form and its differences.
+//!
+//! [`write`](mod@write) makes a tape inside the recorded process. With the `read` feature, `Tape`
+//! streams its [`Call`]s, `normal` reduces them to what holds on any machine, and `diff` compares
+//! two tapes. The bytes on disk are described in `docs/tape-format.md`.
 
 mod allocations;
 mod call;
 mod header;
 mod payload;
+#[cfg(feature = "read")]
+mod read;
+#[cfg(feature = "read")]
+mod text;
 mod value;
 mod wire;
 pub mod write;
@@ -12,5 +20,9 @@ pub use allocations::{Allocation, AllocationMap};
 pub use call::{Call, HostCallback};
 pub use header::{DataMode, Ending, Header, Library, Note};
 pub use payload::{Attachment, AttachmentKind, CallId, Payload, Region};
+#[cfg(feature = "read")]
+pub use read::{Calls, Cause, Error, Tape, Thread, finish};
+#[cfg(feature = "read")]
+pub use text::{printable, write_json_line};
 pub use value::{ArgumentLayout, Fields, KernelArgument, Member, Name, Value};
 pub use wire::FORMAT;

@@ -128,6 +128,8 @@ pub struct Member {
     pub nature: Nature,
     /// The value.
     pub value: Value,
+    /// Whether it is a scalar output that had this value before the call, which may not have written it.
+    pub unchanged: bool,
 }
 
 /// Named values, in declaration order.

@@ -47,7 +47,7 @@ impl EventKind {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Event<'a> {
     pub(crate) kind: EventKind,
-    /// The tape's number for the function that is entered, else 0.
+    /// The tape's number for the function of an entry or a `Return`, else 0.
     pub(crate) function: u32,
     /// The ticks since the event before, or since the start of the chunk.
     pub(crate) elapsed: u64,
@@ -83,20 +83,22 @@ impl<'a> Event<'a> {
 pub(crate) struct Context {
     /// The ordinal of the next call.
     pub(crate) ordinal: u64,
-    pub(crate) callback: Option<HostCallback>,
+    /// The callback that is running, and the number of this run, from 1.
+    pub(crate) callback: Option<(HostCallback, u64)>,
 }
 
 impl Context {
     /// The most bytes that its event takes.
-    pub(crate) const EVENT_SIZE: usize = Event::OVERHEAD + 31;
+    pub(crate) const EVENT_SIZE: usize = Event::OVERHEAD + 41;
 
     pub(crate) fn encode(&self) -> Vec<u8> {
         let mut body = Vec::new();
         put_number(&mut body, self.ordinal);
         body.push(self.callback.is_some().into());
-        if let Some(callback) = self.callback {
+        if let Some((callback, run)) = self.callback {
             put_number(&mut body, callback.function);
             put_number(&mut body, callback.data);
+            put_number(&mut body, run);
         }
         body
     }
@@ -105,7 +107,10 @@ impl Context {
         let mut input = Input(body);
         let ordinal = input.number()?;
         let callback = match input.flag()? {
-            true => Some(HostCallback { function: input.number()?, data: input.number()? }),
+            true => Some((
+                HostCallback { function: input.number()?, data: input.number()? },
+                input.number()?,
+            )),
             false => None,
         };
         Ok(Context { ordinal, callback })

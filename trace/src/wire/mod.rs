@@ -19,6 +19,8 @@ pub(crate) const MAX_RECORD: usize = 4 << 20;
 pub(crate) const MAX_VALUES: usize = 1 << 20;
 /// The most bytes in one text.
 pub(crate) const MAX_TEXT: usize = 1 << 20;
+/// The most functions that a tape defines.
+pub(crate) const MAX_FUNCTIONS: usize = 1 << 14;
 /// The deepest nesting of types.
 pub(crate) const MAX_TYPE_DEPTH: usize = 32;
 /// The most calls that can be running on one thread.

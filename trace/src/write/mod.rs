@@ -20,7 +20,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use hiptape_api::model::Function;
+use hiptape_api::model::{FUNCTION_COUNT, Function};
 
 use self::blobs::Blobs;
 use self::clock::Clock;
@@ -33,8 +33,6 @@ use crate::wire::events::Context;
 use crate::wire::frame::{Frame, Kind, thread_key};
 use crate::wire::records::{self, Fact};
 use crate::{ArgumentLayout, Header, HostCallback, Note};
-
-const FUNCTION_COUNT: usize = 1024;
 
 /// What the writer needs to know about the recorded program.
 pub trait Program {
@@ -126,7 +124,7 @@ impl Shared {
     }
 
     #[cold]
-    fn open_stream(&self, callback: Option<HostCallback>) -> Option<Stream> {
+    fn open_stream(&self, callback: Option<(HostCallback, u64)>) -> Option<Stream> {
         if self.file.failure().is_some() {
             return None;
         }

@@ -91,17 +91,18 @@ impl Stream {
     ) {
         let elapsed = tick.saturating_sub(self.tick);
         let index = function as usize;
-        let named = if SIDE == 0 { function } else { 0 };
+
         if self.latest.get(index).is_some_and(|latest| self.window.holds(&latest[SIDE], body))
             && !self.stopped
         {
             let kind = [EventKind::EnterAgain, EventKind::ReturnAgain][SIDE];
-            self.window.push(&Event { kind, function: named, elapsed, body: &[] });
+            let function = if SIDE == 0 { function } else { 0 };
+            self.window.push(&Event { kind, function, elapsed, body: &[] });
             self.tick += elapsed;
             return;
         }
         let kind = [EventKind::Enter, EventKind::Return][SIDE];
-        if let Some(place) = self.put(file, &Event { kind, function: named, elapsed, body }) {
+        if let Some(place) = self.put(file, &Event { kind, function, elapsed, body }) {
             if self.latest.len() <= index {
                 self.latest.resize(index + 1, Default::default());
             }

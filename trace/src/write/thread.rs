@@ -10,7 +10,7 @@ use super::stream::Stream;
 use super::{Program, Shared, lock};
 use crate::wire::MAX_CALL_DEPTH;
 use crate::wire::events::{Context, EventKind};
-use crate::wire::values::{put_attachment_head, put_number};
+use crate::wire::values::{put_attachment_head, put_number, tag};
 use crate::{AttachmentKind, CallId, HostCallback, Note, Region};
 
 /// Writes one thread's calls. Each is on the tape, whatever happens to the process, as soon as its
@@ -26,7 +26,9 @@ pub struct ThreadWriter {
     /// For each output of the running calls, its room, or else its value before the call.
     before: Vec<Option<u64>>,
     returned_at: Option<u64>,
-    callbacks: Vec<HostCallback>,
+    /// The callbacks that are running, each with the number of its run.
+    callbacks: Vec<(HostCallback, u64)>,
+    callback_runs: u64,
     body: Vec<u8>,
     scratch: Vec<u8>,
 }
@@ -40,6 +42,7 @@ impl ThreadWriter {
             before: Vec::new(),
             returned_at: None,
             callbacks: Vec::new(),
+            callback_runs: 0,
             body: Vec::new(),
             scratch: Vec::new(),
         }
@@ -113,15 +116,23 @@ impl ThreadWriter {
         for (&(position, field), &before) in plan.outputs.iter().zip(&self.before[first..]) {
             let bytes = &frame[field.offset..];
             let is_null = !matches!(field.ty, Type::Struct(_)) && word(bytes, 8) == 0;
-            // What a failed call left alone is the program's garbage, not the runtime's answer.
-            let mut untouched = || {
-                scalar_output(&mut encoder, field, frame).is_none_or(|after| Some(after) == before)
-            };
-            if is_null || (failed && untouched()) || !encoder.is_present(field, frame) {
+            if is_null || !encoder.is_present(field, frame) {
                 continue;
             }
-            put_number(encoder.out, position as u64);
-            encoder.value(field.ty, bytes, frame, before.unwrap_or(0));
+            let after = scalar_output(&mut encoder, field, frame);
+            let unchanged = after.is_some() && after == before;
+            // What a failed call left alone is the program's garbage, not the runtime's answer.
+            if failed && (unchanged || after.is_none()) {
+                continue;
+            }
+            put_number(encoder.out, (position as u64) << 1 | u64::from(unchanged));
+            match (field.ty, after) {
+                (Type::Pointer { to, .. }, Some(bits)) => {
+                    encoder.out.push(tag::PRESENT);
+                    encoder.value(to, &bits.to_le_bytes(), frame, u64::MAX);
+                }
+                _ => encoder.value(field.ty, bytes, frame, before.unwrap_or(0)),
+            }
         }
         self.before.truncate(first);
         stream.leave(&shared.file, plan.number, tick, &self.body);
@@ -198,7 +209,8 @@ impl ThreadWriter {
 
     /// Records that HIP runs one of the program's functions on this thread.
     pub fn begin_callback(&mut self, callback: HostCallback) {
-        self.callbacks.push(callback);
+        self.callback_runs += 1;
+        self.callbacks.push((callback, self.callback_runs));
         self.record_callback();
     }
 
