@@ -21,7 +21,7 @@ pub(crate) fn asked_for(name: &Path) {
 
 pub(crate) fn loaded(library: &Path) {
     let expected = env::var_os("HIPTAPE_EXPECT");
-    if expected.is_some_and(|expected| identity(expected.as_ref()) != identity(library)) {
+    if expected.is_some_and(|expected| !is_same_file(expected.as_ref(), library)) {
         report(b'!', library);
         // SAFETY: `_exit` has no preconditions.
         unsafe { libc::_exit(2) };
@@ -29,8 +29,9 @@ pub(crate) fn loaded(library: &Path) {
     report(b'+', library);
 }
 
-fn identity(file: &Path) -> Option<(u64, u64)> {
-    fs::metadata(file).ok().map(|file| (file.dev(), file.ino()))
+pub(crate) fn is_same_file(one: &Path, other: &Path) -> bool {
+    let identity = |file| fs::metadata(file).ok().map(|file| (file.dev(), file.ino()));
+    identity(one) == identity(other)
 }
 
 fn report(letter: u8, library: &Path) {

@@ -64,6 +64,14 @@ impl Release {
         }
     }
 
+    /// The program that fetches it.
+    pub fn fetch_tool(&self) -> &'static str {
+        match self.source {
+            Source::Debian { .. } => "apt-get",
+            Source::CondaForge => "micromamba",
+        }
+    }
+
     /// Whether it comes with HIP's headers.
     pub fn has_headers(&self) -> bool {
         matches!(self.source, Source::Debian { .. })

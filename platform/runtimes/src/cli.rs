@@ -70,7 +70,7 @@ pub struct DeviceOptions {
     #[arg(long, value_name = "D", value_enum, default_value_t, ignore_case = true)]
     pub device: DeviceChoice,
     /// How many GPUs the simulator has
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(0..=8))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=16))]
     pub sim_gpus: Option<u32>,
 }
 

@@ -31,6 +31,8 @@ pub struct Runtime {
     version: Option<Version>,
     root: PathBuf,
     library: PathBuf,
+    /// The file that `library` is a copy of, where that cannot load with this machine's glibc.
+    pub(crate) original: Option<PathBuf>,
     /// The folder of the newer glibc that it was built for, if it came with one.
     pub(crate) glibc: Option<PathBuf>,
     /// Whether the user asked for it. If not, a program may load its own.
@@ -53,12 +55,13 @@ impl Runtime {
     /// The runtime in an install, a conda prefix, an unpacked Debian root or a library folder.
     pub fn open(folder: &Path) -> Result<Self> {
         let root = fs::canonicalize(folder).at(folder)?;
-        let library = find_library(&root).ok_or_else(|| Error::NoLibrary(folder.to_owned()))?;
-        let (library, glibc) = glibc::make_loadable(&root, library)?;
+        let found = find_library(&root).ok_or_else(|| Error::NoLibrary(folder.to_owned()))?;
+        let (library, glibc) = glibc::make_loadable(&root, found.clone())?;
         Ok(Self {
             name: root.display().to_string(),
             version: version_of(&library),
             root,
+            original: (found != library).then_some(found),
             library,
             glibc,
             named: true,
@@ -85,6 +88,7 @@ impl Runtime {
             version: None,
             root: folder_of(&library).to_owned(),
             library,
+            original: None,
             glibc: None,
             named: true,
             cuda: true,

@@ -10,7 +10,7 @@ mod rebind;
 use std::ffi::{CStr, OsStr};
 use std::hash::{Hash, Hasher};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::{fs, io, mem};
@@ -59,7 +59,7 @@ pub(crate) static HOST: LazyLock<Version> = LazyLock::new(|| {
 });
 
 /// The folder of this machine's glibc.
-static HOST_DIR: LazyLock<PathBuf> = LazyLock::new(|| {
+pub(crate) static HOST_DIR: LazyLock<PathBuf> = LazyLock::new(|| {
     // SAFETY: `Dl_info` is plain data. The address lies in glibc, so `dladdr` succeeds and names a
     // library that is never unloaded.
     let file = unsafe {
@@ -163,7 +163,6 @@ fn copy_libraries(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 fn create_executable(path: &Path) -> io::Result<fs::File> {
-    use std::os::unix::fs::OpenOptionsExt;
     fs::File::options().write(true).create_new(true).mode(0o755).open(path)
 }
 

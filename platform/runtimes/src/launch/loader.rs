@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::Launch;
+use super::environment::users_setting;
 use crate::elf::Imports;
 use crate::error::AtPath;
 use crate::runtime::LIBRARY_STEM;
@@ -50,7 +51,7 @@ fn sonames(runtime: &Runtime) -> Vec<String> {
 pub(super) fn command(launch: &Launch, search_path: &OsStr) -> Result<Command> {
     let Launch { runtime, program, current_dir, .. } = launch;
     let folder = current_dir.as_deref().unwrap_or(Path::new("."));
-    let file = which::which_in(program, launch.users_setting("PATH"), folder).ok();
+    let file = which::which_in(program, users_setting(launch, "PATH"), folder).ok();
     let Some((file, imports)) = file.and_then(|file| Some((file.clone(), Imports::of(&file)?)))
     else {
         return Ok(Command::new(program));

@@ -4,10 +4,10 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::{Error, Result, Runtime, Status};
+use crate::{Error, Result, Runtime};
 
 /// The HIP runtimes that were loaded, or the error that says which other one the program wants.
-pub(super) fn check<'a>(log: &'a [u8], runtime: &Runtime, status: Status) -> Result<Vec<&'a Path>> {
+pub(super) fn check<'a>(log: &'a [u8], runtime: &Runtime) -> Result<Vec<&'a Path>> {
     let records = |letter: u8| {
         let names = log.split(|&byte| byte == 0).filter_map(move |r| r.strip_prefix(&[letter]));
         names.map(|name| Path::new(OsStr::from_bytes(name)))
@@ -18,7 +18,6 @@ pub(super) fn check<'a>(log: &'a [u8], runtime: &Runtime, status: Status) -> Res
     } else if let Some(wanted) = records(b'?').next()
         && runtime.named
         && loaded.is_empty()
-        && !status.success()
     {
         format!("asks for {wanted:?}")
     } else {

@@ -1,5 +1,6 @@
 //! Starts a program on a runtime and a device.
 
+mod environment;
 mod loader;
 mod loads;
 
@@ -8,14 +9,12 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::path::{self, Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
-
-use hiptape_preloads::Preload;
 
 use crate::error::AtPath;
 use crate::process::{self, Policy};
-use crate::{Device, Error, Result, Runtime, Status, cache_dir};
+use crate::{Device, Result, Runtime, Status};
 
 /// The files in a launch's scratch folder.
 const GAPS: &str = "gaps";
@@ -23,7 +22,7 @@ const LOADS: &str = "loads";
 const STDOUT: &str = "stdout";
 const STDERR: &str = "stderr";
 
-/// A program to run on a runtime and a device. It is built up like a [`Command`].
+/// A program to run on a runtime and a device. It is built up like a [`Command`](std::process::Command).
 ///
 /// The program and all that it starts find the runtime through `LD_LIBRARY_PATH`, and by its full
 /// path in `HIPTAPE_LIBRARY`. Lists that the user has set, `LD_PRELOAD` among them, follow ours.
@@ -134,7 +133,7 @@ impl Launch {
 
     /// Runs the program with no input, and collects what it prints.
     ///
-    /// A signal to this process kills the program, and gives [`Error::Interrupted`].
+    /// A signal to this process kills the program, and gives [`Error::Interrupted`](crate::Error::Interrupted).
     pub fn output(&self) -> Result<Outcome> {
         self.start(&Policy::Batch { time_limit: self.time_limit }, true)
     }
@@ -158,7 +157,7 @@ impl Launch {
         create(GAPS)?;
         create(LOADS)?;
 
-        let mut command = self.command(scratch)?;
+        let mut command = environment::command(self, scratch)?;
         if capture {
             command.stdin(Stdio::null()).stdout(create(STDOUT)?).stderr(create(STDERR)?);
         }
@@ -169,101 +168,11 @@ impl Launch {
         Ok(Outcome {
             status,
             gaps: distinct(String::from_utf8_lossy(&gaps).lines()),
-            loaded: distinct(loads::check(&read(LOADS)?, &self.runtime, status)?),
+            loaded: distinct(loads::check(&read(LOADS)?, &self.runtime)?),
             stdout,
             stderr,
         })
     }
-
-    fn command(&self, scratch: &Path) -> Result<Command> {
-        let search_path = self.search_path(scratch)?;
-        let mut command = loader::command(self, &search_path)?;
-        command.args(&self.args);
-        for (name, value) in &self.env {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
-        if let Some(folder) = &self.current_dir {
-            command.current_dir(folder);
-        }
-
-        let mut preloads = self.preloads.clone();
-        if self.device.is_simulated() {
-            preloads.push(Preload::Simulator.path()?);
-        }
-        command
-            .env("LD_LIBRARY_PATH", search_path)
-            .env("LD_PRELOAD", join(preloads.into_iter().chain(self.users_list("LD_PRELOAD")))?)
-            .env(
-                "LD_AUDIT",
-                join([Preload::Auditor.path()?].into_iter().chain(self.users_list("LD_AUDIT")))?,
-            )
-            .env("HIPTAPE_LIBRARY", self.runtime.library())
-            .env("HIPTAPE_GAPS", scratch.join(GAPS))
-            .env("HIPTAPE_LOADS", scratch.join(LOADS));
-        if self.runtime.named {
-            command.env("HIPTAPE_EXPECT", self.runtime.library());
-        } else {
-            command.env_remove("HIPTAPE_EXPECT");
-        }
-        if self.caches_startup() {
-            command.env("HIPTAPE_STARTUP_DIR", cache_dir().join("startup"));
-        } else {
-            command.env_remove("HIPTAPE_STARTUP_DIR");
-        }
-        self.limit_gpus(&mut command);
-        Ok(command)
-    }
-
-    fn caches_startup(&self) -> bool {
-        let setting = self.users_setting("HIPTAPE_STARTUP_CACHE").unwrap_or_default();
-        !["0", "off", "no", "false"].iter().any(|off| setting.eq_ignore_ascii_case(off))
-    }
-
-    fn limit_gpus(&self, command: &mut Command) {
-        let count = match self.device {
-            Device::Sim { gpus } => self.gpus.or(gpus),
-            _ => self.gpus,
-        };
-        if self.device.is_simulated() && self.gpus.is_some() {
-            // What the user hides of the machine's GPUs must not hide simulated ones.
-            for name in crate::device::AMD_VISIBLE {
-                if !self.env.contains_key(OsStr::new(name)) {
-                    command.env_remove(name);
-                }
-            }
-        }
-        command.envs(count.map(|count| self.device.limit(count)));
-    }
-
-    /// A runtime that the user named comes first. One that we chose is the last resort.
-    fn search_path(&self, scratch: &Path) -> Result<OsString> {
-        let ours = loader::library_dirs(&self.runtime, scratch)?;
-        let users = self.users_list("LD_LIBRARY_PATH");
-        join(if self.runtime.named { [ours, users] } else { [users, ours] }.concat())
-    }
-
-    /// The value that the program would get for `name` without our settings.
-    fn users_setting(&self, name: &str) -> Option<OsString> {
-        self.env.get(OsStr::new(name)).cloned().unwrap_or_else(|| env::var_os(name))
-    }
-
-    fn users_list(&self, name: &str) -> Vec<PathBuf> {
-        let list = self.users_setting(name).filter(|list| !list.is_empty());
-        list.iter().flat_map(env::split_paths).collect()
-    }
-}
-
-/// A list for the loader, with each entry once: a launch within a launch finds ours in the user's.
-fn join(paths: impl IntoIterator<Item = PathBuf>) -> Result<OsString> {
-    let paths: Vec<PathBuf> = distinct(paths);
-    env::join_paths(&paths).map_err(|_| {
-        let culprit = paths.into_iter().find(|path| env::join_paths([path]).is_err());
-        let source = std::io::Error::other("the loader cannot search a path with a colon in it");
-        Error::File { path: culprit.unwrap_or_default(), source }
-    })
 }
 
 fn distinct<T: Clone + Eq + std::hash::Hash, U: From<T>>(
