@@ -1,6 +1,7 @@
 //! The `hiptape` command. Each verb has a file, with its `Args` and its `run`.
 
 mod completions;
+mod doctor;
 mod exit;
 mod run;
 mod runtime;
@@ -28,6 +29,7 @@ Exit status:
 enum Verb {
     Run(run::Args),
     Runtime(runtime::Args),
+    Doctor(doctor::Args),
     Completions(completions::Args),
 }
 
@@ -36,6 +38,7 @@ fn main() -> ExitCode {
     exit::code(match Verb::parse() {
         Verb::Run(args) => run::run(args),
         Verb::Runtime(args) => runtime::run(args),
+        Verb::Doctor(args) => doctor::run(args),
         Verb::Completions(args) => completions::run(args),
     })
 }

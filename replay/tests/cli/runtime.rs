@@ -1,0 +1,102 @@
+//! `hiptape runtime` and `hiptape doctor`.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
+
+use hiptape_runtimes::CATALOGUE;
+
+use crate::support::{Run, hiptape, release};
+
+/// `hiptape` on a machine with an empty cache, and no tools but those in `machine`.
+fn on(machine: &Path, args: &[&str]) -> Command {
+    let mut command = hiptape(args);
+    command.env_clear().env("HIPTAPE_CACHE", machine.join("cache")).env("PATH", machine);
+    command
+}
+
+fn install_micromamba(machine: &Path, script: &str) {
+    let tool = machine.join("micromamba");
+    fs::write(&tool, format!("#!/bin/sh\nPATH=/usr/bin:/bin\n{script}\n")).unwrap();
+    fs::set_permissions(tool, fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+#[test]
+fn path_prints_the_folder_alone_and_a_debian_runtime_has_headers() {
+    let root = release("6.4.3").root().to_owned();
+    assert_eq!(
+        hiptape(["runtime", "path", "6.4"]).ran().exits(0).stdout,
+        format!("{}\n", root.display())
+    );
+    assert!(root.join("usr/include/hip/hip_runtime_api.h").is_file());
+}
+
+#[test]
+fn list_shows_every_release_and_fetches_none() {
+    let machine = tempfile::tempdir().unwrap();
+    let listing = on(machine.path(), &["runtime", "list"]).ran().exits(0).stdout;
+    for entry in CATALOGUE {
+        let line = listing.lines().find(|line| line.starts_with(&entry.version.to_string()));
+        assert!(line.is_some_and(|line| line.ends_with("(not fetched)")), "{listing}");
+    }
+}
+
+#[test]
+fn what_is_no_runtime_is_refused_with_the_choices() {
+    let empty = tempfile::tempdir().unwrap();
+    hiptape(["runtime", "fetch", "9.9.9"]).ran().exits(2).says("9.9.9").says("7.2.4");
+    hiptape(["runtime", "path"]).arg(empty.path()).ran().exits(2).says("no libamdhip64");
+    hiptape(["run", "--runtime", "all", "true"]).ran().exits(2).says("one runtime");
+    hiptape(["run", "--runtime", "cuda", "--device", "sim", "true"]).ran().exits(2).says("NVIDIA");
+}
+
+#[test]
+fn system_is_what_the_environment_names() {
+    let (root, machine) = (release("6.1.0").root().to_owned(), tempfile::tempdir().unwrap());
+    let ran = on(machine.path(), &["runtime", "path", "system"]).env("ROCM_PATH", &root).ran();
+    assert_eq!(Path::new(ran.exits(0).stdout.trim_end()), root);
+}
+
+#[test]
+fn a_missing_tool_is_named_with_its_remedy() {
+    let machine = tempfile::tempdir().unwrap();
+    for (version, tool) in [("7.2.4", "apt-get"), ("6.3.3", "micromamba")] {
+        let fetch = on(machine.path(), &["runtime", "fetch", version]).ran();
+        fetch.exits(2).says(&format!("{tool} is not on PATH")).says("--runtime FOLDER");
+        let diagnosis = on(machine.path(), &["doctor"]).ran().stdout;
+        assert!(diagnosis.contains(&format!("{tool} is not on PATH; install")), "{diagnosis}");
+    }
+}
+
+#[test]
+fn a_failed_or_wrong_fetch_says_why_and_does_not_count() {
+    let machine = tempfile::tempdir().unwrap();
+    let into_prefix =
+        "while [ \"$1\" != --prefix ]; do shift; done; mkdir -p \"$2/lib\"; cd \"$2/lib\"";
+    for (ending, cause) in [
+        ("touch libamdhip64.so.6.3.42134; echo the disk is full; exit 1", "the disk is full"),
+        ("touch libamdhip64.so.6.3.99999", "libamdhip64.so.6.3.99999"),
+    ] {
+        install_micromamba(machine.path(), &format!("{into_prefix}; {ending}"));
+        on(machine.path(), &["runtime", "fetch", "6.3.3"]).ran().exits(2).says(cause);
+        let listing = on(machine.path(), &["runtime", "list"]).ran().stdout;
+        assert_eq!(listing.matches("(not fetched)").count(), CATALOGUE.len());
+    }
+}
+
+#[test]
+fn a_mirror_without_the_release_gets_advice() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut fetch = hiptape(["runtime", "fetch", "7.2.4"]);
+    fetch.env("HIPTAPE_CACHE", folder.path().join("cache"));
+    fetch.env("HIPTAPE_DEBIAN_MIRROR", format!("file:{}", folder.path().display()));
+    fetch.ran().exits(2).says("experimental").says("HIPTAPE_DEBIAN_MIRROR");
+}
+
+#[test]
+fn doctor_passes_where_a_runtime_has_been_fetched() {
+    let root = release("6.4.3").root().to_owned();
+    let diagnosis = hiptape(["doctor"]).ran().exits(0).stdout;
+    assert!(diagnosis.contains(root.to_str().unwrap()), "{diagnosis}");
+}
