@@ -1,7 +1,9 @@
 //! Developer commands. Each has a file, with its `Args` and its `run`; the logic is in the libraries.
 
 mod bench;
+mod ci;
 mod codegen;
+mod dist;
 mod workspace;
 
 use std::process::ExitCode;
@@ -14,6 +16,8 @@ use clap::Parser;
 enum Task {
     Codegen(codegen::Args),
     Bench(bench::Args),
+    Dist(dist::Args),
+    Ci(ci::Args),
 }
 
 fn main() -> ExitCode {
@@ -21,6 +25,8 @@ fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Codegen(args) => codegen::run(args),
         Task::Bench(args) => bench::run(args),
+        Task::Dist(args) => dist::run(args),
+        Task::Ci(args) => ci::run(args),
     };
     result.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

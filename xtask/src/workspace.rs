@@ -30,3 +30,16 @@ pub(crate) fn cargo() -> Command {
 pub(crate) fn become_command(command: &mut Command) -> anyhow::Result<ExitCode> {
     Err(command.exec()).with_context(|| format!("cannot start {:?}", command.get_program()))
 }
+
+/// Runs `command`, and says whether it succeeded.
+pub(crate) fn succeeds(command: &mut Command) -> anyhow::Result<bool> {
+    let status = command.status();
+    Ok(status.with_context(|| format!("cannot start {:?}", command.get_program()))?.success())
+}
+
+/// The command, for people to read.
+pub(crate) fn command_line(command: &Command) -> String {
+    let program = Path::new(command.get_program()).file_name();
+    let words = program.into_iter().chain(command.get_args()).map(|word| word.to_string_lossy());
+    words.collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,75 @@
+//! `cargo xtask ci`
+
+use std::process::{Command, ExitCode};
+use std::time::Instant;
+
+use crate::workspace;
+
+/// Run all the project's checks and tests
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Run only these steps
+    #[arg(value_enum)]
+    steps: Vec<Step>,
+}
+
+/// In the order in which they run: the quick ones first, and each reusing the builds before it.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Step {
+    Format,
+    Shell,
+    Clippy,
+    Check,
+    Doc,
+    Codegen,
+    Test,
+    Scenarios,
+    Install,
+}
+
+impl Step {
+    fn command(self) -> Command {
+        let cargo = |line: &str| {
+            let mut cargo = workspace::cargo();
+            cargo.args(line.split(' '));
+            cargo
+        };
+        match self {
+            Self::Format => cargo("fmt --all --check"),
+            Self::Shell => {
+                let mut shellcheck = Command::new("shellcheck");
+                shellcheck.arg(workspace::root().join(".ci/run"));
+                shellcheck
+            }
+            Self::Clippy => cargo("clippy --workspace --all-targets --locked -- -D warnings"),
+            Self::Check => cargo("check --workspace --locked"),
+            Self::Doc => {
+                let mut doc = cargo("doc --workspace --no-deps --locked");
+                doc.env("RUSTDOCFLAGS", "-D warnings");
+                doc
+            }
+            Self::Codegen => cargo("xtask codegen --check"),
+            Self::Test => cargo("test --workspace --locked --no-fail-fast"),
+            Self::Scenarios => cargo("xtask test --runtime all"),
+            Self::Install => cargo("test --workspace --locked --test install"),
+        }
+    }
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let all = <Step as clap::ValueEnum>::value_variants();
+    for step in all.iter().filter(|step| args.steps.is_empty() || args.steps.contains(step)) {
+        let mut command = step.command();
+        // No snapshot is written under `CI`, and nothing is skipped for want of a tool.
+        command.env("CI", "true");
+        let line = workspace::command_line(&command);
+        eprintln!("==> {line}");
+        let started = Instant::now();
+        if !workspace::succeeds(&mut command)? {
+            eprintln!("==> failed: {line}");
+            return Ok(ExitCode::FAILURE);
+        }
+        eprintln!("==> passed in {} s", started.elapsed().as_secs());
+    }
+    Ok(ExitCode::SUCCESS)
+}
