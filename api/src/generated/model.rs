@@ -1111,6 +1111,7 @@ static hipDeviceProp_tR0600: Record = Record { name: "hipDeviceProp_tR0600", siz
     field("directManagedMemAccessFromHost", 708, "int", &int(4, true, Role::Plain)),
     field("maxBlocksPerMultiProcessor", 712, "int", &int(4, true, Role::Plain)),
     field("accessPolicyMaxWindowSize", 716, "int", &int(4, true, Role::Plain)),
+    field("reservedSharedMemPerBlock", 720, "size_t", &int(8, false, Role::Size)),
     field("hostRegisterSupported", 728, "int", &int(4, true, Role::Plain)),
     field("sparseHipArraySupported", 732, "int", &int(4, true, Role::Plain)),
     field("hostRegisterReadOnlySupported", 736, "int", &int(4, true, Role::Plain)),
