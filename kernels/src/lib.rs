@@ -10,7 +10,7 @@ mod program;
 
 use std::fs;
 
-use hiptape_codeobj::{Entry, write_bundle};
+use hiptape_codeobj::{CUDA_SOURCE_ID, Entry, write_bundle};
 
 use crate::clang::Build;
 pub use crate::error::Error;
@@ -45,10 +45,18 @@ pub fn code_object(name: &str, architecture: &str) -> Result<Vec<u8>, Error> {
 }
 
 /// A module as an offload bundle, which is what `__hipRegisterFatBinary` takes.
+///
+/// For `nvptx` it holds the source, which the CUDA bridge compiles, beside a gfx1030 code object from
+/// which the recorder learns the kernels' arguments.
 pub fn bundle(name: &str, architecture: &str) -> Result<Vec<u8>, Error> {
+    let source = (architecture == "nvptx").then(|| source(name)).transpose()?;
+    let architecture = if source.is_some() { "gfx1030" } else { architecture };
     let id = format!("hipv4-amdgcn-amd-amdhsa--{architecture}");
-    Ok(write_bundle(&[
+    let code = code_object(name, architecture)?;
+    let mut entries = vec![
         Entry { id: "host-x86_64-unknown-linux--", bytes: &[] },
-        Entry { id: &id, bytes: &code_object(name, architecture)? },
-    ]))
+        Entry { id: &id, bytes: &code },
+    ];
+    entries.extend(source.iter().map(|text| Entry { id: CUDA_SOURCE_ID, bytes: text.as_bytes() }));
+    Ok(write_bundle(&entries))
 }

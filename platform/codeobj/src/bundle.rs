@@ -5,6 +5,9 @@ use std::ops::Range;
 use crate::Error;
 use crate::source::Source;
 
+/// The id of an entry that holds source text for the CUDA bridge to compile.
+pub const CUDA_SOURCE_ID: &str = "hiptape-nvrtc-source";
+
 pub(crate) const MAGIC: &[u8; 24] = b"__CLANG_OFFLOAD_BUNDLE__";
 const MAX_ENTRIES: usize = 4096;
 const MAX_ID_BYTES: usize = 4096;

@@ -12,7 +12,7 @@ mod metadata;
 mod source;
 mod target;
 
-pub use bundle::{Entry, write_bundle};
+pub use bundle::{CUDA_SOURCE_ID, Entry, write_bundle};
 pub use code_object::{CodeObject, Variable};
 pub use error::Error;
 pub use image::{Format, Image, MAX_IMAGE_BYTES, image_size};

@@ -33,7 +33,9 @@ static ANY_UNENDED: AtomicBool = AtomicBool::new(false);
 fn source(bytes: &[u8]) -> Result<Option<CString>, Gap> {
     let Ok(image) = Image::parse(bytes) else { return Ok(None) };
     match image.entries().find(|entry| entry.id == CUDA_SOURCE_ID) {
-        Some(entry) => CString::new(entry.bytes).map(Some).map_err(|_| Gap::new("source with a NUL in it")),
+        Some(entry) => {
+            CString::new(entry.bytes).map(Some).map_err(|_| Gap::new("source with a NUL in it"))
+        }
         None if image.code_objects().next().is_some() => Err(Gap::new("AMD machine code")),
         None => Ok(None),
     }
@@ -52,7 +54,11 @@ pub(crate) fn ptx(image: &[u8]) -> Result<Option<CString>, Gap> {
 pub(crate) unsafe fn ptx_at(image: *const u8) -> Result<Option<CString>, Gap> {
     let read = |offset: usize, into: &mut [u8]| {
         // SAFETY: only an image's header is read, and what it says is there.
-        !image.is_null() && unsafe { ptr::copy(image.add(offset), into.as_mut_ptr(), into.len()); true }
+        !image.is_null()
+            && unsafe {
+                ptr::copy(image.add(offset), into.as_mut_ptr(), into.len());
+                true
+            }
     };
     // SAFETY: the header gave the size.
     image_size(read).map_or(Ok(None), |size| ptx(unsafe { slice::from_raw_parts(image, size) }))
@@ -64,7 +70,8 @@ fn compile(source: &CStr) -> Result<CString, Gap> {
     // SAFETY: the arguments have the types that `nvrtc.h` declares, and each buffer the size that it gave.
     unsafe {
         cuda!(nvrtcCreateProgram(&raw mut program, source.as_ptr(), none, 0i32, none, none));
-        let compiled = cuda!(nvrtcCompileProgram(program, options.len() as i32, options.as_ptr())) == SUCCESS;
+        let compiled =
+            cuda!(nvrtcCompileProgram(program, options.len() as i32, options.as_ptr())) == SUCCESS;
         let mut text;
         if compiled {
             cuda!(nvrtcGetPTXSize(program, &raw mut size));
@@ -81,7 +88,10 @@ fn compile(source: &CStr) -> Result<CString, Gap> {
             return Ok(text.to_owned());
         }
         let log = text.to_string_lossy();
-        Err(Gap::new(format!("source that NVRTC rejects: {}", log.lines().next().unwrap_or_default())))
+        Err(Gap::new(format!(
+            "source that NVRTC rejects: {}",
+            log.lines().next().unwrap_or_default()
+        )))
     }
 }
 
@@ -89,11 +99,19 @@ fn compile(source: &CStr) -> Result<CString, Gap> {
 fn fat_binary(ptx: &CStr) -> Result<*const u8, Gap> {
     let (mut builder, mut size) = (0usize, 0usize);
     let (bytes, none) = (ptx.to_bytes_with_nul(), ptr::null::<c_char>());
-    let check = |code: Code| (code == SUCCESS).then_some(()).ok_or(Gap::new("PTX that nvFatbin rejects"));
+    let check =
+        |code: Code| (code == SUCCESS).then_some(()).ok_or(Gap::new("PTX that nvFatbin rejects"));
     // SAFETY: the arguments have the types that `nvFatbin.h` declares, and the buffer the size that it gave.
     unsafe {
         check(cuda!(nvFatbinCreate(&raw mut builder, &raw const none, 0usize)))?;
-        check(cuda!(nvFatbinAddPTX(builder, bytes.as_ptr(), bytes.len(), ARCHITECTURE.as_ptr(), c"hip".as_ptr(), c"".as_ptr())))?;
+        check(cuda!(nvFatbinAddPTX(
+            builder,
+            bytes.as_ptr(),
+            bytes.len(),
+            ARCHITECTURE.as_ptr(),
+            c"hip".as_ptr(),
+            c"".as_ptr()
+        )))?;
         check(cuda!(nvFatbinSize(builder, &raw mut size)))?;
         let binary = vec![0u64; size.div_ceil(8)].leak().as_mut_ptr();
         check(cuda!(nvFatbinGet(builder, binary)))?;
@@ -112,8 +130,14 @@ pub(crate) unsafe fn register(wrapper: *const c_void) -> Result<*mut *mut c_void
     unsafe {
         let image = wrapper.cast::<Wrapper>().as_ref().map_or(ptr::null(), |wrapper| wrapper.image);
         let ptx = ptx_at(image)?.ok_or_else(|| Gap::new("a fat binary with no device code"))?;
-        let wrapper = Wrapper { magic: CUDA_WRAPPER_MAGIC, version: 1, image: fat_binary(&ptx)?, unused: ptr::null() };
-        let handle = cuda!(__cudaRegisterFatBinary(Box::into_raw(Box::new(wrapper))) -> *mut *mut c_void);
+        let wrapper = Wrapper {
+            magic: CUDA_WRAPPER_MAGIC,
+            version: 1,
+            image: fat_binary(&ptx)?,
+            unused: ptr::null(),
+        };
+        let handle =
+            cuda!(__cudaRegisterFatBinary(Box::into_raw(Box::new(wrapper))) -> *mut *mut c_void);
         UNENDED.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).push(handle as usize);
         ANY_UNENDED.store(true, Ordering::Release);
         Ok(handle)
@@ -142,7 +166,8 @@ mod tests {
 
     #[test]
     fn a_bundles_source_entry_is_what_is_compiled() {
-        let bundle = write_bundle(&[Entry { id: CUDA_SOURCE_ID, bytes: b"__global__ void f() {}" }]);
+        let bundle =
+            write_bundle(&[Entry { id: CUDA_SOURCE_ID, bytes: b"__global__ void f() {}" }]);
         assert_eq!(source(&bundle), Ok(Some(c"__global__ void f() {}".to_owned())));
     }
 

@@ -18,7 +18,9 @@ const MIN_ROOM: usize = 64;
 pub(crate) fn differs(ty: &Type) -> bool {
     match *ty {
         Type::Enum { of, .. } | Type::Flags { of, .. } => values::differs(of),
-        Type::Struct(record) => layouts::differs(record) || record.fields.iter().any(|field| differs(field.ty)),
+        Type::Struct(record) => {
+            layouts::differs(record) || record.fields.iter().any(|field| differs(field.ty))
+        }
         Type::Pointer { to, .. } => differs(to),
         Type::Image => true,
         _ => false,
@@ -53,7 +55,11 @@ impl Converter {
     /// # Safety
     ///
     /// `frame` holds them, and each pointer in them is null or valid.
-    pub(crate) unsafe fn arguments(&mut self, params: &[&'static Field], frame: *mut u8) -> Result<(), Gap> {
+    pub(crate) unsafe fn arguments(
+        &mut self,
+        params: &[&'static Field],
+        frame: *mut u8,
+    ) -> Result<(), Gap> {
         // SAFETY: as the caller promises. No length or condition depends on a value that is converted.
         unsafe {
             for param in params.iter().filter(|param| is_present(param, frame)) {
@@ -74,7 +80,11 @@ impl Converter {
             unsafe {
                 if std::slice::from_raw_parts(*cuda, before.len()) != before {
                     for index in 0..*count {
-                        self.write_hip(ty, cuda.add(index * layouts::size(ty)), hip.add(index * ty.size()));
+                        self.write_hip(
+                            ty,
+                            cuda.add(index * layouts::size(ty)),
+                            hip.add(index * ty.size()),
+                        );
                     }
                 }
             }
@@ -82,15 +92,25 @@ impl Converter {
     }
 
     /// Writes the value at `hip`, a field of the record at `record`, to `cuda`.
-    unsafe fn write_cuda(&mut self, ty: &'static Type, record: *const u8, hip: *const u8, cuda: *mut u8) -> Result<(), Gap> {
+    unsafe fn write_cuda(
+        &mut self,
+        ty: &'static Type,
+        record: *const u8,
+        hip: *const u8,
+        cuda: *mut u8,
+    ) -> Result<(), Gap> {
         // SAFETY: both addresses hold a value of this type, each in its own layout.
         unsafe {
             match ty {
                 _ if !differs(ty) => ptr::copy(hip, cuda, ty.size()),
-                Type::Enum { of, .. } => *cuda.cast() = values::enum_to_cuda(of, *hip.cast(), self.api)?,
+                Type::Enum { of, .. } => {
+                    *cuda.cast() = values::enum_to_cuda(of, *hip.cast(), self.api)?
+                }
                 Type::Flags { of, .. } => *cuda.cast() = values::flags_to_cuda(of, *hip.cast())?,
                 Type::Struct(record) => {
-                    for (field, offset) in layouts::fields(record).filter(|(field, _)| is_present(field, hip)) {
+                    for (field, offset) in
+                        layouts::fields(record).filter(|(field, _)| is_present(field, hip))
+                    {
                         self.write_cuda(field.ty, hip, hip.add(field.offset), cuda.add(offset))?;
                     }
                 }
@@ -110,7 +130,13 @@ impl Converter {
     }
 
     /// A copy, in CUDA's form, of the array at `hip`.
-    unsafe fn copy(&mut self, ty: &'static Type, direction: Direction, hip: *mut u8, count: u64) -> Result<*mut u8, Gap> {
+    unsafe fn copy(
+        &mut self,
+        ty: &'static Type,
+        direction: Direction,
+        hip: *mut u8,
+        count: u64,
+    ) -> Result<*mut u8, Gap> {
         if hip.is_null() {
             return Ok(hip);
         }
@@ -120,7 +146,8 @@ impl Converter {
         let (count, stride) = (count as usize, layouts::size(ty));
         let bytes = (count * stride).max(MIN_ROOM);
         self.copies.push(vec![0; bytes.div_ceil(8)].into());
-        let cuda = self.copies.last_mut().map_or(ptr::null_mut(), |copy| copy.as_mut_ptr().cast::<u8>());
+        let cuda =
+            self.copies.last_mut().map_or(ptr::null_mut(), |copy| copy.as_mut_ptr().cast::<u8>());
         // SAFETY: both arrays have `count` elements.
         unsafe {
             if direction != Direction::Out {
@@ -144,9 +171,13 @@ impl Converter {
         // SAFETY: both addresses hold a value of this type. A union's selector comes before its members.
         unsafe {
             match ty {
-                Type::Enum { of, .. } if values::differs(of) => *hip.cast() = values::enum_from_cuda(of, *cuda.cast(), self.api),
+                Type::Enum { of, .. } if values::differs(of) => {
+                    *hip.cast() = values::enum_from_cuda(of, *cuda.cast(), self.api)
+                }
                 Type::Struct(record) if differs(ty) => {
-                    for (field, offset) in layouts::fields(record).filter(|(field, _)| is_present(field, hip)) {
+                    for (field, offset) in
+                        layouts::fields(record).filter(|(field, _)| is_present(field, hip))
+                    {
                         self.write_hip(field.ty, cuda.add(offset), hip.add(field.offset));
                     }
                 }
@@ -181,15 +212,16 @@ unsafe fn evaluate(expr: &Expr, record: *const u8) -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
+    use hiptape_api::frames;
     use hiptape_api::model::{self, Abi};
     use hiptape_api::sys::*;
-    use hiptape_api::frames;
 
     use super::*;
 
     /// Converts a frame, lets `cuda` stand where the call would be, and converts the outputs back.
     fn around<F>(name: &str, api: Api, mut frame: F, cuda: impl FnOnce(F)) -> Result<(), Gap> {
-        let params: Vec<_> = model::function(Abi::LATEST, name).unwrap().params.fields.iter().collect();
+        let params: Vec<_> =
+            model::function(Abi::LATEST, name).unwrap().params.fields.iter().collect();
         let mut converter = Converter::new(api);
         // SAFETY: each test passes the frame of the function that it names.
         unsafe { converter.arguments(&params, (&raw mut frame).cast()) }?;
@@ -210,7 +242,8 @@ mod tests {
 
     #[test]
     fn a_struct_goes_in_with_its_members_in_cudas_order() {
-        let frame = frames::hipGraphMemsetNodeSetParams { node: ptr::null_mut(), pNodeParams: &fill() };
+        let frame =
+            frames::hipGraphMemsetNodeSetParams { node: ptr::null_mut(), pNodeParams: &fill() };
         around("hipGraphMemsetNodeSetParams", Api::Runtime, frame, |frame| {
             assert_eq!(*words(frame.pNodeParams), [0x10, 64, 4 << 32 | 7, 5, 3]);
         })
@@ -221,7 +254,8 @@ mod tests {
     fn the_selected_member_of_a_union_is_converted() {
         let mut params = hipGraphNodeParams { type_: hipGraphNodeTypeMemset, ..Default::default() };
         params.u.memset = fill();
-        let frame = frames::hipGraphNodeSetParams { node: ptr::null_mut(), nodeParams: &mut params };
+        let frame =
+            frames::hipGraphNodeSetParams { node: ptr::null_mut(), nodeParams: &mut params };
         around("hipGraphNodeSetParams", Api::Runtime, frame, |frame| {
             assert_eq!(*words(frame.nodeParams), [2, 0, 0x10, 64, 4 << 32 | 7, 5, 3]);
         })
@@ -235,28 +269,43 @@ mod tests {
         let frame = || frames::hipFuncGetAttributes { attr, func: ptr::null() };
         around("hipFuncGetAttributes", Api::Runtime, frame(), |_| {}).unwrap();
         assert_eq!(attributes.numRegs, 9);
-        around("hipFuncGetAttributes", Api::Runtime, frame(), |frame| *words(frame.attr) = [256, 0, 0, 32 << 32 | 128]).unwrap();
-        assert_eq!((attributes.sharedSizeBytes, attributes.maxThreadsPerBlock, attributes.numRegs), (256, 128, 32));
+        around("hipFuncGetAttributes", Api::Runtime, frame(), |frame| {
+            *words(frame.attr) = [256, 0, 0, 32 << 32 | 128]
+        })
+        .unwrap();
+        assert_eq!(
+            (attributes.sharedSizeBytes, attributes.maxThreadsPerBlock, attributes.numRegs),
+            (256, 128, 32)
+        );
     }
 
     #[test]
     fn a_null_pointer_reaches_cuda() {
         let frame = frames::hipFuncGetAttributes { attr: ptr::null_mut(), func: ptr::null() };
-        around("hipFuncGetAttributes", Api::Runtime, frame, |frame| assert!(frame.attr.is_null())).unwrap();
+        around("hipFuncGetAttributes", Api::Runtime, frame, |frame| assert!(frame.attr.is_null()))
+            .unwrap();
     }
 
     #[test]
     fn the_driver_has_its_own_number_for_an_array() {
         let copy = hip_Memcpy2D { srcMemoryType: hipMemoryTypeArray, ..Default::default() };
-        around("hipMemcpyParam2D", Api::Driver, frames::hipMemcpyParam2D { pCopy: &copy }, |frame| {
-            assert_eq!(*words(frame.pCopy), [0, 0, 3]);
-        })
+        around(
+            "hipMemcpyParam2D",
+            Api::Driver,
+            frames::hipMemcpyParam2D { pCopy: &copy },
+            |frame| {
+                assert_eq!(*words(frame.pCopy), [0, 0, 3]);
+            },
+        )
         .unwrap();
     }
 
     #[test]
     fn an_enumerator_that_cuda_lacks_is_a_gap() {
         let frame = frames::hipDeviceSetLimit { limit: hipExtLimitScratchMax, value: 0 };
-        assert_eq!(around("hipDeviceSetLimit", Api::Runtime, frame, |_| {}), Err(Gap::new("hipExtLimitScratchMax")));
+        assert_eq!(
+            around("hipDeviceSetLimit", Api::Runtime, frame, |_| {}),
+            Err(Gap::new("hipExtLimitScratchMax"))
+        );
     }
 }

@@ -75,7 +75,8 @@ impl Function {
     }
 
     fn needs(&self) -> Needs {
-        let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| self.name.starts_with(prefix));
+        let starts =
+            |prefixes: &[&str]| prefixes.iter().any(|prefix| self.name.starts_with(prefix));
         if !self.is_driver() || starts(&["cuInit", "cuGetError"]) {
             Needs::Nothing
         } else if starts(&["cuCtx", "cuDevice"]) {
@@ -109,12 +110,19 @@ impl Function {
 }
 
 fn find(name: &str) -> Result<usize, Gap> {
-    static OPENED: [OnceLock<Result<Library, String>>; LIBRARIES.len()] = [const { OnceLock::new() }; _];
-    let at = LIBRARIES.iter().position(|(prefix, _)| name.starts_with(prefix)).ok_or_else(|| Gap::new(name))?;
+    static OPENED: [OnceLock<Result<Library, String>>; LIBRARIES.len()] =
+        [const { OnceLock::new() }; _];
+    let at = LIBRARIES
+        .iter()
+        .position(|(prefix, _)| name.starts_with(prefix))
+        .ok_or_else(|| Gap::new(name))?;
     // SAFETY: CUDA's libraries are safe to initialise, and the symbol is only taken as an address.
     unsafe {
-        let library = OPENED[at].get_or_init(|| Library::new(LIBRARIES[at].1).map_err(|error| error.to_string()));
-        let library = library.as_ref().map_err(|error| Gap::new(format!("a machine without CUDA 13 ({error})")))?;
+        let library = OPENED[at]
+            .get_or_init(|| Library::new(LIBRARIES[at].1).map_err(|error| error.to_string()));
+        let library = library
+            .as_ref()
+            .map_err(|error| Gap::new(format!("a machine without CUDA 13 ({error})")))?;
         let symbol = library.get::<*const c_void>(name.as_bytes());
         Ok(*symbol.map_err(|_| Gap::new(format!("a CUDA without {name}")))? as usize)
     }
@@ -126,7 +134,8 @@ mod tests {
 
     #[test]
     fn only_driver_functions_that_work_in_a_context_are_given_one() {
-        let needs = ["cudaMalloc", "cuInit", "cuCtxGetCurrent", "cuModuleLoad"].map(|name| Function::named(name).needs());
+        let needs = ["cudaMalloc", "cuInit", "cuCtxGetCurrent", "cuModuleLoad"]
+            .map(|name| Function::named(name).needs());
         assert_eq!(needs, [Needs::Nothing, Needs::Nothing, Needs::Initialisation, Needs::Context]);
     }
 }

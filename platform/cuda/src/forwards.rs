@@ -32,7 +32,7 @@ const RUNTIME: &str = "
     GraphMemAllocNodeGetParams GraphMemFreeNodeGetParams GraphMemcpyNodeGetParams
     GraphMemcpyNodeSetParams GraphMemcpyNodeSetParams1D GraphMemcpyNodeSetParamsFromSymbol
     GraphMemcpyNodeSetParamsToSymbol GraphMemsetNodeGetParams GraphMemsetNodeSetParams
-    GraphNodeFindInClone GraphNodeGetEnabled GraphNodeGetType GraphNodeSetEnabled
+    GraphNodeFindInClone GraphNodeGetEnabled GraphNodeSetEnabled
     GraphNodeSetParams GraphReleaseUserObject GraphRetainUserObject GraphUpload HostAlloc
     HostGetDevicePointer HostGetFlags HostRegister HostUnregister IpcCloseMemHandle
     IpcGetEventHandle IpcGetMemHandle IpcOpenEventHandle IpcOpenMemHandle LaunchHostFunc
@@ -83,7 +83,7 @@ const DRIVER: &str = "
     ModuleUnload StreamBatchMemOp_v2 StreamWriteValue32_v2
     StreamWriteValue64_v2 TexObjectCreate TexObjectDestroy TexObjectGetResourceDesc
     TexObjectGetResourceViewDesc TexObjectGetTextureDesc
-    CtxCreate_v2 CtxGetDevice CtxSynchronize";
+    CtxCreate_v2 CtxGetDevice CtxSynchronize GraphNodeGetType";
 
 const RENAMED: &[(&str, &str)] = &[
     ("__hipPopCallConfiguration", "__cudaPopCallConfiguration"),
@@ -100,17 +100,27 @@ const RENAMED: &[(&str, &str)] = &[
     ("hipMemcpyParam2DAsync", "cuMemcpy2DAsync_v2"),
     ("hipModuleLaunchCooperativeKernel", "cuLaunchCooperativeKernel"),
     ("hipModuleLaunchKernel", "cuLaunchKernel"),
-    ("hipModuleOccupancyMaxActiveBlocksPerMultiprocessor", "cuOccupancyMaxActiveBlocksPerMultiprocessor"),
-    ("hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags"),
+    (
+        "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor",
+        "cuOccupancyMaxActiveBlocksPerMultiprocessor",
+    ),
+    (
+        "hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
+        "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
+    ),
     ("hipProfilerStart", "cudaProfilerStart"),
     ("hipProfilerStop", "cudaProfilerStop"),
 ];
 
 /// Each HIP function here, with its CUDA symbol.
 fn all() -> impl Iterator<Item = (String, String)> {
-    let runtime = RUNTIME.split_whitespace().map(|stem| (format!("hip{stem}"), format!("cuda{stem}")));
+    let runtime =
+        RUNTIME.split_whitespace().map(|stem| (format!("hip{stem}"), format!("cuda{stem}")));
     let driver = DRIVER.split_whitespace().map(|stem| {
-        (format!("hip{}", stem.trim_end_matches("_v2")), format!("cu{}", stem.trim_start_matches("Drv")))
+        (
+            format!("hip{}", stem.trim_end_matches("_v2")),
+            format!("cu{}", stem.trim_start_matches("Drv")),
+        )
     });
     runtime.chain(driver).chain(RENAMED.iter().map(|&(hip, cuda)| (hip.into(), cuda.into())))
 }

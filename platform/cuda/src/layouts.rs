@@ -51,14 +51,16 @@ const LAYOUTS: &[(&str, usize, &str)] = &[
 ];
 
 /// The structs that CUDA only extends, with their sizes there.
-const EXTENDED: &[(&str, usize)] = &[("hipResourceDesc", 144), ("hipResourceViewDesc", 112), ("hipTextureDesc", 72)];
+const EXTENDED: &[(&str, usize)] =
+    &[("hipResourceDesc", 144), ("hipResourceViewDesc", 112), ("hipTextureDesc", 72)];
 
 fn order(record: &Record) -> Option<&'static str> {
     LAYOUTS.iter().find(|(name, ..)| *name == record.name).map(|&(.., order)| order)
 }
 
 fn stated_size(record: &Record) -> Option<usize> {
-    let mut sizes = LAYOUTS.iter().map(|&(name, size, _)| (name, size)).chain(EXTENDED.iter().copied());
+    let mut sizes =
+        LAYOUTS.iter().map(|&(name, size, _)| (name, size)).chain(EXTENDED.iter().copied());
     sizes.find(|(name, _)| *name == record.name).map(|(_, size)| size)
 }
 
@@ -77,7 +79,12 @@ pub(crate) fn size(ty: &Type) -> usize {
 /// The fields that CUDA has too, each with its offset there.
 pub(crate) fn fields(record: &'static Record) -> impl Iterator<Item = (&'static Field, usize)> {
     let Some(order) = order(record) else {
-        return record.fields.iter().map(|field| (field, field.offset)).collect::<Vec<_>>().into_iter();
+        return record
+            .fields
+            .iter()
+            .map(|field| (field, field.offset))
+            .collect::<Vec<_>>()
+            .into_iter();
     };
     let mut end = 0usize;
     let placed = order.split_whitespace().filter_map(|name| {
@@ -94,7 +101,9 @@ fn alignment(ty: &Type) -> usize {
     match ty {
         Type::Bytes(_) | Type::Chars(_) => 1,
         Type::Array { of, .. } => alignment(of),
-        Type::Struct(record) => record.fields.iter().map(|field| alignment(field.ty)).max().unwrap_or(1),
+        Type::Struct(record) => {
+            record.fields.iter().map(|field| alignment(field.ty)).max().unwrap_or(1)
+        }
         _ => ty.size(),
     }
 }
@@ -106,7 +115,8 @@ mod tests {
     use super::*;
 
     fn record(name: &str) -> &'static Record {
-        let params = model::functions(Abi::LATEST).iter().flat_map(|function| function.params.fields);
+        let params =
+            model::functions(Abi::LATEST).iter().flat_map(|function| function.params.fields);
         let mut records = params.filter_map(|param| match param.ty {
             Type::Pointer { to: Type::Struct(record), .. } => Some(*record),
             _ => None,
@@ -118,8 +128,15 @@ mod tests {
     fn each_layout_names_hips_members_and_fits_its_size() {
         for &(name, size, order) in LAYOUTS {
             let placed: Vec<_> = fields(record(name)).collect();
-            assert_eq!(placed.len(), order.split_whitespace().filter(|word| *word != "_").count(), "{name}");
-            assert!(placed.iter().all(|(field, offset)| offset + field.ty.size() <= size), "{name}");
+            assert_eq!(
+                placed.len(),
+                order.split_whitespace().filter(|word| *word != "_").count(),
+                "{name}"
+            );
+            assert!(
+                placed.iter().all(|(field, offset)| offset + field.ty.size() <= size),
+                "{name}"
+            );
         }
     }
 
@@ -127,7 +144,8 @@ mod tests {
     #[test]
     fn members_lie_where_cuda_has_them() {
         let last = |name| fields(record(name)).last().map(|(_, offset)| offset);
-        let names = ["HIP_MEMCPY3D", "hipDeviceProp_tR0600", "hipFuncAttributes", "hipKernelNodeParams"];
+        let names =
+            ["HIP_MEMCPY3D", "hipDeviceProp_tR0600", "hipFuncAttributes", "hipKernelNodeParams"];
         assert_eq!(names.map(last), [192, 1008 - 64 * 4, 48, 48].map(Some));
     }
 }

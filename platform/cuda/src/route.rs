@@ -34,14 +34,21 @@ impl Route {
         let fields = function.params.fields;
         let is_per_thread = function.name.ends_with("_spt");
         let name = if is_per_thread { function.base } else { function.name };
-        let stream = fields.iter().find(|field| matches!(field.ty, Type::Handle(HandleKind::Stream, _)));
+        let stream =
+            fields.iter().find(|field| matches!(field.ty, Type::Handle(HandleKind::Stream, _)));
         let target = match (translations::find(name), forwards::find(name)) {
             (Some(translation), _) => Target::Translate(translation),
-            (_, Some(symbol)) if is_per_thread && stream.is_none() => Target::Forward(cuda::Function::new(symbol + "_ptds")),
+            (_, Some(symbol)) if is_per_thread && stream.is_none() => {
+                Target::Forward(cuda::Function::new(symbol + "_ptds"))
+            }
             (_, Some(symbol)) => Target::Forward(cuda::Function::new(symbol)),
             _ => Target::Unsupported,
         };
-        let api = if matches!(&target, Target::Forward(to) if to.is_driver()) { Api::Driver } else { Api::Runtime };
+        let api = if matches!(&target, Target::Forward(to) if to.is_driver()) {
+            Api::Driver
+        } else {
+            Api::Runtime
+        };
         Route {
             target,
             api,
@@ -61,7 +68,8 @@ impl Route {
             if !self.is_registration {
                 code::end_registration()?;
             }
-            if let Some(stream) = self.per_thread.map(|offset| frame.add(offset).cast::<sys::hipStream_t>())
+            if let Some(stream) =
+                self.per_thread.map(|offset| frame.add(offset).cast::<sys::hipStream_t>())
                 && (*stream).is_null()
             {
                 *stream = sys::hipStreamPerThread;
@@ -125,11 +133,15 @@ mod tests {
 
     #[test]
     fn the_areas_that_scenarios_need_are_mostly_routed() {
-        let areas = ["error", "stream", "event", "memory", "pool", "launch", "graph", "node", "capture", "module", "device"];
+        let areas = [
+            "error", "stream", "event", "memory", "pool", "launch", "graph", "node", "capture",
+            "module", "device",
+        ];
         for area in areas {
-            let functions = model::functions(Abi::LATEST).iter().filter(|function| function.area == area);
-            let (lacking, routed): (Vec<&Function>, Vec<_>) =
-                functions.partition(|function| matches!(Route::of(function).target, Target::Unsupported));
+            let functions =
+                model::functions(Abi::LATEST).iter().filter(|function| function.area == area);
+            let (lacking, routed): (Vec<&Function>, Vec<_>) = functions
+                .partition(|function| matches!(Route::of(function).target, Target::Unsupported));
             assert!(lacking.len() < routed.len(), "{area} lacks {} functions", lacking.len());
         }
     }

@@ -26,23 +26,45 @@ const ENUMS: &[(&str, Exceptions)] = &[
             ("hipDevP2PAttrHipArrayAccessSupported", Some(4)),
         ],
     ),
-    ("hipError_t", &[("hipErrorInvalidChannelDescriptor", Some(20)), ("hipErrorInvalidTexture", Some(18))]),
+    (
+        "hipError_t",
+        &[("hipErrorInvalidChannelDescriptor", Some(20)), ("hipErrorInvalidTexture", Some(18))],
+    ),
     ("hipGraphNodeType", &[("hipGraphNodeTypeBatchMemOp", Some(12))]),
-    ("hipLimit_t", &[("hipExtLimitScratchMin", None), ("hipExtLimitScratchMax", None), ("hipExtLimitScratchCurrent", None)]),
+    (
+        "hipLimit_t",
+        &[
+            ("hipExtLimitScratchMin", None),
+            ("hipExtLimitScratchMax", None),
+            ("hipExtLimitScratchCurrent", None),
+        ],
+    ),
     ("hipMemAllocationType", &[("hipMemAllocationTypeUncached", None)]),
     ("hipMemRangeAttribute", &[("hipMemRangeAttributeCoherencyMode", None)]),
     ("hipMemcpyKind", &[("hipMemcpyDeviceToDeviceNoCU", None)]),
-    ("hipMemoryAdvise", &[("hipMemAdviseSetCoarseGrain", None), ("hipMemAdviseUnsetCoarseGrain", None)]),
+    (
+        "hipMemoryAdvise",
+        &[("hipMemAdviseSetCoarseGrain", None), ("hipMemAdviseUnsetCoarseGrain", None)],
+    ),
 ];
 
 /// The runtime API numbers `hipMemoryType` as HIP does.
-const DRIVER_MEMORY_TYPES: Exceptions = &[("hipMemoryTypeArray", Some(3)), ("hipMemoryTypeUnified", Some(4))];
+const DRIVER_MEMORY_TYPES: Exceptions =
+    &[("hipMemoryTypeArray", Some(3)), ("hipMemoryTypeUnified", Some(4))];
 
 /// Per family: the flags that only tune AMD's caches, which AMD's own header for NVIDIA defines as zero,
 /// and the flags that CUDA lacks.
 const FLAGS: &[(&str, u32, u32)] = &[
-    ("EventFlags", hipEventDisableSystemFence | hipEventReleaseToDevice | hipEventReleaseToSystem, 0),
-    ("HostMallocFlags", hipHostMallocCoherent | hipHostMallocNonCoherent, hipHostMallocNumaUser | hipHostMallocUncached),
+    (
+        "EventFlags",
+        hipEventDisableSystemFence | hipEventReleaseToDevice | hipEventReleaseToSystem,
+        0,
+    ),
+    (
+        "HostMallocFlags",
+        hipHostMallocCoherent | hipHostMallocNonCoherent,
+        hipHostMallocNumaUser | hipHostMallocUncached,
+    ),
     ("HostRegisterFlags", 0, hipExtHostRegisterUncached),
 ];
 
@@ -106,8 +128,13 @@ pub(crate) fn differs(of: &Enum) -> bool {
 pub(crate) fn enum_to_cuda(of: &Enum, value: u32, api: Api) -> Result<u32, Gap> {
     let Some(name) = of.name_of(value.into()) else { return Ok(value) };
     let number = match name.strip_prefix("hipDeviceAttribute") {
-        Some(stem) => DEVICE_ATTRIBUTES.iter().find(|(known, _)| *known == stem).map(|&(_, number)| number),
-        None => exceptions(of, api).iter().find(|(known, _)| *known == name).map_or(Some(value), |&(_, number)| number),
+        Some(stem) => {
+            DEVICE_ATTRIBUTES.iter().find(|(known, _)| *known == stem).map(|&(_, number)| number)
+        }
+        None => exceptions(of, api)
+            .iter()
+            .find(|(known, _)| *known == name)
+            .map_or(Some(value), |&(_, number)| number),
     };
     number.ok_or_else(|| Gap::new(name))
 }

@@ -14,7 +14,8 @@ use crate::gap::Gap;
 /// The PTX that stands for a file. A file that cannot be read is left for CUDA to judge.
 unsafe fn ptx_of_file(path: *const c_char) -> Result<Option<CString>, Gap> {
     // SAFETY: the caller's path is null or text.
-    let path = (!path.is_null()).then(|| OsStr::from_bytes(unsafe { CStr::from_ptr(path) }.to_bytes()));
+    let path =
+        (!path.is_null()).then(|| OsStr::from_bytes(unsafe { CStr::from_ptr(path) }.to_bytes()));
     path.and_then(|path| std::fs::read(path).ok()).map_or(Ok(None), |image| code::ptx(&image))
 }
 
@@ -25,8 +26,10 @@ fn timed(
     [start, stop]: [hipEvent_t; 2],
     launch: impl FnOnce() -> Result<Code, Gap>,
 ) -> Result<Code, Gap> {
-    // SAFETY: the arguments have the types that CUDA declares.
-    let record = |event: hipEvent_t| Ok(if event.is_null() { SUCCESS } else { unsafe { cuda!(cudaEventRecord(event, stream)) } });
+    let record = |event: hipEvent_t| {
+        // SAFETY: the arguments have the types that CUDA declares.
+        Ok(if event.is_null() { SUCCESS } else { unsafe { cuda!(cudaEventRecord(event, stream)) } })
+    };
     step!(record(start)?);
     step!(launch()?);
     record(stop)

@@ -1,8 +1,8 @@
 //! Copies, managed memory, pointer attributes and waits on memory.
 
+use hiptape_api::frames;
 use hiptape_api::model::{self, Abi, Type};
 use hiptape_api::sys::*;
-use hiptape_api::frames;
 
 use crate::convert::is_present;
 use crate::cuda::SUCCESS;
@@ -19,7 +19,8 @@ fn location(device: i32) -> hipMemLocation {
 
 /// The bytes that HIP writes for a pointer attribute. CUDA writes more for some.
 fn attribute_size(frame: &frames::hipPointerGetAttribute) -> usize {
-    let fields = model::function(Abi::LATEST, "hipPointerGetAttribute").map_or(&[][..], |function| function.params.fields);
+    let fields = model::function(Abi::LATEST, "hipPointerGetAttribute")
+        .map_or(&[][..], |function| function.params.fields);
     // SAFETY: it is that function's frame.
     let data = fields.iter().find(|field| unsafe { is_present(field, (&raw const *frame).cast()) });
     if let Some(Type::Pointer { to, .. }) = data.map(|field| field.ty) { to.size() } else { 0 }
@@ -71,8 +72,18 @@ mod tests {
 
     #[test]
     fn a_pointer_attribute_is_cut_to_the_size_that_hip_writes() {
-        let size = |attribute| attribute_size(&frames::hipPointerGetAttribute { data: null_mut(), attribute, ptr: null_mut() });
-        let attributes = [HIP_POINTER_ATTRIBUTE_IS_MANAGED, HIP_POINTER_ATTRIBUTE_RANGE_SIZE, HIP_POINTER_ATTRIBUTE_HOST_POINTER];
+        let size = |attribute| {
+            attribute_size(&frames::hipPointerGetAttribute {
+                data: null_mut(),
+                attribute,
+                ptr: null_mut(),
+            })
+        };
+        let attributes = [
+            HIP_POINTER_ATTRIBUTE_IS_MANAGED,
+            HIP_POINTER_ATTRIBUTE_RANGE_SIZE,
+            HIP_POINTER_ATTRIBUTE_HOST_POINTER,
+        ];
         assert_eq!(attributes.map(size), [1, 4, 8]);
     }
 
