@@ -12,10 +12,11 @@ use hiptape_runtimes::{cache_dir, fetch_debian_packages};
 use crate::error::{Error, at};
 
 /// Debian trixie's clang and the libraries that it loads, for a machine that has none.
-const PACKAGES: [&str; 17] = [
+const PACKAGES: [&str; 18] = [
     "clang-19",
     "clang-tools-19",
     "lld-19",
+    "llvm-19",
     "libclang-common-19-dev",
     "libclang-cpp19",
     "libllvm19",
@@ -32,6 +33,9 @@ const PACKAGES: [&str; 17] = [
     "zlib1g",
 ];
 
+/// What clang runs, and Debian packages apart from it.
+const TOOLS: [&str; 3] = ["lld", "clang-offload-bundler", "llvm-objcopy"];
+
 struct Clang {
     program: PathBuf,
     /// Where a fetched one finds its libraries.
@@ -39,15 +43,14 @@ struct Clang {
 }
 
 impl Clang {
-    /// The one that `HIPTAPE_CLANG` names, else the machine's if it has its linker, else Debian's.
+    /// The one that `HIPTAPE_CLANG` names, else the machine's if it has its tools, else Debian's.
     fn find() -> Result<Self, Error> {
         let installed = |program| Ok(Self { program, library_dir: None });
         if let Some(named) = env::var_os("HIPTAPE_CLANG").filter(|name| !name.is_empty()) {
             return installed(which::which(&named).unwrap_or_else(|_| named.into()));
         }
         if let Some(program) = which::which("clang-19").ok().and_then(|p| fs::canonicalize(p).ok())
-            && program.with_file_name("lld").exists()
-            && program.with_file_name("clang-offload-bundler").exists()
+            && TOOLS.iter().all(|tool| program.with_file_name(tool).exists())
         {
             return installed(program);
         }

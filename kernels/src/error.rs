@@ -11,7 +11,9 @@ pub enum Error {
     #[error("there is no kernels/src/{0}.hip")]
     UnknownModule(String),
     /// The compiler is neither installed nor to be fetched.
-    #[error("kernels need clang 19: install clang-19 and lld-19, or set HIPTAPE_CLANG")]
+    #[error(
+        "kernels need clang 19: install clang-19, clang-tools-19, lld-19 and llvm-19, or set HIPTAPE_CLANG"
+    )]
     NoCompiler(#[source] hiptape_runtimes::Error),
     /// Neither the runtime nor a catalogue release of its major version has headers.
     #[error("there are no HIP headers for {0}")]

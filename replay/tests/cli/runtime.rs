@@ -9,6 +9,10 @@ use hiptape_runtimes::CATALOGUE;
 
 use crate::support::{Run, hiptape, release};
 
+/// Makes the library folder of the prefix that micromamba is asked for, and goes there.
+const INTO_PREFIX: &str =
+    "while [ \"$1\" != --prefix ]; do shift; done; mkdir -p \"$2/lib\"; cd \"$2/lib\"";
+
 /// `hiptape` on a machine with an empty cache, and no tools but those in `machine`.
 fn on(machine: &Path, args: &[&str]) -> Command {
     let mut command = hiptape(args);
@@ -72,17 +76,28 @@ fn a_missing_tool_is_named_with_its_remedy() {
 #[test]
 fn a_failed_or_wrong_fetch_says_why_and_does_not_count() {
     let machine = tempfile::tempdir().unwrap();
-    let into_prefix =
-        "while [ \"$1\" != --prefix ]; do shift; done; mkdir -p \"$2/lib\"; cd \"$2/lib\"";
     for (ending, cause) in [
         ("touch libamdhip64.so.6.3.42134; echo the disk is full; exit 1", "the disk is full"),
         ("touch libamdhip64.so.6.3.99999", "libamdhip64.so.6.3.99999"),
     ] {
-        install_micromamba(machine.path(), &format!("{into_prefix}; {ending}"));
+        install_micromamba(machine.path(), &format!("{INTO_PREFIX}; {ending}"));
         on(machine.path(), &["runtime", "fetch", "6.3.3"]).ran().exits(2).says(cause);
         let listing = on(machine.path(), &["runtime", "list"]).ran().stdout;
         assert_eq!(listing.matches("(not fetched)").count(), CATALOGUE.len());
     }
+}
+
+#[test]
+fn a_conda_runtime_keeps_only_the_libraries_that_rocm_loads() {
+    let (real, machine) = (release("6.3.3"), tempfile::tempdir().unwrap());
+    let script = format!(
+        "{INTO_PREFIX}; cp '{}' .; touch libnuma.so.1 libssl.so.3; ln -s libssl.so.3 libssl.so",
+        real.library().display()
+    );
+    install_micromamba(machine.path(), &script);
+    let root = on(machine.path(), &["runtime", "path", "6.3.3"]).ran().exits(0).stdout;
+    let kept = Command::new("ls").arg(Path::new(root.trim_end()).join("lib")).ran().stdout;
+    assert_eq!(kept, "libamdhip64.so.6.3.42134-9a63ab0\nlibnuma.so.1\n");
 }
 
 #[test]

@@ -66,8 +66,11 @@ pub(crate) fn release(release: &Release) -> Result<PathBuf> {
 ///
 /// Their dependencies are not fetched. Programs and libraries are fitted to this machine's glibc.
 pub fn fetch_debian_packages(suite: &str, packages: &[&str]) -> Result<PathBuf> {
-    let what = packages.join(", ");
-    let key = xxhash_rust::xxh3::xxh3_64(format!("{suite} {what}").as_bytes());
+    let what = match packages {
+        [first, _, _, ..] => format!("{first} and {} more packages", packages.len() - 1),
+        few => few.join(" and "),
+    };
+    let key = xxhash_rust::xxh3::xxh3_64(format!("{suite} {}", packages.join(", ")).as_bytes());
     let folder = cache_folder(&format!("packages-{key:016x}"));
     fill_once(&folder, &what, || {
         let archive = debian::Archive::find().map_err(|remedy| lacking(&what, remedy))?;
