@@ -9,6 +9,7 @@ mod error;
 mod program;
 
 use std::fs;
+use std::path::Path;
 
 use hiptape_codeobj::{CUDA_SOURCE_ID, Entry, write_bundle};
 
@@ -59,4 +60,13 @@ pub fn bundle(name: &str, architecture: &str) -> Result<Vec<u8>, Error> {
     ];
     entries.extend(source.iter().map(|text| Entry { id: CUDA_SOURCE_ID, bytes: text.as_bytes() }));
     Ok(write_bundle(&entries))
+}
+
+/// Writes every module's [`bundle`] to `NAME.bundle` in a folder, which is made if need be.
+pub fn write_bundles(architecture: &str, folder: &Path) -> Result<(), Error> {
+    fs::create_dir_all(folder).map_err(error::at(folder))?;
+    names().try_for_each(|name| {
+        let path = folder.join(format!("{name}.bundle"));
+        fs::write(&path, bundle(name, architecture)?).map_err(error::at(&path))
+    })
 }

@@ -1,9 +1,15 @@
 //! Developer commands. Each has a file, with its `Args` and its `run`; the logic is in the libraries.
 
 mod bench;
+mod bundle;
 mod ci;
 mod codegen;
 mod dist;
+mod drift;
+mod report;
+mod review;
+mod suite;
+mod test;
 mod workspace;
 
 use std::process::ExitCode;
@@ -14,6 +20,11 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    Test(test::Args),
+    Review(review::Args),
+    Drift(drift::Args),
+    Report(report::Args),
+    Bundle(bundle::Args),
     Codegen(codegen::Args),
     Bench(bench::Args),
     Dist(dist::Args),
@@ -23,6 +34,11 @@ enum Task {
 fn main() -> ExitCode {
     hiptape_runtimes::cli::init();
     let result = match Task::parse() {
+        Task::Test(args) => test::run(args),
+        Task::Review(args) => review::run(args),
+        Task::Drift(args) => drift::run(args),
+        Task::Report(args) => report::run(args),
+        Task::Bundle(args) => bundle::run(args),
         Task::Codegen(args) => codegen::run(args),
         Task::Bench(args) => bench::run(args),
         Task::Dist(args) => dist::run(args),

@@ -1,0 +1,124 @@
+//! The lines of a snapshot.
+//!
+//! | Line | Meaning |
+//! |---|---|
+//! | `hipFree(ptr: null) -> hipSuccess` | A call. |
+//! | `# about: hipFree` | The function that the case is about. |
+//! | `# text` | An observation. |
+//! | `! text` | A crash, a hang or a broken claim. |
+//! | `## label` | Starts a section, which is compared with the same section of another version. |
+//! | `! unsupported: why`, `! undefined: why`, `! skipped: why` | This section has no result. |
+
+use similar::TextDiff;
+
+/// How a snapshot names the function that its case is about.
+pub const ABOUT: &str = "# about: ";
+/// How the line of a crash starts.
+pub const CRASHED: &str = "! crashed";
+/// How the line of a hang starts.
+pub const HUNG: &str = "! hung";
+
+/// A part of a snapshot that stands alone. Most snapshots are one section with no label.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Section<'a> {
+    pub(crate) label: &'a str,
+    pub(crate) lines: Vec<&'a str>,
+}
+
+impl<'a> Section<'a> {
+    fn line(&self, start: &str) -> Option<&'a str> {
+        self.lines.iter().copied().find(|line| line.starts_with(start))
+    }
+
+    fn says(&self, start: &str) -> bool {
+        self.line(start).is_some()
+    }
+
+    /// Whether it was not run, or met a gap of ours.
+    pub(crate) fn is_unknown(&self) -> bool {
+        self.says("! unsupported") || self.says("! skipped")
+    }
+
+    pub(crate) fn is_undefined(&self) -> bool {
+        self.says("! undefined")
+    }
+
+    /// The crash or hang that it ends in, as in `crashed with SIGSEGV in hipFree`.
+    pub(crate) fn fatality(&self) -> Option<&'a str> {
+        self.line(CRASHED).or(self.line(HUNG))?.strip_prefix("! ")
+    }
+}
+
+/// The function that a snapshot says it is about.
+pub(crate) fn subject(text: &str) -> Option<&str> {
+    text.lines().next()?.strip_prefix(ABOUT)
+}
+
+/// The sections that have lines.
+pub(crate) fn sections(text: &str) -> Vec<Section<'_>> {
+    let mut sections = Vec::new();
+    let mut current = Section { label: "", lines: Vec::new() };
+    for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with(ABOUT)) {
+        match line.strip_prefix("## ") {
+            Some(label) => {
+                sections
+                    .push(std::mem::replace(&mut current, Section { label, lines: Vec::new() }));
+            }
+            None => current.lines.push(line),
+        }
+    }
+    sections.push(current);
+    sections.retain(|section| !section.lines.is_empty());
+    sections
+}
+
+/// Whether two snapshots agree in every section that has a result in both.
+pub fn agree(left: &str, right: &str) -> bool {
+    let (left, right) = (sections(left), sections(right));
+    left.len() == right.len()
+        && left.iter().zip(&right).all(|(left, right)| {
+            left == right || left.label == right.label && (left.is_unknown() || right.is_unknown())
+        })
+}
+
+/// The lines that differ between two snapshots, with some context, marked `-` and `+`.
+pub fn diff(old: &str, new: &str) -> String {
+    let ended = |text: &str| text.lines().flat_map(|line| [line, "\n"]).collect::<String>();
+    let (old, new) = (ended(old), ended(new));
+    TextDiff::from_lines(&old, &new).unified_diff().context_radius(4).to_string()
+}
+
+/// A line that shows a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Call<'a> {
+    pub(crate) function: &'a str,
+    pub(crate) arguments: &'a str,
+    /// The first thing after the arrow; empty for a function that returns nothing.
+    pub(crate) result: &'a str,
+}
+
+impl Call<'_> {
+    pub(crate) fn parse(line: &str) -> Option<Call<'_>> {
+        let (function, rest) = line.trim_start().split_once('(')?;
+        let is_name = function.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if !is_name || function.is_empty() {
+            return None;
+        }
+        let (arguments, after) = rest.split_once(") -> ").unwrap_or((rest, ""));
+        Some(Call { function, arguments, result: after.split(", ").next()? })
+    }
+
+    /// Whether it returned an error.
+    pub(crate) fn failed(&self) -> bool {
+        self.result.starts_with("hipError")
+    }
+
+    pub(crate) fn returned(&self) -> bool {
+        !self.result.contains("never returned")
+    }
+}
+
+/// The calls among some lines.
+pub(crate) fn calls<'a>(lines: &[&'a str]) -> Vec<Call<'a>> {
+    lines.iter().filter_map(|line| Call::parse(line)).collect()
+}

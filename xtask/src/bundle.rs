@@ -1,0 +1,108 @@
+//! `cargo xtask bundle`
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use hiptape_drift::Entry;
+
+use crate::suite::Snapshots;
+use crate::workspace;
+
+const LIMIT: u64 = 40_000_000;
+/// Tells a person what the folder is, and a later `bundle` that it may be replaced.
+const README: (&str, &str) = ("BUNDLE.txt", include_str!("bundle.txt"));
+
+/// Make a folder that runs the suite on an AMD or NVIDIA machine with no cargo and no network
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The folder to make [default: target/bundle]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// What to build the kernels for
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    #[arg(default_value = "gfx90a,gfx942,gfx1030,gfx1100,gfx1201,nvptx")]
+    arch: Vec<String>,
+    /// Take unoptimised programs, which build sooner; their `impact` verb needs the checkout
+    #[arg(long)]
+    debug: bool,
+    #[command(flatten)]
+    snapshots: Snapshots,
+}
+
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
+    let folder = args.output.clone().unwrap_or_else(|| workspace::root().join("target/bundle"));
+    let parent = folder.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));
+    fs::create_dir_all(parent).with_context(|| format!("cannot make {}", parent.display()))?;
+    ensure_replaceable(&folder)?;
+
+    let staging = tempfile::TempDir::with_prefix_in(".bundle-", parent)?;
+    let draft = staging.path().join("new");
+    fill(&draft, &args)?;
+    let size = size_of_tree(&draft)?;
+    let megabytes = size as f64 / 1e6;
+    ensure!(
+        size < LIMIT,
+        "the bundle takes {megabytes:.1} MB, and must stay under {}",
+        LIMIT / 1_000_000
+    );
+    if folder.exists() {
+        fs::rename(&folder, staging.path().join("old"))?;
+    }
+    fs::rename(&draft, &folder)?;
+    eprintln!("the bundle takes {megabytes:.1} MB; {} says how to use it", README.0);
+    println!("{}", folder.display());
+    Ok(ExitCode::SUCCESS)
+}
+
+fn ensure_replaceable(folder: &Path) -> Result<()> {
+    if !folder.exists() || fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none()) {
+        return Ok(());
+    }
+    ensure!(folder.join(README.0).exists(), "{} exists and is not a bundle", folder.display());
+    let store = hiptape_drift::Store::open(folder.join("snapshots"))?;
+    for area in store.areas()? {
+        ensure!(
+            !store.read(&area)?.values().any(Entry::is_pending),
+            "{0} holds results: take them in with `cargo xtask review --from {0}`, then remove it",
+            folder.display()
+        );
+    }
+    Ok(())
+}
+
+fn fill(folder: &Path, args: &Args) -> Result<()> {
+    let (from, to) = (args.snapshots.open()?, folder.join("snapshots"));
+    fs::create_dir_all(&to)?;
+    fs::write(folder.join(README.0), README.1)?;
+    let to = hiptape_drift::Store::open(to)?;
+    for area in from.areas()? {
+        let mut entries = from.read(&area)?;
+        entries.values_mut().for_each(Entry::reject);
+        to.edit(&area, |copy| *copy = entries)?;
+    }
+    for architecture in &args.arch {
+        hiptape_kernels::write_bundles(architecture, &folder.join("kernels").join(architecture))?;
+    }
+    for (package, name) in [("hiptape-tests", "run"), ("hiptape", "hiptape")] {
+        let program = crate::suite::build_program(package, !args.debug)?;
+        let mut strip = Command::new("strip");
+        let status =
+            strip.arg("-o").arg(folder.join(name)).arg(&program).stdin(Stdio::null()).status();
+        ensure!(
+            status.context("cannot start strip")?.success(),
+            "cannot strip {}",
+            program.display()
+        );
+    }
+    Ok(())
+}
+
+fn size_of_tree(path: &Path) -> Result<u64> {
+    if path.is_dir() {
+        fs::read_dir(path)?.map(|entry| size_of_tree(&entry?.path())).sum()
+    } else {
+        Ok(path.metadata()?.len())
+    }
+}

@@ -1,0 +1,36 @@
+//! What the commands around the scenario suite share.
+
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use anyhow::{Context, Result, ensure};
+use hiptape_drift::Store;
+use serde_json::{Deserializer, Value};
+
+use crate::workspace;
+
+/// `--snapshots DIR`.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub(crate) struct Snapshots {
+    /// The snapshot folder [default: the checkout's]
+    #[arg(long, value_name = "DIR", env = "HIPTAPE_SNAPSHOTS")]
+    snapshots: Option<PathBuf>,
+}
+
+impl Snapshots {
+    pub(crate) fn open(&self) -> Result<Store> {
+        Store::open(self.snapshots.clone().unwrap_or_else(|| workspace::root().join("snapshots")))
+    }
+}
+
+/// Builds the one program of a package, and gives its path.
+pub(crate) fn build_program(package: &str, release: bool) -> Result<PathBuf> {
+    let mut cargo = workspace::cargo();
+    cargo.args(["build", "--message-format=json-render-diagnostics", "--package", package]);
+    let output = cargo.args(release.then_some("--release")).stderr(Stdio::inherit()).output()?;
+    ensure!(output.status.success(), "{package} does not build");
+    let messages = Deserializer::from_slice(&output.stdout).into_iter::<Value>().flatten();
+    let programs = messages.filter_map(|message| message["executable"].as_str().map(PathBuf::from));
+    programs.last().with_context(|| format!("{package} has no program"))
+}
