@@ -119,16 +119,26 @@ impl Runtime {
     fn preferred_among(suits: impl Fn(Version) -> bool) -> Result<Self> {
         let runtime = match Self::system() {
             Ok(system) if system.version.is_none_or(&suits) => system,
-            _ => {
-                let suitable = || CATALOGUE.iter().rev().filter(|release| suits(release.version));
-                let release = suitable()
-                    .find(|release| release.fetched().is_some() || release.obstacle().is_none())
-                    .or_else(|| suitable().next())
-                    .ok_or(Error::NoSystemRuntime)?;
-                Self::fetch(release)?
-            }
+            _ => Self::newest_obtainable(suits)?,
         };
         Ok(Self { named: false, ..runtime })
+    }
+
+    fn newest_obtainable(suits: impl Fn(Version) -> bool) -> Result<Self> {
+        let mut first_error = None;
+        for release in CATALOGUE.iter().rev().filter(|release| suits(release.version)) {
+            match Self::fetch(release) {
+                Ok(runtime) => {
+                    if let Some(failure @ Error::Fetch { .. }) = first_error {
+                        eprintln!("hiptape: using {runtime}, since {failure}");
+                    }
+                    return Ok(runtime);
+                }
+                Err(interrupt @ Error::Interrupted(_)) => return Err(interrupt),
+                Err(error) => first_error = first_error.or(Some(error)),
+            }
+        }
+        Err(first_error.unwrap_or(Error::NoSystemRuntime))
     }
 
     /// What `--runtime` takes to name it again: a version, a folder, `system` or `cuda`.

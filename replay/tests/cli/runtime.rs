@@ -101,6 +101,16 @@ fn a_conda_runtime_keeps_only_the_libraries_that_rocm_loads() {
 }
 
 #[test]
+fn the_default_is_the_newest_release_that_can_be_fetched() {
+    let machine = tempfile::tempdir().unwrap();
+    let only_6_1 = format!("{INTO_PREFIX}; touch libamdhip64.so.6.1.40091");
+    install_micromamba(machine.path(), &only_6_1);
+    let mut run = on(machine.path(), &["run", "/usr/bin/printenv", "HIPTAPE_LIBRARY"]);
+    let library = run.ran().exits(0).stdout;
+    assert!(library.contains("/6.1.0/"), "{library}");
+}
+
+#[test]
 fn a_mirror_without_the_release_gets_advice() {
     let folder = tempfile::tempdir().unwrap();
     let mut fetch = hiptape(["runtime", "fetch", "7.2.4"]);

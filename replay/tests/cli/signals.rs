@@ -53,6 +53,17 @@ fn a_program_may_handle_the_signal_and_choose_its_status() {
 }
 
 #[test]
+fn a_crash_leaves_no_child_waiting() {
+    // The child holds the lock for as long as it lives.
+    let lock = tempfile::NamedTempFile::new().unwrap();
+    let script = "exec 3>\"$0\"; flock 3; (sleep 60; echo survived >&3) & kill -KILL $$";
+    let launch = Launch::new(&release("6.4.3"), &Device::SIM, "sh").args(["-c", script]);
+    assert_eq!(launch.arg(lock.path()).output().unwrap().status, Status::Signalled(libc::SIGKILL));
+    lock.as_file().lock().unwrap();
+    assert_eq!(io::read_to_string(lock).unwrap(), "");
+}
+
+#[test]
 fn a_time_limit_ends_the_program_and_its_gaps_are_kept_once_each() {
     let script = "for gap in a b a; do echo $gap >> \"$HIPTAPE_GAPS\"; done; sleep 300";
     let launch = Launch::new(&release("6.4.3"), &Device::SIM, "sh").args(["-c", script]);

@@ -68,7 +68,7 @@ pub(crate) enum Policy {
 
 pub(crate) fn run(command: &mut Command, policy: &Policy) -> Result<Status> {
     let _catching = signals::Catching::start();
-    let mut tree = Tree::mark(command);
+    let tree = Tree::mark(command);
     // SAFETY: `prctl` is async-signal-safe. It has the child killed if this process is.
     unsafe {
         command.pre_exec(|| {
@@ -80,19 +80,22 @@ pub(crate) fn run(command: &mut Command, policy: &Policy) -> Result<Status> {
     let spawned = command.spawn();
     let failed = |source| Error::Start { program: command.get_program().into(), source };
     let mut child = spawned.map_err(failed)?;
-    tree.set_root(child.id());
 
     match *policy {
         Policy::Foreground => {
             signals::forward_while(child.id(), || wait_for_exit(&child));
             if signals::received().is_some() {
-                tree.kill();
+                tree.kill(Some(&child));
             }
             Ok(child.wait().map_err(failed)?.into())
         }
         Policy::Batch { time_limit } => {
             let timed_out = supervise(&child, &tree, time_limit);
             let status = child.wait().map_err(failed)?;
+            if !status.success() {
+                // A program that crashed has not waited for its children, which may wait for it.
+                tree.kill(None);
+            }
             match signals::received() {
                 Some(signal) => Err(Error::Interrupted(signal)),
                 None if timed_out => Ok(Status::TimedOut),
@@ -115,7 +118,7 @@ fn supervise(child: &Child, tree: &Tree, time_limit: Option<Duration>) -> bool {
             let exited = ended.recv_timeout(POLL_INTERVAL) != Err(RecvTimeoutError::Timeout);
             let timed_out = !exited && time_limit.is_some_and(|limit| started.elapsed() >= limit);
             if timed_out || signals::received().is_some() {
-                tree.kill();
+                tree.kill(Some(child));
                 return timed_out;
             }
             if exited {

@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::process::{self, Command};
+use std::process::{self, Child, Command};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::UNIX_EPOCH;
 
@@ -16,7 +16,6 @@ const MARK: &str = "HIPTAPE_LAUNCH";
 pub(super) struct Tree {
     /// The entry in the environment that only this child and its descendants have.
     mark: String,
-    root: Option<i32>,
 }
 
 impl Tree {
@@ -26,20 +25,17 @@ impl Tree {
         let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
         let id = format!("{}-{launch}-{now}", process::id());
         command.env(MARK, &id);
-        Self { mark: format!("{MARK}={id}"), root: None }
-    }
-
-    /// `child` must not be reaped before [`kill`](Self::kill), or its id could be another's.
-    pub(super) fn set_root(&mut self, child: u32) {
-        self.root = Some(child as i32);
+        Self { mark: format!("{MARK}={id}") }
     }
 
     /// Stops the processes until no new one appears, so that none can fork away, then kills them.
-    pub(super) fn kill(&self) {
+    ///
+    /// `root` is the child, unless it has been reaped and its id may be another's.
+    pub(super) fn kill(&self, root: Option<&Child>) {
         let mut stopped = HashSet::new();
         loop {
             let known = stopped.len();
-            for process in self.members() {
+            for process in self.members(root) {
                 if stopped.insert(process) {
                     signals::send(process, libc::SIGSTOP);
                 }
@@ -51,10 +47,10 @@ impl Tree {
         stopped.into_iter().for_each(|process| signals::send(process, libc::SIGKILL));
     }
 
-    fn members(&self) -> Vec<i32> {
+    fn members(&self, root: Option<&Child>) -> Vec<i32> {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
         let processes = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        let mut members = Vec::from_iter(self.root);
+        let mut members = Vec::from_iter(root.map(|child| child.id() as i32));
         let mut children: HashMap<i32, Vec<i32>> = HashMap::new();
         for process in processes {
             if self.is_marked(process) {
