@@ -17,6 +17,11 @@ pub trait Device: Sync {
     /// The 100 MHz clock.
     fn clock(&self) -> u64;
 
+    /// The rate of the counter behind `s_memtime` and HIP's `clock64`, as a multiple of 100.
+    fn shader_clock_mhz(&self) -> u32 {
+        2000
+    }
+
     /// A wave raised an interrupt with `s_sendmsg`. `payload` is the low 24 bits of its M0
     /// register, where device libraries put the id of the event to signal.
     fn interrupt(&self, payload: u32);
@@ -61,5 +66,18 @@ impl Span {
         owner: Arc<dyn Send + Sync>,
     ) -> Self {
         Self { start, len, host, writable, _owner: owner }
+    }
+
+    #[inline(always)]
+    pub(crate) fn contains(&self, address: u64) -> bool {
+        address.wrapping_sub(self.start) < self.len
+    }
+
+    /// Where the host has the bytes at `address`, if the span holds them all and allows the access.
+    #[inline(always)]
+    pub(crate) fn host_range(&self, address: u64, bytes: usize, write: bool) -> Option<*mut u8> {
+        let offset = address.wrapping_sub(self.start);
+        let fits = offset < self.len && bytes as u64 <= self.len - offset;
+        (fits && (self.writable || !write)).then(|| self.host.wrapping_add(offset as usize))
     }
 }

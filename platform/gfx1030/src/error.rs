@@ -41,3 +41,10 @@ pub enum ErrorKind {
     #[error("cancelled")]
     Cancelled,
 }
+
+impl From<ErrorKind> for Error {
+    /// An error that belongs to no wave.
+    fn from(kind: ErrorKind) -> Self {
+        Self { kind, pc: 0, work_group: [0; 3], work_item: [0; 3] }
+    }
+}

@@ -1,0 +1,168 @@
+//! One host thread's share of a dispatch.
+//!
+//! A thread normally runs one group at a time, and groups start in the order of the grid. When the
+//! resident groups seem to wait, it admits another, since that may be the one they wait for. When
+//! they all provably wait, it sleeps.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+
+use super::Grid;
+use super::group::{Group, Turn};
+use super::kernel::Items;
+use crate::engine::{DefaultFloatMode, Entry, Program, Unit};
+use crate::memory::Memory;
+use crate::{Error, ErrorKind, HostVectors};
+
+/// A dispatch gets more threads once it has run for this long.
+const RECRUIT_AFTER: Duration = Duration::from_micros(100);
+/// Groups that only poll get company once none has finished for this long.
+const ADMIT_AFTER: Duration = Duration::from_millis(1);
+/// Idle groups are retried without sleeping for this long.
+const SPIN: Duration = Duration::from_micros(100);
+const LONGEST_NAP: Duration = Duration::from_millis(2);
+/// More waves than a thread admits, unless the dispatch is cooperative. A real chip holds 2560.
+const RESIDENT_WAVES: usize = 2560;
+/// What a cache keeps between dispatches.
+const CACHED_WAVES: usize = 64;
+const CACHED_OPS: usize = 1 << 19;
+
+/// What a thread keeps from one dispatch to the next.
+#[derive(Default)]
+struct Cache {
+    /// By entry point, wave size and host vectors.
+    programs: FxHashMap<(u64, bool, HostVectors), Program>,
+    /// The ops in `programs`.
+    ops: usize,
+    spare_groups: Vec<Group>,
+    items: Items,
+}
+
+/// The caches that no thread is using.
+fn idle_caches() -> MutexGuard<'static, Vec<Cache>> {
+    static CACHES: Mutex<Vec<Cache>> = Mutex::new(Vec::new());
+    CACHES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs groups until none is left. Calls `recruit` once if more threads would help.
+pub(super) fn work(grid: &Grid, mut memory: Memory, recruit: &mut dyn FnMut()) {
+    let _float_mode = DefaultFloatMode::enter();
+    let mut cache = idle_caches().pop().unwrap_or_default();
+    let kernel = &grid.kernel;
+    let key = (kernel.entry, kernel.wave64, grid.resources.vectors);
+    let cached = cache.programs.remove(&key).inspect(|program| cache.ops -= program.size());
+    let mut program = cached
+        .filter(|program| program.is_current(&mut memory))
+        .unwrap_or_else(|| Program::new(grid.resources.vectors, kernel.wave64));
+
+    let mut worker = Worker {
+        grid,
+        entry: program.entry(kernel.entry, kernel.mode, &mut memory),
+        program: &mut program,
+        unit: Unit { memory, lds: Vec::new(), grid_barriers: &grid.barriers, fault: None },
+        cache: &mut cache,
+        resident: Vec::new(),
+        claimed: 0..0,
+    };
+    if let Err(error) = worker.run(recruit) {
+        grid.error.get_or_init(|| error);
+    }
+
+    if cache.ops + program.size() > CACHED_OPS {
+        (cache.programs, cache.ops) = Default::default();
+    }
+    cache.ops += program.size();
+    cache.programs.insert(key, program);
+    let mut waves = 0;
+    cache.spare_groups.retain(|group| {
+        waves += group.capacity();
+        waves <= CACHED_WAVES
+    });
+    idle_caches().push(cache);
+}
+
+struct Worker<'a> {
+    grid: &'a Grid,
+    program: &'a mut Program,
+    entry: Entry,
+    unit: Unit<'a>,
+    cache: &'a mut Cache,
+    resident: Vec<Group>,
+    /// Groups that this thread has taken but not started.
+    claimed: Range<u64>,
+}
+
+impl Worker<'_> {
+    fn run(&mut self, recruit: &mut dyn FnMut()) -> Result<(), Error> {
+        let mut alone_since = (self.grid.kernel.groups > 1).then(Instant::now);
+        // When the groups stopped finishing or working, and when they stopped changing at all.
+        let (mut waiting_since, mut idle_since) = (None, None);
+        while (!self.resident.is_empty() || self.admit()) && self.grid.error.get().is_none() {
+            if self.unit.memory.device.cancelled() {
+                return Err(ErrorKind::Cancelled.into());
+            }
+            self.unit.memory.refresh();
+            let turn = self.round()?;
+            if alone_since.take_if(|since| since.elapsed() > RECRUIT_AFTER).is_some() {
+                recruit();
+            }
+            if turn >= Turn::Working {
+                (waiting_since, idle_since) = (None, None);
+                continue;
+            }
+            let now = Instant::now();
+            let waited = now - *waiting_since.get_or_insert(now);
+            let admitted =
+                alone_since.is_none() && waited > ADMIT_AFTER && self.has_room() && self.admit();
+            if turn != Turn::Idle || admitted {
+                idle_since = None;
+                continue;
+            }
+            let idle = now - *idle_since.get_or_insert(now);
+            if idle > SPIN {
+                std::thread::sleep((idle / 8).min(LONGEST_NAP));
+            }
+        }
+        Ok(())
+    }
+
+    fn has_room(&self) -> bool {
+        let waves: usize = self.resident.iter().map(Group::waves).sum();
+        self.grid.kernel.cooperative || waves * self.grid.resources.threads.get() < RESIDENT_WAVES
+    }
+
+    /// Starts the next group, if there is one.
+    fn admit(&mut self) -> bool {
+        if self.claimed.is_empty() {
+            self.claimed = self.grid.claim();
+        }
+        let Some(index) = self.claimed.next() else { return false };
+        let mut group = self.cache.spare_groups.pop().unwrap_or_default();
+        group.start(&self.grid.kernel, index, &mut self.cache.items, self.entry);
+        self.resident.push(group);
+        true
+    }
+
+    /// Gives each resident group a turn, and returns the most that any achieved.
+    fn round(&mut self) -> Result<Turn, Error> {
+        let (mut best, mut index) = (Turn::Idle, 0);
+        while let Some(group) = self.resident.get_mut(index) {
+            // SAFETY: `admit` started the group at an entry of this program.
+            let turn = unsafe { group.run(&self.grid.kernel, self.program, &mut self.unit) }?;
+            if (group.has_polled || turn < Turn::Working) && !self.grid.has_polled.load(Relaxed) {
+                self.grid.has_polled.store(true, Relaxed);
+            }
+            if turn == Turn::Finished {
+                self.cache.spare_groups.push(self.resident.remove(index));
+            } else {
+                index += 1;
+            }
+            best = best.max(turn);
+        }
+        Ok(best)
+    }
+}

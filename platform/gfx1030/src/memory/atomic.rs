@@ -1,0 +1,127 @@
+//! Atomic read-modify-write operations.
+
+use super::access::Locate;
+use super::space::Lane;
+use crate::engine::{Builder, Op, Vgpr, Wave, active};
+use crate::math::{self, Float};
+
+/// What an atomic makes of the old value and its one or two operands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Atomic {
+    Swap,
+    /// Writes the first operand if the old value equals the second.
+    CompareSwap,
+    Add,
+    Subtract,
+    SubtractReversed,
+    SubtractOrZero,
+    MinSigned,
+    MinUnsigned,
+    MaxSigned,
+    MaxUnsigned,
+    And,
+    Or,
+    Xor,
+    Increment,
+    Decrement,
+    /// Clears the bits of the first operand and sets those of the second.
+    MaskOr,
+    /// Subtracts the first operand if it fits, else adds the second.
+    Wrap,
+    FloatCompareSwap,
+    FloatAdd,
+    FloatMin,
+    FloatMax,
+}
+
+/// The registers of an atomic.
+#[derive(Clone, Copy)]
+pub(super) struct Registers {
+    pub operands: [u8; 2],
+    /// Where the old value goes, if anywhere.
+    pub result: Option<u8>,
+}
+
+impl Atomic {
+    pub(crate) fn operands(self) -> u8 {
+        let two =
+            matches!(self, Self::CompareSwap | Self::FloatCompareSwap | Self::MaskOr | Self::Wrap);
+        1 + u8::from(two)
+    }
+
+    /// The new value. All arguments are zero-extended from `dwords` dwords.
+    pub(crate) fn apply(self, dwords: u8, old: u64, a: u64, b: u64) -> u64 {
+        let signed = |value: u64| if dwords == 2 { value as i64 } else { (value as i32).into() };
+        let choose = |take: bool| if take { a } else { old };
+        match self {
+            Self::Swap => a,
+            Self::CompareSwap => choose(old == b),
+            Self::Add => old.wrapping_add(a),
+            Self::Subtract => old.wrapping_sub(a),
+            Self::SubtractReversed => a.wrapping_sub(old),
+            Self::SubtractOrZero => old.saturating_sub(a),
+            Self::MinSigned => choose(signed(a) < signed(old)),
+            Self::MinUnsigned => old.min(a),
+            Self::MaxSigned => choose(signed(a) > signed(old)),
+            Self::MaxUnsigned => old.max(a),
+            Self::And => old & a,
+            Self::Or => old | a,
+            Self::Xor => old ^ a,
+            Self::Increment if old >= a => 0,
+            Self::Increment => old + 1,
+            Self::Decrement if old == 0 || old > a => a,
+            Self::Decrement => old - 1,
+            Self::MaskOr => old & !a | b,
+            Self::Wrap => old.checked_sub(a).unwrap_or(old.wrapping_add(b)),
+            _ if dwords == 2 => self.apply_float::<f64>([old, a, b]),
+            _ => self.apply_float::<f32>([old, a, b]),
+        }
+    }
+
+    fn apply_float<F: Float>(self, values: [u64; 3]) -> u64 {
+        let [old, a, b] = values.map(F::with_bits);
+        let new = match self {
+            Self::FloatAdd => old - -a,
+            Self::FloatMin => math::min(old, a),
+            Self::FloatMax => math::max(old, a),
+            _ if old == b => a,
+            _ => old,
+        };
+        new.bits()
+    }
+
+    /// Adds the op. Lanes take their turns in ascending order.
+    pub(super) fn emit<'a>(
+        self,
+        builder: &'a mut Builder,
+        dwords: u8,
+        registers: Registers,
+        locate: Locate,
+    ) -> &'a mut Op {
+        let operands = registers.operands.map(|number| builder.vgpr(number));
+        let result = registers.result.map(|number| builder.vgpr(number));
+        builder.call(move |wave, op, unit| {
+            wave.activity.stored |= result.is_none();
+            for lane in active(wave[op.exec]) {
+                let place = locate(wave, op, lane);
+                let [a, b] = operands.map(|register| read(wave, register, dwords, lane));
+                let new = |old| self.apply(dwords, old, a, b);
+                let old =
+                    Lane::new(wave, op, unit, lane).update(place, 4 * usize::from(dwords), new)?;
+                if let Some(result) = result {
+                    let halves = [old as u32, (old >> 32) as u32].into_iter().take(dwords.into());
+                    wave.run_mut(result)
+                        .iter_mut()
+                        .zip(halves)
+                        .for_each(|(to, half)| to[lane] = half);
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+fn read(wave: &mut Wave, register: Vgpr, dwords: u8, lane: usize) -> u64 {
+    let [low, high, ..] = wave.run_mut(register);
+    u64::from(low[lane]) | if dwords == 2 { u64::from(high[lane]) << 32 } else { 0 }
+}

@@ -1,0 +1,178 @@
+//! Scalar instructions: arithmetic, control flow and loads.
+
+mod control;
+mod load;
+mod table;
+
+use std::marker::PhantomData;
+
+pub(crate) use load::Load;
+
+use crate::bits::Bits;
+use crate::engine::{
+    Action, Builder, Flow, Handlers, Host, Lowered, Op, Scalar, Sgpr, Unit, Wave, conjure,
+};
+use crate::instruction::{DecodeError, Family, Words};
+use crate::operand::Operand;
+use crate::text::Line;
+use crate::value::{Function, Signature, Type};
+
+/// Where a source of an opcode's function comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Input {
+    /// The next source field.
+    Field,
+    Literal,
+    Destination,
+    Exec,
+    SignedImmediate,
+    UnsignedImmediate,
+}
+
+#[derive(Clone, Copy)]
+enum Meaning {
+    Compute(Handlers),
+    Control(fn(&Alu, &mut Builder) -> Lowered),
+}
+
+/// A row of the scalar tables.
+struct Opcode {
+    code: u8,
+    name: &'static str,
+    signature: Signature,
+    inputs: [Input; 2],
+    meaning: Meaning,
+}
+
+/// Applies a function to scalar sources. A flag is the condition code.
+struct Compute<F, Arguments>(PhantomData<(F, Arguments)>);
+
+impl<F: Function<Arguments>, Arguments> Action for Compute<F, Arguments> {
+    #[inline(always)]
+    fn run<H: Host>(wave: &mut Wave, op: &Op, _: &mut Unit) -> Flow {
+        let read = |index: usize| match F::SIGNATURE.sources[index] {
+            Type::None => 0,
+            Type::Flag => wave[Sgpr::SCC].into(),
+            kind if kind.is_wide() => op.scalar_pair(wave, index),
+            _ => op.scalar(wave, index).into(),
+        };
+        let (value, flag) = conjure::<F>().apply(read(0), read(1), read(2));
+        match F::SIGNATURE.result {
+            Type::None => {}
+            kind if kind.is_wide() => wave.set_pair(op.scalar_destination, value),
+            _ => wave[op.scalar_destination] = value as u32,
+        }
+        if F::SIGNATURE.has_flag {
+            wave[Sgpr::SCC] = flag.into();
+        }
+        Flow::Next
+    }
+}
+
+/// Applies a function to a source and EXEC, and makes the result the new EXEC. The destination
+/// gets the old one or the new one.
+struct SetExec<F, Arguments, const KEEPS_OLD: bool>(PhantomData<(F, Arguments)>);
+
+impl<F: Function<Arguments>, Arguments, const KEEPS_OLD: bool> Action
+    for SetExec<F, Arguments, KEEPS_OLD>
+{
+    #[inline(always)]
+    fn run<H: Host>(wave: &mut Wave, op: &Op, _: &mut Unit) -> Flow {
+        let wide = F::SIGNATURE.result.is_wide();
+        let (source, old) = match wide {
+            true => (op.scalar_pair(wave, 0), wave.pair(Sgpr::EXEC)),
+            false => (op.scalar(wave, 0).into(), wave[Sgpr::EXEC].into()),
+        };
+        let (new, _) = conjure::<F>().apply(source, old, 0);
+        let kept = if KEEPS_OLD { old } else { new };
+        for (register, value) in [(op.scalar_destination, kept), (Sgpr::EXEC, new)] {
+            if wide { wave.set_pair(register, value) } else { wave[register] = value as u32 }
+        }
+        wave[Sgpr::SCC] = (new != 0).into();
+        Flow::Next
+    }
+}
+
+/// A decoded scalar instruction, other than a load.
+pub(crate) struct Alu {
+    opcode: &'static Opcode,
+    destination: Sgpr,
+    /// The sources that are encoded in fields.
+    sources: [Option<Operand>; 2],
+    immediate: u16,
+}
+
+impl Alu {
+    pub(crate) fn decode(word: u32, words: &mut Words) -> Result<Self, DecodeError> {
+        let (table, code) = match word.field(23, 7) {
+            0x7f => (table::SOPP, word.field(16, 7)),
+            0x7e => (table::SOPC, word.field(16, 7)),
+            0x7d => (table::SOP1, word.field(8, 8)),
+            0x60.. => (table::SOPK, word.field(23, 5)),
+            code => (table::SOP2, code),
+        };
+        let opcode = words.find(table, |row| u32::from(row.code) == code)?;
+        let mut sources = [None; 2];
+        for (index, source) in sources.iter_mut().enumerate() {
+            let kind = opcode.signature.sources[index];
+            if opcode.inputs[index] == Input::Field && !matches!(kind, Type::None | Type::Flag) {
+                *source = Some(Operand::decode(word.field(8 * index as u32, 8), words)?);
+            } else if opcode.inputs[index] == Input::Literal {
+                *source = Some(Operand::Literal(words.literal()?));
+            }
+        }
+        let destination = Sgpr(word.field(16, 7) as u8);
+        Ok(Self { opcode, destination, sources, immediate: word as u16 })
+    }
+
+    /// One of the two inputs of the opcode's function.
+    fn input(&self, index: usize) -> Result<Scalar, crate::ErrorKind> {
+        Ok(match (self.opcode.inputs[index], self.sources[index]) {
+            (Input::Field | Input::Literal, Some(operand)) => {
+                operand.scalar(self.opcode.signature.sources[index])?
+            }
+            (Input::Field | Input::Literal, None) => Scalar::Constant(0),
+            (Input::Destination, _) => Scalar::Register(self.destination),
+            (Input::Exec, _) => Scalar::Register(Sgpr::EXEC),
+            (Input::SignedImmediate, _) => Scalar::Constant(self.immediate as i16 as u64),
+            (Input::UnsignedImmediate, _) => Scalar::Constant(self.immediate.into()),
+        })
+    }
+}
+
+impl Family for Alu {
+    fn lower(&self, builder: &mut Builder) -> Lowered {
+        match self.opcode.meaning {
+            Meaning::Control(lower) => lower(self, builder),
+            Meaning::Compute(handlers) => {
+                let (first, second) = (self.input(0)?, self.input(1)?);
+                let op = builder.emit(handlers).set_scalar(0, first).set_scalar(1, second);
+                op.scalar_destination = self.destination.written();
+                Ok(())
+            }
+        }
+    }
+
+    fn write(&self, line: &mut Line) {
+        let Opcode { name, signature, inputs, .. } = self.opcode;
+        let immediate = format_args!("{:#x}", self.immediate);
+        // `s_setreg` names its hardware register first, and takes no destination.
+        let immediate_leads = name.starts_with("s_setreg");
+        line.push(name);
+        if immediate_leads {
+            line.operand(immediate);
+        }
+        if signature.result != Type::None || inputs[0] == Input::Destination {
+            line.sgprs(self.destination, signature.result.dwords());
+        }
+        for (source, kind) in self.sources.iter().zip(signature.sources) {
+            if let Some(source) = source {
+                line.operand(source.text(kind.dwords()));
+            }
+        }
+        let immediates = [Input::SignedImmediate, Input::UnsignedImmediate];
+        if !immediate_leads && inputs.iter().any(|input| immediates.contains(input)) {
+            line.operand(immediate);
+        }
+    }
+}
