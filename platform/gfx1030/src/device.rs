@@ -22,6 +22,11 @@ pub trait Device: Sync {
         2000
     }
 
+    /// Whether image instructions work. If not, they are unsupported.
+    fn has_images(&self) -> bool {
+        true
+    }
+
     /// A wave raised an interrupt with `s_sendmsg`. `payload` is the low 24 bits of its M0
     /// register, where device libraries put the id of the event to signal.
     fn interrupt(&self, payload: u32);

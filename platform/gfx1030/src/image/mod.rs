@@ -81,6 +81,9 @@ impl Access {
     }
 
     fn run(&self, wave: &mut Wave, op: &Op, unit: &mut Unit) -> Result<(), Fault> {
+        if !unit.memory.device.has_images() {
+            return Err(ErrorKind::Unsupported("images".into()).into());
+        }
         let mut descriptor = wave.sgprs::<8>(self.resource);
         if self.flags.bit(R128) {
             descriptor[4..].fill(0);
