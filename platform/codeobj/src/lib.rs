@@ -17,3 +17,4 @@ pub use code_object::{CodeObject, Variable};
 pub use error::Error;
 pub use image::{Format, Image, MAX_IMAGE_BYTES, image_size};
 pub use metadata::{Argument, ArgumentKind, Kernel, MAX_ARGUMENT_BYTES};
+pub use target::machine;

@@ -22,6 +22,11 @@ pub(crate) fn name(machine: u8) -> Option<&'static str> {
     MACHINES.iter().find(|&&(known, _)| known == machine).map(|&(_, name)| name)
 }
 
+/// The number that an ELF header's flags hold for an architecture such as `gfx1030`.
+pub fn machine(architecture: &str) -> Option<u8> {
+    MACHINES.iter().find(|&&(_, name)| name == architecture).map(|&(machine, _)| machine)
+}
+
 /// The generic target whose code this GPU runs.
 pub(crate) fn generic_family(gpu: &str) -> Option<&'static str> {
     let without_stepping = gpu.get(..gpu.len().checked_sub(1)?)?;

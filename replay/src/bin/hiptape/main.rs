@@ -3,6 +3,7 @@
 mod completions;
 mod doctor;
 mod exit;
+mod record;
 mod run;
 mod runtime;
 
@@ -27,6 +28,7 @@ Exit status:
 #[derive(Parser)]
 #[command(name = "hiptape", version, after_help = EXAMPLES)]
 enum Verb {
+    Record(record::Args),
     Run(run::Args),
     Runtime(runtime::Args),
     Doctor(doctor::Args),
@@ -36,6 +38,7 @@ enum Verb {
 fn main() -> ExitCode {
     hiptape_runtimes::cli::init();
     exit::code(match Verb::parse() {
+        Verb::Record(args) => record::run(args),
         Verb::Run(args) => run::run(args),
         Verb::Runtime(args) => runtime::run(args),
         Verb::Doctor(args) => doctor::run(args),

@@ -35,6 +35,11 @@ pub(crate) struct Program {
 }
 
 impl Program {
+    /// The program as the user named it.
+    pub(crate) fn name(&self) -> &std::path::Path {
+        self.command[0].as_ref()
+    }
+
     /// Its launch, for which the runtime is fetched if need be.
     pub(crate) fn launch(&self) -> anyhow::Result<Launch> {
         let (program, args) = self.command.split_first().expect("clap requires a program");

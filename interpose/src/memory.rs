@@ -1,0 +1,219 @@
+//! Reads of the program's memory that cannot fault, whatever an address or a length claims.
+
+use std::arch::asm;
+use std::ffi::{c_int, c_void};
+use std::mem::{MaybeUninit, transmute};
+use std::ops::Range;
+use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crate::link::{Next, with_objects};
+
+const PAGE: u64 = 4096;
+/// With no limit on its size, the main stack is reported as reaching down to the heap.
+const MAX_STACK_BYTES: u64 = 64 << 20;
+
+/// Whether the program has made a part of a stack or of its own variables unreadable.
+static HAS_GUARD_PAGES: AtomicBool = AtomicBool::new(false);
+
+/// Memory that one thread can read without asking the kernel.
+#[derive(Clone, Default)]
+pub(crate) struct Familiar {
+    stack: Range<u64>,
+    /// The executable's variables.
+    variables: Range<u64>,
+}
+
+impl Familiar {
+    pub(crate) fn to_this_thread() -> Familiar {
+        Familiar { stack: this_stack().unwrap_or_default(), variables: variables() }
+    }
+
+    /// A reader for one side of one call, whose frame is at `frame`.
+    #[inline]
+    pub(crate) fn reader(&self, frame: u64) -> Memory {
+        let mut memory = Memory::default();
+        if !HAS_GUARD_PAGES.load(Relaxed) {
+            memory.variables = self.variables.clone();
+            // A fibre or a signal handler runs on a stack of unknown extent.
+            if self.stack.contains(&frame) {
+                memory.stack = frame..self.stack.end;
+            }
+        }
+        memory
+    }
+}
+
+fn variables() -> Range<u64> {
+    let range = with_objects(|objects| objects.find_map(|program| Some(program.variables())))
+        .unwrap_or_default();
+    range.start as u64..range.end as u64
+}
+
+fn this_stack() -> Option<Range<u64>> {
+    let mut attributes = MaybeUninit::uninit();
+    let (mut bottom, mut size) = (ptr::null_mut(), 0);
+    // SAFETY: the attributes are used only once they are filled, and destroyed once.
+    unsafe {
+        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) != 0 {
+            return None;
+        }
+        libc::pthread_attr_getstack(attributes.as_ptr(), &mut bottom, &mut size);
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+    }
+    let top = bottom as u64 + size as u64;
+    Some(top - MAX_STACK_BYTES.min(size as u64)..top)
+}
+
+/// Notices guard pages in memory that is otherwise always readable.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn mprotect(address: *mut c_void, len: usize, protection: c_int) -> c_int {
+    static NEXT: Next = Next::new(c"mprotect");
+    if protection & (libc::PROT_READ | libc::PROT_WRITE) == 0 {
+        // Allocators call this, so it cannot ask for the stack's extent, which allocates.
+        let here = &raw const address as u64;
+        let start = address as u64;
+        if (here..here + MAX_STACK_BYTES / 8).contains(&start) || variables().contains(&start) {
+            HAS_GUARD_PAGES.store(true, Relaxed);
+        }
+    }
+    type Protect = unsafe extern "C" fn(*mut c_void, usize, c_int) -> c_int;
+    // SAFETY: this is `mprotect`'s signature, and the arguments are the caller's.
+    unsafe { transmute::<usize, Protect>(NEXT.address())(address, len, protection) }
+}
+
+/// A reader that remembers what it has found readable. It must not outlive a call into the runtime.
+#[derive(Default)]
+pub(crate) struct Memory {
+    stack: Range<u64>,
+    variables: Range<u64>,
+    probed: Range<u64>,
+}
+
+impl Memory {
+    /// Reads memory that the caller has lent to this call, so that no other thread may unmap it.
+    #[inline]
+    pub(crate) fn read(&mut self, address: u64, into: &mut [u8]) -> bool {
+        let Some(end) = address.checked_add(into.len() as u64) else { return false };
+        let within = |range: &Range<u64>| range.start <= address && end <= range.end;
+        if !(within(&self.stack)
+            || within(&self.variables)
+            || within(&self.probed)
+            || self.probe(address..end))
+        {
+            return false;
+        }
+        let source = address as *const u8;
+        // SAFETY: the bytes were just found readable. The common sizes need no call to `memcpy`.
+        unsafe {
+            match into.len() {
+                0 => {}
+                4 => ptr::copy(source, into.as_mut_ptr(), 4),
+                8 => ptr::copy(source, into.as_mut_ptr(), 8),
+                len => ptr::copy(source, into.as_mut_ptr(), len),
+            }
+        }
+        true
+    }
+
+    /// Reads memory that another thread may be unmapping.
+    pub(crate) fn read_shared(&mut self, address: u64, into: &mut [u8]) -> bool {
+        let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
+        let remote = libc::iovec { iov_base: address as *mut c_void, iov_len: into.len() };
+        // SAFETY: the kernel checks the source, and the target is ours.
+        let copied = unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, &remote, 1, 0) };
+        // The call cannot reach a driver's own pages, and sandboxes forbid it.
+        copied == into.len() as isize || self.read(address, into)
+    }
+
+    /// A little-endian integer of up to eight bytes.
+    pub(crate) fn integer(&mut self, address: u64, bytes: usize) -> Option<u64> {
+        let mut value = [0; 8];
+        self.read(address, value.get_mut(..bytes)?).then(|| u64::from_le_bytes(value))
+    }
+
+    /// A copy of `len` bytes, which is allocated only once they are known to be there.
+    pub(crate) fn bytes(&mut self, address: u64, len: usize) -> Option<Vec<u8>> {
+        let mut bytes =
+            self.probe(address..address.checked_add(len as u64)?).then(|| vec![0; len])?;
+        self.read(address, &mut bytes).then_some(bytes)
+    }
+
+    /// NUL-terminated text, without the NUL.
+    pub(crate) fn text(&mut self, mut address: u64) -> Option<Vec<u8>> {
+        let mut text = Vec::new();
+        loop {
+            let mut piece = [0; 128];
+            let piece = &mut piece[..(PAGE - address % PAGE).min(128) as usize];
+            self.read(address, piece).then_some(())?;
+            let end = piece.iter().position(|&byte| byte == 0);
+            text.extend(&piece[..end.unwrap_or(piece.len())]);
+            if end.is_some() {
+                return Some(text);
+            }
+            address += piece.len() as u64;
+        }
+    }
+
+    #[inline(never)]
+    fn probe(&mut self, range: Range<u64>) -> bool {
+        let Some(end) = range.end.checked_next_multiple_of(PAGE) else { return false };
+        let pages = range.start / PAGE * PAGE..end;
+        let readable = pages
+            .clone()
+            .step_by(PAGE as usize)
+            .all(|page| self.probed.contains(&page) || is_readable(page));
+        if readable {
+            self.probed = pages;
+        }
+        readable
+    }
+}
+
+/// `rt_sigprocmask` reads its mask before it rejects an unknown action, and so tells in a cheap
+/// system call, with no effect, whether a page can be read.
+fn is_readable(page: u64) -> bool {
+    let result: i64;
+    // SAFETY: the call fails whatever the address, and changes only the registers that are named.
+    unsafe {
+        asm!(
+            "syscall",
+            inlateout("rax") libc::SYS_rt_sigprocmask => result,
+            in("rdi") -1i64,
+            in("rsi") page,
+            in("rdx") 0u64,
+            in("r10") size_of::<u64>(),
+            out("rcx") _,
+            out("r11") _,
+            options(nostack, readonly),
+        );
+    }
+    result == -i64::from(libc::EINVAL)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_stop_at_a_guard_page() {
+        // SAFETY: this maps two fresh pages, fills the first and closes the second.
+        let guard = unsafe {
+            let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+            let pages =
+                libc::mmap(ptr::null_mut(), 2 * PAGE as usize, libc::PROT_WRITE, flags, -1, 0);
+            pages.write_bytes(b'x', PAGE as usize);
+            assert_eq!(libc::mprotect(pages.add(PAGE as usize), PAGE as usize, libc::PROT_NONE), 0);
+            pages as u64 + PAGE
+        };
+        let mut memory = Memory::default();
+        assert_eq!(memory.bytes(guard - 2, 2).unwrap(), b"xx");
+        assert_eq!(memory.bytes(guard - 2, 3), None);
+        assert_eq!(memory.bytes(guard - 2, 1 << 40), None);
+        assert_eq!(memory.text(guard - 300), None);
+        assert!(!memory.read_shared(guard - 2, &mut [0; 3]));
+        for garbage in [0, 1, 0xdead_beef_dead_beef, u64::MAX - 8, u64::MAX] {
+            assert_eq!(memory.integer(garbage, 8), None);
+        }
+    }
+}

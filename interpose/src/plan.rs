@@ -1,0 +1,103 @@
+//! What a function needs beyond its arguments and outputs, worked out once from the model.
+
+use hiptape_api::model::{Effect, Field, Function, HandleKind, Life, Type};
+
+pub(crate) struct Plan {
+    pub(crate) function: &'static Function,
+    /// Whether writing it to the tape is all that there is to do.
+    pub(crate) is_plain: bool,
+    /// Whether it concerns memory, streams, events or graphs.
+    pub(crate) is_tracked: bool,
+    /// Whether it loads, names or unloads kernels.
+    pub(crate) concerns_code: bool,
+    /// Whether the device may follow pointers among its arguments.
+    pub(crate) hands_over_pointers: bool,
+    /// Whether its work only waits for a value in memory.
+    pub(crate) only_watches: bool,
+    /// Whether a null stream means the thread's own.
+    pub(crate) has_per_thread_stream: bool,
+    pub(crate) has_callbacks: bool,
+    /// The handle that it ends, and its parameter.
+    pub(crate) destroys: Option<(HandleKind, &'static Field)>,
+    /// The parameter that receives a new stream.
+    pub(crate) new_stream: Option<&'static Field>,
+}
+
+impl Plan {
+    pub(crate) fn new(function: &'static Function) -> Plan {
+        use HandleKind::{FatBinary, Library, Module, Stream};
+
+        let params = function.params.fields;
+        let has = |wanted: fn(&Effect) -> bool| function.effects.iter().any(wanted);
+        let destroys = params.iter().find_map(|param| match *param.ty {
+            Type::Handle(kind, Life::Destroy) => Some((kind, param)),
+            _ => None,
+        });
+        let new_stream = params.iter().find(|param| {
+            matches!(param.ty, Type::Pointer { to: Type::Handle(Stream, Life::Create), .. })
+        });
+        let concerns_code = has(is_about_code)
+            || matches!(destroys, Some((Module | Library, _)))
+            || params
+                .iter()
+                .chain([function.result])
+                .any(|field| matches!(field.ty, Type::Handle(FatBinary, _)));
+
+        // Copies say exactly what they touch, and advice on managed memory touches nothing.
+        let enqueues_unknown_work = has(|effect| matches!(effect, Effect::Enqueues(_)))
+            && !has(|effect| {
+                matches!(effect, Effect::Reads(_) | Effect::Writes(_) | Effect::Frees(_))
+            })
+            && function.area != "managed";
+        let stages_argument = function.area == "launch"
+            && params.iter().any(|it| matches!(it.ty, Type::Buffer { .. }));
+        let hands_over_pointers = enqueues_unknown_work
+            || stages_argument
+            || has(|effect| matches!(effect, Effect::Defers { .. }));
+        let is_tracked = has(|effect| !is_about_code(effect))
+            || hands_over_pointers
+            || destroys.is_some()
+            || new_stream.is_some();
+        let has_callbacks =
+            params.iter().any(|param| leads_to(param.ty, |ty| matches!(ty, Type::Callback(_))));
+        let has_kernel_arguments = params
+            .iter()
+            .any(|it| leads_to(it.ty, |ty| matches!(ty, Type::KernelArguments { .. })));
+        Plan {
+            function,
+            is_plain: !(is_tracked || concerns_code || has_callbacks || has_kernel_arguments),
+            is_tracked,
+            concerns_code,
+            hands_over_pointers,
+            only_watches: params
+                .iter()
+                .any(|param| matches!(param.ty, Type::Enum { of, .. } if of.name == "WaitValue")),
+            has_per_thread_stream: function.name.ends_with("_spt"),
+            has_callbacks,
+            destroys,
+            new_stream,
+        }
+    }
+
+    /// The first parameter that takes a handle of this kind.
+    pub(crate) fn handle(&self, kind: HandleKind) -> Option<&'static Field> {
+        self.function
+            .params
+            .fields
+            .iter()
+            .find(|param| matches!(*param.ty, Type::Handle(found, _) if found == kind))
+    }
+}
+
+fn is_about_code(effect: &Effect) -> bool {
+    matches!(effect, Effect::Loads(_) | Effect::NamesKernel { .. } | Effect::AliasesKernel { .. })
+}
+
+/// Whether a value, or any in it or behind it, is of a wanted type.
+fn leads_to(ty: &Type, wanted: fn(&Type) -> bool) -> bool {
+    match ty {
+        Type::Struct(record) => record.fields.iter().any(|field| leads_to(field.ty, wanted)),
+        Type::Pointer { to, .. } => leads_to(to, wanted),
+        _ => wanted(ty),
+    }
+}

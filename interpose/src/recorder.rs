@@ -1,0 +1,209 @@
+//! Writes one thread's calls to one tape, with the memory that belongs to them.
+
+use std::sync::Arc;
+
+use hiptape_api::model::{HandleKind, Type};
+use hiptape_trace::write::{Program, ThreadWriter};
+use hiptape_trace::{ArgumentLayout, AttachmentKind, CallId};
+
+use crate::frame::Frame;
+use crate::kernels;
+use crate::memory::{Familiar, Memory};
+use crate::plan::Plan;
+use crate::registrations::{Registration, Registrations};
+use crate::runtime::Runtime;
+use crate::session::Session;
+use crate::track::{Call, Caller, Outcome, Transfer, Underway};
+
+pub(crate) struct Recorder {
+    pub(crate) runtime: &'static Runtime,
+    pub(crate) session: &'static Session,
+    pub(crate) writer: ThreadWriter,
+    familiar: Familiar,
+    caller: Caller,
+    /// The bytes of the arguments that go to the device with the next launch.
+    handed_over: Vec<u8>,
+    transfers: Vec<Transfer>,
+}
+
+/// What the entry of a call leaves for its return.
+pub(crate) struct Started {
+    id: CallId,
+    underway: Underway,
+    code_file: Option<Vec<u8>>,
+}
+
+impl Recorder {
+    pub(crate) fn new(runtime: &'static Runtime, session: &'static Session) -> Recorder {
+        Recorder {
+            runtime,
+            session,
+            writer: session.writer.thread(),
+            familiar: Familiar::to_this_thread(),
+            caller: Caller::new(),
+            handed_over: Vec::new(),
+            transfers: Vec::new(),
+        }
+    }
+
+    /// Starts a forked child's tape with the registrations of its parent, without which its kernels
+    /// could not be replayed.
+    pub(crate) fn inherit(&mut self, registrations: Registrations) {
+        for Registration { index, frame, result } in registrations.into_calls() {
+            let plan = &self.runtime.plans[index];
+            let started = self.enter(plan, &frame);
+            self.leave(plan, &frame, &result, started);
+        }
+    }
+
+    #[inline(always)]
+    fn view(&self, frame: &[u8]) -> View<'static> {
+        View {
+            session: self.session,
+            memory: self.familiar.reader(frame.as_ptr() as u64),
+            copy: None,
+            shared: false,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn enter_plain(&mut self, plan: &Plan, frame: &[u8]) {
+        let mut view = self.view(frame);
+        self.writer.enter(plan.function, frame, &mut view.memory);
+    }
+
+    #[inline(always)]
+    pub(crate) fn leave_plain(&mut self, frame: &[u8], result: &[u8]) {
+        let mut view = self.view(frame);
+        self.writer.leave(frame, result, &mut view.memory);
+    }
+
+    #[inline(never)]
+    pub(crate) fn enter(&mut self, plan: &Plan, bytes: &[u8]) -> Started {
+        let mut view = self.view(bytes);
+        if plan.hands_over_pointers {
+            self.handed_over.extend(bytes);
+            view.copy = Some(&mut self.handed_over);
+        }
+        let id = self.writer.enter(plan.function, bytes, &mut view);
+        let mut memory = view.memory;
+        let mut frame = Frame { address: bytes.as_ptr() as u64, memory: &mut memory };
+
+        let mut started = Started { id, underway: Underway::default(), code_file: None };
+        if plan.concerns_code {
+            self.session.kernels().before(plan, &mut frame);
+            started.code_file = kernels::code_file(plan, &mut frame);
+            if let Some(code) = &started.code_file {
+                self.writer.attach_bytes(AttachmentKind::Code, 0, code);
+            }
+        }
+        if plan.is_tracked {
+            let mut call =
+                Call { plan, id, frame, caller: &mut self.caller, transfers: &mut self.transfers };
+            started.underway = self.session.tracker().before(&mut call, &mut self.handed_over);
+            self.attach_transfers(bytes);
+        }
+        started
+    }
+
+    #[inline(never)]
+    pub(crate) fn leave(&mut self, plan: &Plan, bytes: &[u8], result: &[u8], started: Started) {
+        self.writer.returned();
+        let mut view = self.view(bytes);
+        let mut frame = Frame { address: bytes.as_ptr() as u64, memory: &mut view.memory };
+        let outcome = Outcome::of(plan, result);
+        if plan.concerns_code && outcome == Outcome::Success {
+            let handle = result.try_into().map_or(0, u64::from_le_bytes);
+            self.session.kernels().update(plan, &mut frame, handle, started.code_file.as_deref());
+            let param = plan.handle(HandleKind::FatBinary).and_then(|param| frame.field(param));
+            let registered =
+                matches!(plan.function.result.ty, Type::Handle(HandleKind::FatBinary, _))
+                    .then_some(handle);
+            match param.or(registered) {
+                Some(fat_binary) if plan.destroys.is_some() => {
+                    self.runtime.registrations().remove(fat_binary)
+                }
+                Some(fat_binary) => self.runtime.registrations().add(
+                    fat_binary,
+                    Registration {
+                        index: plan.function.index,
+                        frame: bytes.into(),
+                        result: result.into(),
+                    },
+                ),
+                None => {}
+            }
+        }
+        if plan.is_tracked {
+            let mut call = Call {
+                plan,
+                id: started.id,
+                frame,
+                caller: &mut self.caller,
+                transfers: &mut self.transfers,
+            };
+            self.session.tracker().after(&mut call, started.underway, outcome);
+            self.attach_transfers(bytes);
+        }
+        self.writer.leave(bytes, result, &mut view);
+    }
+
+    /// Copies the bytes once the tracker's lock is released. Memory that cannot be read is left out:
+    /// it is the device's, or the program has given it back.
+    fn attach_transfers(&mut self, frame: &[u8]) {
+        let mut view = self.view(frame);
+        for Transfer { kind, region, origin } in self.transfers.drain(..) {
+            view.shared = origin.is_some() || kind == AttachmentKind::HostWrite;
+            self.writer.attach(kind, region, origin, &mut view);
+        }
+    }
+}
+
+/// The program, as the writer sees it during one side of a call.
+struct View<'a> {
+    session: &'a Session,
+    memory: Memory,
+    /// Gets all that is read.
+    copy: Option<&'a mut Vec<u8>>,
+    /// Whether the memory is not this call's to use, so that another thread may unmap it.
+    shared: bool,
+}
+
+impl Program for View<'_> {
+    #[inline]
+    fn read(&mut self, address: u64, into: &mut [u8]) -> bool {
+        let readable = if self.shared {
+            self.memory.read_shared(address, into)
+        } else {
+            self.memory.read(address, into)
+        };
+        if readable && let Some(copy) = &mut self.copy {
+            copy.extend_from_slice(into);
+        }
+        readable
+    }
+
+    fn image_size(&mut self, address: u64) -> Option<u64> {
+        self.memory.image_size(address)
+    }
+
+    fn kernel_layout(&mut self, kernel: u64) -> Option<Arc<[ArgumentLayout]>> {
+        self.session.kernels().layout(kernel, &mut self.memory)
+    }
+}
+
+/// Enough for a call that takes no kernel.
+impl Program for Memory {
+    #[inline(always)]
+    fn read(&mut self, address: u64, into: &mut [u8]) -> bool {
+        Memory::read(self, address, into)
+    }
+
+    fn image_size(&mut self, address: u64) -> Option<u64> {
+        kernels::image_size(address, self).map(|size| size as u64)
+    }
+
+    fn kernel_layout(&mut self, _kernel: u64) -> Option<Arc<[ArgumentLayout]>> {
+        None
+    }
+}

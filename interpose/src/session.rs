@@ -1,0 +1,152 @@
+//! The recording of one runtime in one process.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::process::parent_id;
+use std::path::{Path, PathBuf};
+use std::process;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use hiptape_trace::write::Writer;
+use hiptape_trace::{DataMode, Header, Note};
+
+use crate::kernels::Kernels;
+use crate::notice;
+use crate::runtime::Runtime;
+use crate::settings::{self, Settings};
+use crate::track::Tracker;
+
+const GPU_NODES: &str = "/sys/devices/virtual/kfd/kfd/topology/nodes";
+
+/// No lock in here is held across a call into the runtime.
+pub(crate) struct Session {
+    pub(crate) writer: Writer,
+    kernels: Mutex<Kernels>,
+    tracker: Mutex<Tracker>,
+    stopped: AtomicBool,
+}
+
+impl Session {
+    /// Creates the tape, or says why it cannot.
+    pub(crate) fn start(runtime: &Runtime) -> Option<Session> {
+        let settings = settings::get();
+        let writer = create_tape(settings, &header(settings.data, runtime))
+            .inspect_err(|error| {
+                notice::say(format_args!(
+                    "cannot write {:?}: {error}; no call is recorded",
+                    settings.tape
+                ));
+            })
+            .ok()?;
+        let unknown = runtime.unknown_functions.iter().cloned().map(Note::Unrecorded);
+        let losses = notice::losses().into_iter().map(Note::RecorderFailure);
+        unknown.chain(losses).for_each(|note| writer.note(&note));
+        // A launcher knows the device, also where that is not AMD's.
+        if settings.claims.is_none() {
+            architectures().for_each(|name| writer.note(&Note::Architecture(name)));
+        }
+        Some(Session {
+            writer,
+            kernels: Mutex::default(),
+            tracker: Mutex::default(),
+            stopped: AtomicBool::new(false),
+        })
+    }
+
+    pub(crate) fn kernels(&self) -> MutexGuard<'_, Kernels> {
+        self.kernels.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn tracker(&self) -> MutexGuard<'_, Tracker> {
+        self.tracker.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline]
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.stopped.load(Relaxed)
+    }
+
+    /// Ends the recording after a panic. Calls are still forwarded.
+    #[cold]
+    pub(crate) fn stop(&self) {
+        if !self.stopped.swap(true, Relaxed) {
+            let message = "the recorder failed, so later calls are missing";
+            notice::say(message);
+            self.writer.note(&Note::RecorderFailure(message.to_owned()));
+        }
+    }
+}
+
+fn header(data: DataMode, runtime: &Runtime) -> Header {
+    // Arguments may be prompts or secrets.
+    let words = if data == DataMode::Full { usize::MAX } else { 1 };
+    Header {
+        hip_major: runtime.hip_major,
+        data,
+        pid: process::id(),
+        parent_pid: parent_id(),
+        command: settings::command()
+            .iter()
+            .take(words)
+            .map(|word| word.to_string_lossy().into_owned())
+            .collect(),
+        library: runtime.library.clone(),
+    }
+}
+
+/// The first to come gets the name that was asked for, and the others one beside it.
+fn create_tape(settings: &Settings, header: &Header) -> io::Result<Writer> {
+    let Settings { tape, claims, .. } = settings;
+    let claim = |path: &Path| File::create_new(claims.as_ref()?.join(path.file_name()?)).ok();
+    let first = claim(tape);
+    if fs::metadata(tape).is_ok_and(|found| !found.is_file()) {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    // An earlier run's tape goes only now that there is a new one. If it cannot, this one goes beside it.
+    let is_ours =
+        first.is_some() && (!tape.is_symlink() && !tape.exists() || fs::remove_file(tape).is_ok());
+    let mut attempt = usize::from(claims.is_some() && !is_ours);
+    let (writer, path) = loop {
+        let path = tape_name(tape, attempt);
+        match Writer::create(&path, header) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => attempt += 1,
+            writer => break (writer?, path),
+        }
+    };
+    let claimed = if attempt == 0 { first } else { claim(&path) };
+    // Growing a file by a hole needs no room on the disk.
+    if claimed.is_none_or(|claim| claim.set_len(1).is_err()) && attempt > 0 {
+        notice::say(format_args!("{tape:?} is taken; this process writes {path:?}"));
+    }
+    Ok(writer)
+}
+
+/// `app.tape`, then `app.PID.tape`, `app.PID-2.tape` and so on: `exec` and containers repeat a pid.
+fn tape_name(tape: &Path, attempt: usize) -> PathBuf {
+    let mut extension = OsString::from(match attempt {
+        0 => return tape.to_owned(),
+        1 => process::id().to_string(),
+        _ => format!("{}-{attempt}", process::id()),
+    });
+    if let Some(original) = tape.extension() {
+        extension.extend([".".as_ref(), original]);
+    }
+    tape.with_extension(extension)
+}
+
+/// The GPUs that the driver lists. Asking the runtime would disturb it.
+fn architectures() -> impl Iterator<Item = String> {
+    let nodes = (0..)
+        .map_while(|node: u32| fs::read_to_string(format!("{GPU_NODES}/{node}/properties")).ok());
+    nodes.filter_map(|properties| {
+        let version: u32 = properties
+            .lines()
+            .find_map(|line| line.strip_prefix("gfx_target_version "))?
+            .parse()
+            .ok()?;
+        (version != 0)
+            .then(|| format!("gfx{}{:x}{:x}", version / 10_000, version / 100 % 100, version % 100))
+    })
+}

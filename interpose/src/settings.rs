@@ -1,0 +1,63 @@
+//! What the environment asks for.
+
+use std::env;
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{self, Path, PathBuf};
+use std::sync::OnceLock;
+
+use hiptape_trace::DataMode;
+
+use crate::notice;
+
+pub(crate) struct Settings {
+    /// The tape of the first process that calls HIP.
+    pub(crate) tape: PathBuf,
+    pub(crate) data: DataMode,
+    /// Under a launcher, the folder in which each process leaves an empty file named like its tape.
+    pub(crate) claims: Option<PathBuf>,
+}
+
+pub(crate) fn get() -> &'static Settings {
+    static SETTINGS: OnceLock<Settings> = OnceLock::new();
+    SETTINGS.get_or_init(|| {
+        let tape = variable("HIPTAPE_TAPE").unwrap_or_else(default_tape);
+        Settings {
+            tape: path::absolute(&tape).unwrap_or_else(|_| tape.into()),
+            data: variable("HIPTAPE_DATA").map_or(DataMode::Full, data_mode),
+            claims: variable("HIPTAPE_CLAIMS").map(PathBuf::from),
+        }
+    })
+}
+
+fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+fn default_tape() -> OsString {
+    let program = command().into_iter().next().unwrap_or_default();
+    let mut name = Path::new(&program).file_name().unwrap_or("hip".as_ref()).to_owned();
+    name.push(".tape");
+    name
+}
+
+/// A misspelt request must not put data on a tape that was meant to hold none.
+fn data_mode(name: OsString) -> DataMode {
+    if name.eq_ignore_ascii_case("full") {
+        return DataMode::Full;
+    }
+    if !name.eq_ignore_ascii_case("hashes") {
+        notice::say(format_args!(
+            "HIPTAPE_DATA is {name:?}, not `full` or `hashes`; keeping only hashes"
+        ));
+    }
+    DataMode::Hashes
+}
+
+/// The program and its arguments. `env::args` is empty until this library's constructor has run.
+pub(crate) fn command() -> Vec<OsString> {
+    let line = fs::read("/proc/self/cmdline").unwrap_or_default();
+    let words = line.strip_suffix(b"\0").unwrap_or(&line).split(|&byte| byte == 0);
+    words.map(|word| OsString::from_vec(word.to_vec())).collect()
+}

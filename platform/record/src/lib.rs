@@ -1,0 +1,131 @@
+//! Runs a program under the recorder, and adds to its tapes what only the launcher knows.
+//!
+//! ```no_run
+//! use hiptape_record::Recording;
+//! use hiptape_runtimes::{Device, Launch, Runtime};
+//!
+//! let launch = Launch::new(&Runtime::preferred()?, &Device::SIM, "./vector_add");
+//! let recorded = Recording::new(launch, "vector_add.tape").output()?;
+//! assert!(recorded.outcome.status.success() && recorded.tapes.len() == 1);
+//! # Ok::<(), hiptape_runtimes::Error>(())
+//! ```
+
+use std::path::{self, Path, PathBuf};
+use std::{env, fs, io, process};
+
+use hiptape_preloads::Preload;
+use hiptape_runtimes::{Error, Launch, Outcome, Result, Status};
+pub use hiptape_trace::DataMode;
+use hiptape_trace::{Ending, Note, Tape};
+
+/// A program to record.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Recording {
+    launch: Launch,
+    tape: PathBuf,
+    data: DataMode,
+}
+
+/// What came of a recording.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Recorded {
+    /// What came of the program.
+    pub outcome: Outcome,
+    /// The tapes that were written, first the one that was asked for. There is one for each process
+    /// and runtime that saw a HIP call.
+    pub tapes: Vec<PathBuf>,
+    /// Whether the program called HIP. If it did and there is no tape, its stderr says why.
+    pub called_hip: bool,
+    /// The tapes that could not be marked with the device, the gaps and the ending, and why. They
+    /// still hold their calls.
+    pub unfinished: Vec<(PathBuf, hiptape_trace::Error)>,
+}
+
+impl Recording {
+    /// A recording to `tape`, which is replaced once the program calls HIP. Other processes write
+    /// beside it, and replace nothing.
+    pub fn new(launch: Launch, tape: impl AsRef<Path>) -> Recording {
+        Recording { launch, tape: tape.as_ref().to_owned(), data: DataMode::Full }
+    }
+
+    /// Sets whether the tapes hold the program's data, or only hashes of it.
+    pub fn data(self, data: DataMode) -> Recording {
+        Recording { data, ..self }
+    }
+
+    /// Records as [`Launch::output`] runs.
+    pub fn output(&self) -> Result<Recorded> {
+        self.record(Launch::output)
+    }
+
+    /// Records as [`Launch::run`] runs.
+    pub fn run(&self) -> Result<Recorded> {
+        self.record(Launch::run)
+    }
+
+    /// Records as [`Launch::run_in_foreground`] runs.
+    pub fn run_in_foreground(&self) -> Result<Recorded> {
+        self.record(Launch::run_in_foreground)
+    }
+
+    fn record(&self, run: fn(&Launch) -> Result<Outcome>) -> Result<Recorded> {
+        let temporary = env::temp_dir();
+        let claims = path::absolute(&temporary)
+            .and_then(|folder| tempfile::TempDir::with_prefix_in("hiptape-", folder))
+            .map_err(at(&temporary))?;
+        let launch = (self.launch.clone())
+            .preload(Preload::Recorder.path()?)
+            .env("HIPTAPE_TAPE", path::absolute(&self.tape).map_err(at(&self.tape))?)
+            .env("HIPTAPE_DATA", if self.data == DataMode::Full { "full" } else { "hashes" })
+            .env("HIPTAPE_CLAIMS", claims.path());
+        let outcome = run(&launch)?;
+
+        let claimed = self.claimed(claims.path()).map_err(at(claims.path()))?;
+        let called_hip = !claimed.is_empty();
+        let tapes: Vec<PathBuf> =
+            claimed.into_iter().filter_map(|(tape, written)| written.then_some(tape)).collect();
+        let finish = |tape: &PathBuf| Some((tape.clone(), self.finish(tape, &outcome).err()?));
+        let unfinished = tapes.iter().filter_map(finish).collect();
+        Ok(Recorded { outcome, tapes, called_hip, unfinished })
+    }
+
+    /// The tapes that processes set out to write, and whether each did. A process claims a tape's
+    /// name with an empty file, and puts a byte in that once the tape exists.
+    fn claimed(&self, claims: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
+        let mut claimed = Vec::new();
+        for claim in fs::read_dir(claims)? {
+            let claim = claim?;
+            claimed
+                .push((self.tape.with_file_name(claim.file_name()), claim.metadata()?.len() > 0));
+        }
+        claimed.sort_by_key(|(tape, _)| (*tape != self.tape, tape.clone()));
+        Ok(claimed)
+    }
+
+    fn finish(&self, tape: &Path, outcome: &Outcome) -> Result<(), hiptape_trace::Error> {
+        let device = self.launch.device();
+        let fact = |name: &str, value: String| Note::Fact { name: name.to_owned(), value };
+        let mut notes = vec![
+            Note::Architecture(device.architecture().to_owned()),
+            fact("runtime", self.launch.runtime().to_string()),
+            fact("device", device.to_string()),
+        ];
+        notes.extend(device.gpus().map(|count| fact("gpus", count.to_string())));
+        notes.extend(outcome.gaps.iter().cloned().map(Note::Gap));
+        // The status is that of the process that was started, and says nothing of its children.
+        if Tape::open(tape)?.header().parent_pid == process::id() {
+            notes.push(Note::Ended(match outcome.status {
+                Status::Exited(code) => Ending::Exited(code),
+                Status::Signalled(signal) => Ending::Signalled(signal),
+                Status::TimedOut => Ending::TimedOut,
+            }));
+        }
+        hiptape_trace::finish(tape, &notes)
+    }
+}
+
+fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    |source| Error::File { path: path.to_owned(), source }
+}

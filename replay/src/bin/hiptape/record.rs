@@ -1,0 +1,81 @@
+//! `hiptape record`
+
+use std::path::{Path, PathBuf};
+
+use hiptape_record::{DataMode, Recorded, Recording};
+use hiptape_trace::{Note, Tape, printable};
+
+use crate::Exit;
+use crate::run::Program;
+
+const EXAMPLES: &str = "\
+Examples:
+  hiptape record -o app.tape -- ./app --size 1024
+  hiptape record --data hashes --runtime 6.4.3 -- python3 train.py
+
+A tape holds the program's data and device code, unless you pass --data hashes.";
+
+/// Run a program, and record its HIP calls on a tape
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The tape of the first process that calls HIP; others write beside it [default: PROGRAM.tape]
+    #[arg(short, long, value_name = "TAPE")]
+    output: Option<PathBuf>,
+    /// What to keep of the program's data, kernel arguments and code
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    data: Data,
+    #[command(flatten)]
+    program: Program,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Data {
+    /// All that a replay needs
+    #[default]
+    Full,
+    /// Only sizes and hashes, so that the tape is safe to share
+    Hashes,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
+    let tape = args.output.unwrap_or_else(|| default_tape(args.program.name()));
+    let data = match args.data {
+        Data::Full => DataMode::Full,
+        Data::Hashes => DataMode::Hashes,
+    };
+    let recorded = Recording::new(args.program.launch()?, tape).data(data).run_in_foreground()?;
+    let status = recorded.outcome.status;
+    report(recorded);
+    Ok(Exit::Program(status.code()))
+}
+
+fn default_tape(program: &Path) -> PathBuf {
+    Path::new(program.file_name().unwrap_or("hip".as_ref())).with_added_extension("tape")
+}
+
+fn report(recorded: Recorded) {
+    if !recorded.called_hip {
+        eprintln!("hiptape: no HIP call was seen, so no tape was written");
+        if !recorded.outcome.loaded.is_empty() {
+            eprintln!(
+                "hiptape: HIP was loaded, though; calls are missed after `dlmopen`, or if LD_PRELOAD is cleared"
+            );
+        }
+    }
+    for path in &recorded.tapes {
+        eprintln!("hiptape: wrote {}", printable(&path.to_string_lossy()));
+    }
+    for (_, error) in recorded.unfinished {
+        eprintln!("hiptape: a tape lacks its device and ending: {:#}", anyhow::Error::from(error));
+    }
+    if let Some(Ok(tape)) = recorded.tapes.first().map(Tape::open) {
+        let unknown =
+            tape.notes().iter().filter(|note| matches!(note, Note::Unrecorded(_))).count();
+        if unknown > 0 {
+            eprintln!(
+                "hiptape: {unknown} of the runtime's functions are too new to record; `hiptape info` lists them"
+            );
+        }
+    }
+}
