@@ -1,6 +1,6 @@
 //! One recorded call.
 
-use hiptape_api::model::{Expr, Path, Scope, Step};
+use hiptape_api::model::{self, Abi, Expr, Function, Path, Scope, Step};
 
 use crate::{Attachment, CallId, Fields, Member, Name, Value};
 
@@ -32,6 +32,8 @@ pub struct Call {
     pub callback_run: u64,
     /// The number of calls that were still running on its thread.
     pub depth: u32,
+    /// The function's index in this build's model.
+    pub(crate) model_index: Option<usize>,
 }
 
 /// A run of one of the program's functions, started by HIP.
@@ -44,6 +46,11 @@ pub struct HostCallback {
 }
 
 impl Call {
+    /// Its function as an ABI declares it; `None` if this build does not know the function.
+    pub fn model(&self, abi: Abi) -> Option<&'static Function> {
+        self.model_index.map(|index| model::functions(abi)[index])
+    }
+
     /// The return value; `None` if the call never returned.
     pub fn result(&self) -> Option<&Value> {
         self.result.as_ref().map(|result| &result.value)

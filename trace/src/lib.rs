@@ -6,7 +6,11 @@
 
 mod allocations;
 mod call;
+#[cfg(feature = "read")]
+pub mod diff;
 mod header;
+#[cfg(feature = "read")]
+pub mod normal;
 mod payload;
 #[cfg(feature = "read")]
 mod read;

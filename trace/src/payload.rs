@@ -17,6 +17,12 @@ pub(crate) enum Place {
 }
 
 impl Payload {
+    /// A payload that holds its own bytes.
+    pub(crate) fn of(bytes: &[u8]) -> Payload {
+        let (size, hash) = (bytes.len() as u64, crate::wire::hash(bytes));
+        Payload { size, hash, place: Place::Inline(bytes.into()) }
+    }
+
     /// The number of bytes.
     pub fn size(&self) -> u64 {
         self.size

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use hiptape_api::model::{HandleKind, Life, Nature, Role};
+use hiptape_api::model::{self, Abi, HandleKind, Life, Nature, Role};
 
 use crate::wire::records::{Definitions, FieldRecord, Spelled, TypeRecord};
 use crate::wire::values::sign_extend;
@@ -25,6 +25,7 @@ pub(super) struct Signature {
     pub(super) parameters: Vec<Slot>,
     pub(super) result: Slot,
     pub(super) creates: bool,
+    pub(super) model_index: Option<usize>,
 }
 
 /// A parameter, a result or a struct member.
@@ -132,6 +133,7 @@ impl Schema {
             return Err(Malformed("it is past the limit of 16,384 functions"));
         }
         let signature = Signature {
+            model_index: model::function(Abi::LATEST, &definitions.name).map(|known| known.index),
             name: name(definitions.name)?,
             parameters: self.slots(definitions.parameters, &mut 0)?,
             result: self.slot(definitions.result, &mut 0)?,

@@ -125,6 +125,7 @@ impl ThreadCalls {
             callback: context.callback.map(|(callback, _)| callback),
             callback_run: context.callback.map_or(0, |(_, run)| run),
             depth: self.running.len() as u32,
+            model_index: signature.model_index,
         };
         Ok(Placed { call, tick, weight: size_of::<Placed>() + body.len() + decoder.weight() })
     }

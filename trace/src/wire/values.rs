@@ -1,5 +1,6 @@
 //! The pieces of an event's body: numbers, pointers' tags, payloads and attachments.
 
+use super::frame::{u32_at, u64_at};
 use super::{MAX_PAYLOAD, Malformed};
 use crate::payload::Place;
 use crate::{Attachment, AttachmentKind, CallId, Payload, Region};
@@ -87,6 +88,16 @@ pub(crate) fn put_attachment_head(
     }
 }
 
+/// The first `size` bytes, at most 8, as a number.
+#[inline(always)]
+pub(crate) fn word(bytes: &[u8], size: usize) -> u64 {
+    match size {
+        4 => u32_at(bytes, 0).into(),
+        8 => u64_at(bytes, 0),
+        _ => bytes[..size].iter().rfold(0, |number, &byte| number << 8 | u64::from(byte)),
+    }
+}
+
 /// The low `bytes` bytes of `bits`, as a signed number.
 #[inline(always)]
 pub(crate) fn sign_extend(bits: u64, bytes: usize) -> i64 {
@@ -144,9 +155,7 @@ impl<'a> Input<'a> {
     pub(crate) fn payload(&mut self) -> Result<Payload, Malformed> {
         let place = match self.byte()? {
             INLINE => {
-                let bytes = self.counted()?;
-                let (size, hash) = (bytes.len() as u64, super::hash(bytes));
-                return Ok(Payload { size, hash, place: Place::Inline(bytes.into()) });
+                return self.counted().map(Payload::of);
             }
             HASH_ONLY => Place::Nowhere,
             IN_BLOBS => Place::Blobs,

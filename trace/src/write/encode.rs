@@ -4,7 +4,7 @@ use hiptape_api::model::{Direction, Expr, Field, Path, Scope, Type};
 
 use super::blobs::{Buffers, Content};
 use super::{Program, Shared};
-use crate::wire::values::{put_counted, put_number, put_signed, sign_extend, tag};
+use crate::wire::values::{put_counted, put_number, put_signed, sign_extend, tag, word};
 use crate::wire::{MAX_FRAME, MAX_TEXT, MAX_VALUES};
 
 /// Once a body has grown to this, the rest of an array is omitted. So it always fits in a frame.
@@ -24,6 +24,8 @@ pub(super) struct Encoder<'a, P> {
     pub(super) returned: bool,
     /// The values in arrays and structs so far.
     pub(super) values: usize,
+    /// The element of the innermost array that is being written.
+    pub(super) index: usize,
 }
 
 impl<P: Program> Encoder<'_, P> {
@@ -167,6 +169,7 @@ impl<P: Program> Encoder<'_, P> {
         self.out.push(tag::PRESENT);
         for index in 0..count {
             self.values += 1;
+            self.index = index as usize;
             if self.is_full() {
                 return self.out.push(tag::OMITTED);
             }
@@ -250,7 +253,7 @@ impl<P: Program> Encoder<'_, P> {
     }
 
     pub(super) fn eval(&mut self, expr: &Expr, record: &[u8]) -> Option<u64> {
-        expr.eval(&mut RecordScope { record, program: self.program })
+        expr.eval(&mut RecordScope { record, index: self.index, program: self.program })
     }
 }
 
@@ -273,16 +276,6 @@ fn is_output_only(ty: &Type) -> bool {
     )
 }
 
-/// The first `size` bytes, at most 8, as a number.
-#[inline(always)]
-pub(super) fn word(bytes: &[u8], size: usize) -> u64 {
-    match size {
-        4 => crate::wire::frame::u32_at(bytes, 0).into(),
-        8 => crate::wire::frame::u64_at(bytes, 0),
-        _ => bytes[..size].iter().rfold(0, |number, &byte| number << 8 | u64::from(byte)),
-    }
-}
-
 fn until_nul(bytes: &[u8]) -> &[u8] {
     &bytes[..bytes.iter().position(|&byte| byte == 0).unwrap_or(bytes.len())]
 }
@@ -290,6 +283,7 @@ fn until_nul(bytes: &[u8]) -> &[u8] {
 /// Finds values in a copy of a record, and in the program behind its pointers.
 struct RecordScope<'a, P> {
     record: &'a [u8],
+    index: usize,
     program: &'a mut P,
 }
 
@@ -304,7 +298,8 @@ impl<P: Program> Scope for RecordScope<'_, P> {
                     .then(|| word(&bytes, 8)),
             }
         };
-        let address = path.locate(base, 0, |at| read(at, 8).map(|pointer| pointer as usize))?;
+        let address =
+            path.locate(base, self.index, |at| read(at, 8).map(|pointer| pointer as usize))?;
         read(address, path.bytes)
     }
 }

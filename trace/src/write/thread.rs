@@ -5,12 +5,12 @@ use std::sync::Arc;
 use hiptape_api::model::{Field, Function, Type};
 
 use super::blobs::{Buffers, Content};
-use super::encode::{Encoder, length_of, word};
+use super::encode::{Encoder, length_of};
 use super::stream::Stream;
 use super::{Program, Shared, lock};
 use crate::wire::MAX_CALL_DEPTH;
 use crate::wire::events::{Context, EventKind};
-use crate::wire::values::{put_attachment_head, put_number, tag};
+use crate::wire::values::{put_attachment_head, put_number, tag, word};
 use crate::{AttachmentKind, CallId, HostCallback, Note, Region};
 
 /// Writes one thread's calls. Each is on the tape, whatever happens to the process, as soon as its
@@ -68,7 +68,8 @@ impl ThreadWriter {
         self.running.push(Some(function));
         self.body.clear();
         let (out, scratch) = (&mut self.body, &mut self.scratch);
-        let mut encoder = Encoder { shared, program, out, scratch, returned: false, values: 0 };
+        let mut encoder =
+            Encoder { shared, program, out, scratch, returned: false, values: 0, index: 0 };
         encoder.fields(function.params.fields, frame);
         for (_, field) in &plan.outputs {
             let before = match length_of(field.ty) {
@@ -108,7 +109,8 @@ impl ThreadWriter {
         let (Some(stream), Some(plan)) = (&mut self.stream, shared.plan(function)) else { return };
         self.body.clear();
         let (out, scratch) = (&mut self.body, &mut self.scratch);
-        let mut encoder = Encoder { shared, program, out, scratch, returned: true, values: 0 };
+        let mut encoder =
+            Encoder { shared, program, out, scratch, returned: true, values: 0, index: 0 };
         encoder.value(function.result.ty, result, frame, u64::MAX);
         let failed =
             matches!(*function.result.ty, Type::Enum { bytes, .. } if word(result, bytes) != 0);

@@ -1,0 +1,214 @@
+//! Reads two tapes side by side, and compares each pair of threads as its calls arrive.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
+
+use super::align::{self, Move, Series};
+use super::matcher::Matcher;
+use super::{Difference, Options, Report, threads};
+use crate::Tape;
+use crate::normal::{self, NormalCall};
+
+/// Once this many calls of a thread wait, equal ones share their memory.
+const LONG_QUEUE: usize = 1024;
+/// How far back an equal call is sought: the length of a loop's body.
+const LOOP_BODY: usize = 8;
+
+/// A call that waits for its partner.
+struct Waiting {
+    index: u64,
+    /// Its own index may be that of an equal, earlier call.
+    call: Rc<NormalCall>,
+}
+
+impl Waiting {
+    fn to_call(&self) -> NormalCall {
+        NormalCall { index: self.index, ..NormalCall::clone(&self.call) }
+    }
+}
+
+/// A thread of each tape, or a thread that has no partner.
+#[derive(Default)]
+struct Lane {
+    queues: [VecDeque<Waiting>; 2],
+    /// For each side, whether it has no thread.
+    absent: [bool; 2],
+    /// After a divergence, how many calls must wait before it is worth looking for its end again.
+    retry_at: usize,
+}
+
+struct Queue<'a> {
+    side: usize,
+    calls: &'a VecDeque<Waiting>,
+    is_complete: bool,
+    matcher: &'a Matcher,
+}
+
+impl Series for Queue<'_> {
+    fn len(&self) -> usize {
+        self.calls.len()
+    }
+
+    fn is_complete(&self) -> bool {
+        self.is_complete
+    }
+
+    fn key(&self, position: usize) -> u64 {
+        self.matcher.key(self.side, &self.calls[position].call)
+    }
+
+    fn function(&self, position: usize) -> &str {
+        self.calls[position].call.name()
+    }
+}
+
+struct Walk<'a> {
+    options: &'a Options<'a>,
+    matcher: Matcher,
+    report: Report,
+    /// For each tape, whether all its calls have been read.
+    ended: [bool; 2],
+    /// For each tape, how many calls wait.
+    waiting: [usize; 2],
+}
+
+pub(super) fn compare(left: &Tape, right: &Tape, options: &Options) -> Report {
+    let (mut lanes, lane_of) = lanes(left, right, options);
+    let mut walk = Walk {
+        options,
+        matcher: Matcher::new(left, right, options),
+        report: Report::new(left, right),
+        ended: [false; 2],
+        waiting: [0; 2],
+    };
+    let mut tapes = [left, right].map(normal::calls);
+    while walk.ended != [true; 2] {
+        let side =
+            usize::from(walk.ended[0] || (!walk.ended[1] && walk.waiting[1] < walk.waiting[0]));
+        if let Some(call) = tapes[side].next() {
+            let lane = &mut lanes[lane_of[side][&call.thread]];
+            enqueue(&mut lane.queues[side], call);
+            walk.waiting[side] += 1;
+            walk.advance(lane);
+        } else {
+            walk.ended[side] = true;
+            for lane in &mut lanes {
+                lane.retry_at = 0;
+                walk.advance(lane);
+            }
+        }
+    }
+    walk.report
+}
+
+/// The lanes, and for each tape the lane of each thread.
+fn lanes(left: &Tape, right: &Tape, options: &Options) -> (Vec<Lane>, [BTreeMap<u32, usize>; 2]) {
+    let pairs = if options.threads_by_number {
+        let is_shared =
+            |number: &u32| right.threads().binary_search_by_key(number, |it| it.number).is_ok();
+        left.threads().iter().map(|it| it.number).filter(is_shared).map(|it| [it, it]).collect()
+    } else {
+        threads::pair(left, right)
+    };
+    let mut lanes: Vec<Lane> = pairs.iter().map(|_| Lane::default()).collect();
+    let lane_of = [(0, left), (1, right)].map(|(side, tape)| {
+        let mut lane_of: BTreeMap<_, _> = pairs.iter().map(|pair| pair[side]).zip(0..).collect();
+        for thread in tape.threads() {
+            lane_of.entry(thread.number).or_insert_with(|| {
+                lanes.push(Lane { absent: [side == 1, side == 0], ..Lane::default() });
+                lanes.len() - 1
+            });
+        }
+        lane_of
+    });
+    (lanes, lane_of)
+}
+
+fn enqueue(queue: &mut VecDeque<Waiting>, mut call: NormalCall) {
+    let index = call.index;
+    if queue.len() >= LONG_QUEUE {
+        let equal = queue.iter().rev().take(LOOP_BODY).find(|earlier| {
+            call.index = earlier.call.index;
+            call == *earlier.call
+        });
+        if let Some(earlier) = equal {
+            return queue.push_back(Waiting { index, call: earlier.call.clone() });
+        }
+    }
+    queue.push_back(Waiting { index, call: Rc::new(call) });
+}
+
+impl Walk<'_> {
+    /// Compares as many of a lane's calls as can be aligned by now.
+    fn advance(&mut self, lane: &mut Lane) {
+        let complete = [0, 1].map(|side| self.ended[side] || lane.absent[side]);
+        loop {
+            let waiting = lane.queues[0].len() + lane.queues[1].len();
+            match lane.queues.each_ref().map(VecDeque::front) {
+                _ if waiting < lane.retry_at => return,
+                [Some(a), Some(b)] if self.matcher.same_request(&a.call, &b.call) => {
+                    self.step(lane, Move::Both);
+                }
+                [Some(_), Some(_)] => {
+                    let queues = [0, 1].map(|side| Queue {
+                        side,
+                        calls: &lane.queues[side],
+                        is_complete: complete[side],
+                        matcher: &self.matcher,
+                    });
+                    let Some(moves) = align::realign(&queues) else {
+                        lane.retry_at = 2 * waiting;
+                        return;
+                    };
+                    moves.into_iter().for_each(|step| self.step(lane, step));
+                }
+                [Some(_), None] if complete[1] => self.step(lane, Move::Only(0)),
+                [None, Some(_)] if complete[0] => self.step(lane, Move::Only(1)),
+                _ => return,
+            }
+        }
+    }
+
+    fn step(&mut self, lane: &mut Lane, step: Move) {
+        lane.retry_at = 0;
+        let calls = [0, 1].map(|side| {
+            let is_taken = step == Move::Both || step == Move::Only(side);
+            self.waiting[side] -= usize::from(is_taken);
+            if is_taken { lane.queues[side].pop_front() } else { None }
+        });
+        self.report.compared += 1;
+        let mismatch = match &calls {
+            [Some(a), Some(b)] => {
+                let arguments = self.matcher.arguments(&a.call, &b.call);
+                arguments.or(self.matcher.outcome(&a.call, &b.call))
+            }
+            _ => None,
+        };
+        for (side, waiting) in calls.iter().enumerate() {
+            if let Some(waiting) = waiting {
+                self.matcher.note_births(side, &waiting.call, step == Move::Both);
+            }
+        }
+        if step == Move::Both && mismatch.is_none() {
+            return;
+        }
+        let is_kept =
+            self.report.would_keep(calls.iter().flatten().map(|it| it.index), self.options);
+        if !is_kept && self.options.ignore.is_none() {
+            self.report.total += 1;
+            return;
+        }
+        let [left, right] = calls.each_ref().map(|waiting| waiting.as_ref().map(Waiting::to_call));
+        let field = mismatch.map(|mismatch| {
+            let mut field = self.matcher.describe(&mismatch, true);
+            if is_kept && field.detail.is_none() {
+                field.detail = self.matcher.locate(&mismatch);
+            }
+            field
+        });
+        let difference = Difference { left, right, field, origins: Vec::new() };
+        if !self.options.ignore.is_some_and(|ignore| ignore(&difference)) {
+            self.report.add(difference, self.options);
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Follows what each call does to handles and memory, and puts the call in normal form.
+
+use hiptape_api::model::{Effect, Function, Life, MemoryKind, Nature, Role};
+
+use super::handles::{Handles, Key};
+use super::memory::{Block, Memory};
+use super::reduce::Reducer;
+use super::term::{Identities, Unit};
+use super::{NormalCall, PITCH};
+use crate::{Call, Tape, Value};
+
+/// A smaller fact, such as a wave size, equals an argument too often by chance.
+const MIN_TRACKED_FACT: u64 = 1024;
+/// The most facts that are tracked.
+const MAX_FACTS: usize = 64;
+
+/// Puts calls in normal form. It must see all of a tape's calls, in order.
+pub(crate) struct Normaliser {
+    pub(super) tape: Tape,
+    pub(super) identities: Identities,
+    pub(super) handles: Handles,
+    pub(super) memory: Memory,
+    /// Facts of the device that the program has asked for one by one, and so may pass on.
+    pub(super) facts: Vec<u64>,
+    /// The granularity of virtual memory, once the program has asked for it.
+    pub(super) granularity: Option<Unit>,
+}
+
+impl Normaliser {
+    pub(crate) fn new(tape: &Tape) -> Normaliser {
+        Normaliser {
+            tape: tape.clone(),
+            identities: Identities::default(),
+            handles: Handles::default(),
+            memory: Memory::default(),
+            facts: Vec::new(),
+            granularity: None,
+        }
+    }
+
+    pub(crate) fn normalise(&mut self, call: &Call) -> NormalCall {
+        let model = call.model(self.tape.abi());
+        let effects = model.filter(|_| call.succeeded()).map_or(&[][..], |model| model.effects);
+        for attachment in &call.attachments {
+            self.memory.seen_in_use(attachment.region.address);
+        }
+        effects.iter().for_each(|effect| self.begin(call, effect));
+        let mut reducer = Reducer::new(self, call, model);
+        let normal = reducer.call();
+        let handles = reducer.handles;
+        if call.succeeded() {
+            self.settle_handles(&handles);
+            self.learn_facts(call, model);
+        }
+        for effect in effects {
+            if let Effect::Frees(address) = effect
+                && let Some(start) = call.load(address, 0)
+            {
+                self.memory.free(start);
+            }
+        }
+        normal
+    }
+
+    /// Applies an effect that makes addresses usable, so that the call's own outputs have names.
+    fn begin(&mut self, call: &Call, effect: &Effect) {
+        match effect {
+            Effect::Allocates { kind, address, size } => {
+                let size = size.as_ref().and_then(|size| call.eval(size, 0));
+                if let Some(start @ 1..) = call.load(address, 0)
+                    && size != Some(0)
+                {
+                    self.allocate(call, *kind, start, size.unwrap_or(0));
+                }
+            }
+            Effect::Aliases { address, of } => {
+                if let (Some(device @ 1..), Some(host)) = (call.load(address, 0), call.load(of, 0))
+                {
+                    self.memory.alias(device, host);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn allocate(&mut self, call: &Call, kind: MemoryKind, start: u64, size: u64) {
+        let known = self.memory.live().find(start).filter(|known| known.start == start);
+        if let Some(known) = known.filter(|_| kind == MemoryKind::Global) {
+            let (size, block) = (size.max(known.size), known.data.clone());
+            return self.memory.allocate(start, size, block);
+        }
+        let mut unit = self.granularity.filter(|_| kind == MemoryKind::Reserved);
+        for output in call.outputs.iter() {
+            output.value.walk(&mut |value| {
+                if let &Value::Int { bits: size @ 1.., role: Role::Pitch, .. } = value {
+                    unit = Some(Unit { name: PITCH, size });
+                }
+            });
+        }
+        let identity = self.identities.next(kind.name(), call.index, None);
+        self.memory.allocate(start, size, Block { identity, kind, unit, alias: None });
+    }
+
+    fn settle_handles(&mut self, handles: &[Mention]) {
+        if handles.iter().any(|mention| mention.is_returned) {
+            // A call has one container of each kind at most, and many handles only in its arrays.
+            let mut beside: Vec<Key> = Vec::new();
+            for mention in handles {
+                if beside.iter().all(|other| other.0 != mention.key.0) {
+                    beside.push(mention.key);
+                }
+            }
+            for mention in handles.iter().filter(|mention| mention.is_returned) {
+                self.handles.find_owner(mention.key, mention.life == Life::Create, &beside);
+            }
+        }
+        for mention in handles.iter().filter(|mention| mention.life == Life::Destroy) {
+            self.handles.destroy(mention.key);
+        }
+    }
+
+    fn learn_facts(&mut self, call: &Call, model: Option<&Function>) {
+        for output in call.outputs.iter().filter(|output| output.nature == Nature::Fact) {
+            let Value::Int { bits: size @ MIN_TRACKED_FACT.., .. } = output.value else { continue };
+            if model.is_some_and(|model| model.base == "hipMemGetAllocationGranularity") {
+                self.granularity = Some(Unit { name: "<granularity>", size });
+            } else if self.facts.len() < MAX_FACTS && !self.facts.contains(&size) {
+                self.facts.push(size);
+            }
+        }
+    }
+}
+
+/// A handle in a call.
+pub(super) struct Mention {
+    pub(super) key: Key,
+    pub(super) life: Life,
+    /// Whether the call returns or adopts it.
+    pub(super) is_returned: bool,
+}

@@ -1,0 +1,114 @@
+//! Names the pointers inside payloads and kernel arguments.
+
+use hiptape_api::model::HandleKind;
+
+use super::reduce::Reducer;
+use super::term::{Data, Form, Measure, State, Term};
+use super::{HOST, memory};
+use crate::wire::values::word;
+use crate::{KernelArgument, Payload};
+
+/// Pointers are sought in payloads up to this size, which covers the tables of batched calls.
+const MAX_SEARCHED: u64 = 16 << 10;
+/// Where Linux puts a program's code, heap, mappings and stacks, at random.
+const RANDOM_ADDRESSES: std::ops::Range<u64> = 0x5500_0000_0000..0x8000_0000_0000;
+const POINTER: usize = size_of::<u64>();
+
+impl Reducer<'_> {
+    /// An upload, a read-back or a buffer.
+    pub(super) fn data(&self, payload: &Payload) -> Data {
+        let is_searched = payload.is_stored() && payload.size() <= MAX_SEARCHED;
+        // A payload that cannot be read is reported as the tape's damage, and still has its hash.
+        match is_searched.then(|| self.state.tape.bytes(payload)) {
+            Some(Ok(bytes)) => masked(payload, &bytes, self.known_pointers(&bytes, POINTER), false),
+            _ => Data::plain(payload.clone(), false),
+        }
+    }
+
+    pub(super) fn arguments(&mut self, arguments: &[KernelArgument]) -> Form {
+        let mut pitches = Vec::new();
+        let mut terms: Vec<_> = (arguments.iter())
+            .map(|argument| {
+                self.pitched = None;
+                let term = Term(self.argument(argument));
+                pitches.extend(self.pitched.map(|(pitch, _)| pitch));
+                term
+            })
+            .collect();
+        for term in &mut terms {
+            if let Form::Data(data) = &term.0
+                && let Some(bytes) = data.payload.inline().filter(|it| matches!(it.len(), 4 | 8))
+                && let value = word(bytes, bytes.len())
+                && let pitch = pitches.iter().copied().find(|pitch| pitch.size == value)
+                && let unit @ Some(_) = pitch.or_else(|| self.fact_unit(value))
+            {
+                term.0 = Form::Measure(Measure { value, unit });
+            }
+        }
+        Form::List(terms)
+    }
+
+    fn argument(&mut self, argument: &KernelArgument) -> Form {
+        let Some(payload) = &argument.value else { return Form::Word("<unreadable>") };
+        let Some(bytes) = payload.inline().filter(|bytes| bytes.len() >= POINTER) else {
+            return Data::plain(payload.clone(), true).into();
+        };
+        if bytes.len() == POINTER {
+            let value = word(bytes, POINTER);
+            let is_address =
+                argument.layout.pointer || self.state.memory.live().find(value).is_some();
+            return match self.object_handle(value) {
+                Some(handle) => handle,
+                None if is_address => self.address(value),
+                None => Data::plain(payload.clone(), true).into(),
+            };
+        }
+        let mut pointers = self.known_pointers(bytes, 1);
+        let known = pointers.len();
+        // A struct may also hold host pointers, and its padding is often what a pointer left behind.
+        for (position, chunk) in bytes.as_chunks::<POINTER>().0.iter().enumerate() {
+            let (offset, value) = (position * POINTER, u64::from_le_bytes(*chunk));
+            let next = pointers[..known].partition_point(|(other, _)| other + POINTER <= offset);
+            let is_taken = pointers[..known].get(next).is_some_and(|it| it.0 < offset + POINTER);
+            if RANDOM_ADDRESSES.contains(&value) && !is_taken {
+                pointers.push((offset, Term(self.object_handle(value).unwrap_or(HOST))));
+            }
+        }
+        pointers.sort_by_key(|(offset, _)| *offset);
+        masked(payload, bytes, pointers, true).into()
+    }
+
+    /// The texture or surface object with this value; kernels take those as plain numbers.
+    fn object_handle(&self, value: u64) -> Option<Form> {
+        if !RANDOM_ADDRESSES.contains(&value) {
+            return None;
+        }
+        let kinds = [HandleKind::Texture, HandleKind::Surface].into_iter();
+        let mut found = kinds.filter_map(|kind| self.state.handles.find((kind, value)));
+        found.find(|object| object.state == State::Live).map(Form::Object)
+    }
+
+    fn known_pointers(&self, bytes: &[u8], alignment: usize) -> Vec<(usize, Term)> {
+        let found = self.state.memory.live().pointers_in(bytes, alignment);
+        found
+            .map(|(offset, address, allocation)| {
+                (offset, Term(Form::Object(memory::object(allocation, address, self.call.index))))
+            })
+            .collect()
+    }
+}
+
+fn masked(
+    payload: &Payload,
+    bytes: &[u8],
+    pointers: Vec<(usize, Term)>,
+    is_argument: bool,
+) -> Data {
+    let mut data = Data::plain(payload.clone(), is_argument);
+    if !pointers.is_empty() {
+        let mut masked = bytes.to_vec();
+        pointers.iter().for_each(|(offset, _)| masked[*offset..][..POINTER].fill(0));
+        (data.hash, data.pointers) = (u128::from_le_bytes(crate::wire::hash(&masked)), pointers);
+    }
+    data
+}
