@@ -36,7 +36,7 @@ impl Entry {
         }
         for (key, new) in accepted.pending(proposed) {
             if key.architecture.is_some() {
-                let old = accepted.held(key).map_or("", |(_, old)| &old.text);
+                let old = accepted.held(&key).map_or("", |(_, old)| &old.text);
                 steps.push((vec![key.to_string()], text::diff(old, &new.text)));
             }
         }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -176,11 +176,10 @@ pub(crate) fn add_file(
 }
 
 fn read_snapshot(path: &Path) -> Result<Snapshot> {
+    let mut start = Vec::new();
+    File::open(path)?.take(3).read_to_end(&mut start)?;
+    ensure!(start == b"---", "it does not start with `---` (is there a byte order mark?)");
     let snapshot = insta::Snapshot::from_file(path).map_err(|error| anyhow!("{error}"))?;
-    ensure!(
-        snapshot.metadata().source().is_some(),
-        "it does not start with an insta header (is there a byte order mark or a merge conflict?)"
-    );
     Ok(Snapshot {
         text: snapshot.as_text().context("it is not a text snapshot")?.to_string(),
         description: snapshot.metadata().description().map(str::to_owned),
@@ -204,7 +203,7 @@ fn files(entries: &Entries) -> Result<BTreeMap<String, String>> {
         }
         if *proposed != accepted.minimal() {
             for (key, snapshot) in accepted.pending(proposed) {
-                files.insert(file_name(case, key) + PENDING, insta_file(snapshot)?);
+                files.insert(file_name(case, &key) + PENDING, insta_file(&snapshot)?);
             }
         }
         for platform in manifest::PLATFORMS {

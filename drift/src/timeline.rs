@@ -131,14 +131,20 @@ impl Timeline {
 
     /// The files to add or replace so that this timeline gives the results of `proposed`. Among them
     /// is a pin wherever a later version would otherwise follow a changed one.
-    pub fn pending<'a>(&'a self, proposed: &'a Timeline) -> BTreeMap<&'a Key, &'a Snapshot> {
-        let keys = self.snapshots.keys().chain(proposed.snapshots.keys());
-        keys.filter(|key| {
-            key.architecture.is_some() || matches!(proposed.result(key.column), Some(Ok(_)))
-        })
-        .filter_map(|key| Some((key, proposed.held(key)?.1)))
-        .filter(|(key, new)| self.snapshots.get(key).is_none_or(|old| old.text != new.text))
-        .collect()
+    pub(crate) fn pending(&self, proposed: &Timeline) -> BTreeMap<Key, Snapshot> {
+        let ran = proposed.results().into_iter().filter(|(_, result)| result.is_ok());
+        let files = self.snapshots.keys().chain(proposed.snapshots.keys());
+        let overrides = files.filter(|key| key.architecture.is_some()).cloned();
+        let (mut after, mut pending) = (self.clone(), BTreeMap::new());
+        for key in ran.map(|(column, _)| column.into()).chain(overrides) {
+            if let Some((_, wanted)) = proposed.held(&key)
+                && after.held(&key).is_none_or(|(_, held)| held.text != wanted.text)
+            {
+                after.snapshots.insert(key.clone(), wanted.clone());
+                pending.insert(key, wanted.clone());
+            }
+        }
+        pending
     }
 }
 
@@ -169,8 +175,8 @@ mod tests {
         timeline
     }
 
-    fn files<'a>(files: impl IntoIterator<Item = (&'a Key, &'a Snapshot)>) -> Vec<String> {
-        files.into_iter().map(|(key, snapshot)| format!("{key}={}", snapshot.text)).collect()
+    fn files(files: &BTreeMap<Key, Snapshot>) -> Vec<String> {
+        files.iter().map(|(key, snapshot)| format!("{key}={}", snapshot.text)).collect()
     }
 
     #[test]
@@ -184,7 +190,7 @@ mod tests {
         let accepted = timeline("aaaa");
         let mut proposed = accepted.clone();
         proposed.record(VERSIONS[1], result('b'));
-        assert_eq!(files(accepted.pending(&proposed)), ["rocm-6.0.2=b", "rocm-6.4.3=a"]);
+        assert_eq!(files(&accepted.pending(&proposed)), ["rocm-6.0.2=b", "rocm-6.4.3=a"]);
     }
 
     #[test]
@@ -195,8 +201,7 @@ mod tests {
             for proposed in &timelines {
                 let mut after =
                     Timeline { statuses: proposed.statuses.clone(), ..accepted.clone() };
-                let pending = accepted.pending(proposed).into_iter();
-                after.snapshots.extend(pending.map(|(key, new)| (key.clone(), new.clone())));
+                after.snapshots.extend(accepted.pending(proposed));
                 assert_eq!(&after.minimal(), proposed);
             }
         }

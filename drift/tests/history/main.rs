@@ -1,0 +1,7 @@
+//! Reads small made-up snapshot folders, and the project's own.
+
+mod comparing;
+mod folder;
+mod impact;
+mod page;
+mod reviewing;
