@@ -34,6 +34,13 @@ plain_structs! {
     struct Awaited { data: [u64; 4], extension: u64, event_id: u32, pad: u32 }
 }
 
+impl MemoryException {
+    fn to_words(self) -> [u64; 4] {
+        // SAFETY: both types are 32 bytes of integers without padding.
+        unsafe { std::mem::transmute(self) }
+    }
+}
+
 struct Event {
     kind: u32,
     auto_reset: bool,
@@ -202,11 +209,7 @@ impl Events {
             match event.kind {
                 _ if outcome != Ok(true) || event.age == age => {}
                 TYPE_SIGNAL if entry.data[0] != 0 => entry.data[0] = event.age,
-                // SAFETY: both types are 32 bytes of integers without padding.
-                TYPE_MEMORY => {
-                    entry.data =
-                        unsafe { std::mem::transmute::<MemoryException, [u64; 4]>(exception) }
-                }
+                TYPE_MEMORY => entry.data = exception.to_words(),
                 _ => {}
             }
         }

@@ -6,6 +6,7 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{FromRawFd, RawFd};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 /// The page size of both the host and the GPU.
 pub(crate) const PAGE: u64 = 4096;
@@ -99,6 +100,29 @@ pub(crate) fn host_memory() -> u64 {
 pub(crate) fn is_mapped(start: u64, len: u64) -> bool {
     // SAFETY: an asynchronous `msync` only checks the range.
     unsafe { libc::msync(start as *mut _, len as usize, libc::MS_ASYNC) == 0 }
+}
+
+/// Whether a range of whole pages is mapped, but none of them has been used yet.
+pub(crate) fn is_untouched(start: u64, len: u64) -> bool {
+    let mut resident = vec![0; len.div_ceil(PAGE) as usize];
+    // SAFETY: `resident` has a byte for each page.
+    let mapped =
+        unsafe { libc::mincore(start as *mut _, len as usize, resident.as_mut_ptr()) == 0 };
+    mapped && resident.iter().all(|page| page & 1 == 0)
+}
+
+/// The time on one of the host's clocks, or `None` if there is no such clock.
+pub(crate) fn read_clock(clock: libc::clockid_t) -> Option<Duration> {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is valid for the write.
+    let found = unsafe { libc::clock_gettime(clock, &mut time) } == 0;
+    found.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+}
+
+/// How long a thread of this process has run, or `None` if it has ended.
+pub(crate) fn processor_time(thread: libc::pid_t) -> Option<Duration> {
+    const OF_ONE_THREAD: libc::clockid_t = 0b110;
+    read_clock(!thread << 3 | OF_ONE_THREAD)
 }
 
 /// Starts a thread that stands for hardware: it takes none of the program's signals, and its

@@ -44,7 +44,7 @@ pub(super) fn destroy(driver: &Driver, event: &mut EventId) -> Result {
 
 pub(super) fn set(driver: &Driver, event: &mut EventId) -> Result {
     // The runtime has just changed a signal, for which a queue may be waiting.
-    driver.queues.progress.announce();
+    driver.queues.announce();
     driver.events.set(event.id)
 }
 

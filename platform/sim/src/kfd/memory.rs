@@ -35,6 +35,8 @@ pub(super) fn allocate(driver: &Driver, arguments: &mut Allocate) -> Result {
     } else if has(Allocation::HOST) || has(Allocation::REGISTERS) {
         // The registers only flush caches, so plain memory can take the writes.
         buffers.create(Kind::Host, size)?
+    } else if has(Allocation::USER) && may_hold_signals(arguments) {
+        buffers.in_place_of_user_pages(address, size)?
     } else if has(Allocation::USER) {
         buffers.of_user_pages(arguments.mmap_offset, size)?
     } else if has(Allocation::DOORBELLS) {
@@ -45,6 +47,15 @@ pub(super) fn allocate(driver: &Driver, arguments: &mut Allocate) -> Result {
     arguments.mmap_offset = buffer.mmap_offset().unwrap_or(0);
     arguments.handle = driver.allocations.insert(Allocation { buffer, gpu, address, flags });
     Ok(())
+}
+
+/// Whether a runtime has just mapped these pages for its own use, as it does for signals. The
+/// queues' brake works only on memory that the GPUs reach through another mapping than the CPU.
+fn may_hold_signals(arguments: &Allocate) -> bool {
+    const LARGEST_BLOCK_OF_SIGNALS: u64 = 1 << 20;
+    arguments.address == arguments.mmap_offset
+        && arguments.flags & (Allocation::UNCACHED | Allocation::EXECUTABLE) == Allocation::UNCACHED
+        && arguments.size <= LARGEST_BLOCK_OF_SIGNALS
 }
 
 pub(super) fn free(driver: &Driver, arguments: &mut Free) -> Result {

@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex, Once, Weak};
 use std::{io, ptr};
 
@@ -175,6 +176,26 @@ impl Buffers {
         Ok(Arc::new(Buffer { kind: Kind::User, size, host: address, storage: None, _charge }))
     }
 
+    /// A buffer of host memory that takes the place of the program's fresh pages at `address`.
+    pub(crate) fn in_place_of_user_pages(&self, address: u64, size: u64) -> Result<Arc<Buffer>> {
+        let pages = self.of_user_pages(address, size)?;
+        if !os::is_untouched(address, size) {
+            return Ok(pages);
+        }
+        let buffer = self.create(Kind::Host, size)?;
+        let (at, len) = (address as *mut _, size as usize);
+        let (protection, flags) =
+            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED);
+        // SAFETY: pages of zeros are replaced by pages of zeros, which the program unmaps as before.
+        unsafe {
+            if libc::mmap(at, len, protection, flags, buffer.descriptor(), 0) == libc::MAP_FAILED {
+                return Err(Errno::last());
+            }
+            libc::madvise(at, len, libc::MADV_DONTFORK);
+        }
+        Ok(buffer)
+    }
+
     /// Labels a buffer, which must happen before another process can import it.
     pub(crate) fn publish(buffer: &Buffer, gpu: Gpu, allocation_flags: u32) -> Result {
         buffer.edit_label(|label| {
@@ -202,8 +223,7 @@ impl Buffers {
         let file = out_of_the_way(os::duplicate(dma_buf, 0)?);
         let size = file.metadata()?.len().checked_sub(PAGE).ok_or(Errno::INVALID)?;
         let mut bytes = [0; size_of::<Label>()];
-        std::os::unix::fs::FileExt::read_exact_at(&file, &mut bytes, size)
-            .map_err(|_| Errno::INVALID)?;
+        file.read_exact_at(&mut bytes, size).map_err(|_| Errno::INVALID)?;
         // SAFETY: `bytes` is as long as a label, and any bits are one.
         let label = unsafe { bytes.as_ptr().cast::<Label>().read_unaligned() };
         if label.magic != LABEL_MAGIC || !size.is_multiple_of(PAGE) {

@@ -10,7 +10,7 @@ use hiptape_gfx1030::Span;
 
 use super::{Buffer, Kind, Memory, Owner};
 use crate::ioctl::Plain;
-use crate::os::{Errno, PAGE, Result as OsResult};
+use crate::os::{self, Errno, PAGE, Result as OsResult};
 use crate::settings::Gpu;
 
 /// An access that the page table does not allow.
@@ -201,15 +201,9 @@ impl AddressSpace<'_> {
 /// Faults in a large range that has not been used yet, at once and not page by page.
 fn populate(start: *mut u8, len: usize) {
     const WORTHWHILE: usize = 64 << 10;
-    if len < WORTHWHILE {
-        return;
-    }
-    let pages = start.map_addr(|address| address.next_multiple_of(PAGE as usize)).cast();
-    let mut resident = 0;
-    // SAFETY: neither call changes the memory's contents, and `resident` takes one page's answer.
-    unsafe {
-        if libc::mincore(pages, 1, &mut resident) == 0 && resident & 1 == 0 {
-            libc::madvise(pages, len - PAGE as usize, libc::MADV_POPULATE_WRITE);
-        }
+    let first_page = (start as u64).next_multiple_of(PAGE);
+    if len >= WORTHWHILE && os::is_untouched(first_page, PAGE) {
+        // SAFETY: this leaves the memory's contents as they are.
+        unsafe { libc::madvise(first_page as _, len - PAGE as usize, libc::MADV_POPULATE_WRITE) };
     }
 }

@@ -1,13 +1,14 @@
 //! The command processor: AQL packets.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU16, AtomicU64, Ordering};
 
 use hiptape_gfx1030::{Device, Dispatch, Span};
 
-use super::Queue;
 use super::failure::{Exception, Stop};
+use super::{Engine, Queue};
 use crate::ioctl::plain_structs;
-use crate::memory::{Pinned, Region};
+use crate::memory::{Kind, Pinned, Region};
 use crate::settings::Feature;
 use crate::{clock, report};
 
@@ -53,11 +54,36 @@ mod signal {
     pub(super) const END_TIME: u64 = 40;
 }
 
+fn packet_address(queue: &Queue, index: u64) -> u64 {
+    queue.layout.ring + index.wrapping_mul(PACKET_SIZE) % queue.layout.ring_size
+}
+
+/// The memory that holds the signals of a queue's newest packets, which a program that waits for
+/// the queue is likely to be reading.
+pub(super) fn awaited_pages(queue: &Queue) -> Vec<Range<u64>> {
+    const NEWEST: u64 = 8;
+
+    if queue.engine != Engine::Compute {
+        return Vec::new();
+    }
+    let space = queue.space();
+    let end = queue.write_pointer.load(Ordering::Acquire);
+    let start = queue.read_pointer.load(Ordering::Acquire).max(end.saturating_sub(NEWEST));
+    (start..end)
+        .filter_map(|index| {
+            space.read(packet_address(queue, index) + COMPLETION_SIGNAL_OFFSET).ok()
+        })
+        .filter_map(|signal| space.region(signal, true).ok())
+        .filter(|region| region.kind() == Kind::Host)
+        .map(|region| region.addresses)
+        .collect()
+}
+
 /// Runs the next packet. Returns false if the runtime has not finished writing it.
 pub(super) fn step(queue: &Queue) -> Result<bool, Stop> {
     let space = queue.space();
     let index = queue.read_pointer.load(Ordering::Relaxed);
-    let packet = queue.layout.ring + index.wrapping_mul(PACKET_SIZE) % queue.layout.ring_size;
+    let packet = packet_address(queue, index);
     let header = space.word::<AtomicU16>(packet, true)?;
     let kind = header.load(Ordering::Acquire) as u8;
     if kind == INVALID {
@@ -66,7 +92,7 @@ pub(super) fn step(queue: &Queue) -> Result<bool, Stop> {
 
     let start = clock::now();
     match kind {
-        KERNEL_DISPATCH => dispatch(queue, packet, index)?,
+        KERNEL_DISPATCH => dispatch(queue, index)?,
         BARRIER_AND | BARRIER_OR => barrier(queue, &space.read(packet)?, kind == BARRIER_AND)?,
         VENDOR => match space.read(packet + 2)? {
             VENDOR_PM4 => pm4(queue, &space.read(packet)?)?,
@@ -96,14 +122,15 @@ fn complete(queue: &Queue, signal: u64, start: u64) -> Result<(), Stop> {
     // After the decrement the runtime is free to destroy the signal.
     let event: SignalEvent = queue.space().read(signal + signal::EVENT)?;
     signal_word(queue, signal, signal::VALUE)?.fetch_sub(1, Ordering::AcqRel);
-    queue.driver.queues.progress.announce();
+    queue.driver.queues.announce();
     if event.mailbox != 0 {
         _ = queue.driver.events.set(event.id);
     }
     Ok(())
 }
 
-fn dispatch(queue: &Queue, packet_address: u64, dispatch_id: u64) -> Result<(), Stop> {
+fn dispatch(queue: &Queue, dispatch_id: u64) -> Result<(), Stop> {
+    let packet_address = packet_address(queue, dispatch_id);
     let packet: KernelDispatch = queue.space().read(packet_address)?;
     let mut dispatch = Dispatch {
         kernel_object: packet.kernel_object,
@@ -192,6 +219,7 @@ impl Device for Queue {
         if !self.driver.settings.has(Feature::Hostcall) {
             report::fatal_gap(Feature::Hostcall.description());
         }
+        self.driver.queues.announce();
         self.driver.events.deliver_mail();
     }
 

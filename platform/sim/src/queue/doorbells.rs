@@ -9,8 +9,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
-use super::Queue;
 use super::write_trap::WriteTrap;
+use super::{Queue, Queues};
+use crate::driver::Driver;
 use crate::memory::{Buffer, Buffers, Kind};
 use crate::os::{self, Errno, Result};
 use crate::settings::Gpu;
@@ -80,11 +81,12 @@ impl Doorbells {
         self.trap.add(address..address + len);
     }
 
-    pub(super) fn attach(&'static self, buffers: &Buffers, queue: &Arc<Queue>) -> Result {
-        self.page(buffers, queue.gpu)?;
+    pub(super) fn attach(&'static self, queue: &Arc<Queue>) -> Result {
+        let Driver { memory, queues, .. } = queue.driver;
+        self.page(&memory.buffers, queue.gpu)?;
         let mut state = self.state.lock().unwrap();
         if !state.watching {
-            os::spawn("hiptape-bells", || self.keep_watch())?;
+            os::spawn("hiptape-bells", || self.keep_watch(queues))?;
             state.watching = true;
         }
         state.doorbell(queue).store(SILENT, Ordering::Relaxed);
@@ -110,7 +112,19 @@ impl Doorbells {
         state.rings
     }
 
-    fn keep_watch(&self) {
+    /// The queues that have packets to run.
+    pub(super) fn busy_queues(&self) -> Vec<Arc<Queue>> {
+        self.state
+            .lock()
+            .unwrap()
+            .queues
+            .values()
+            .filter(|queue| queue.has_packets())
+            .cloned()
+            .collect()
+    }
+
+    fn keep_watch(&self, queues: &'static Queues) {
         let (mut rings, mut last_ring) = (0, Instant::now());
         // A trapped thread repeats its store when it runs again. Setting the trap before then
         // would catch the same store over and over.
@@ -123,17 +137,14 @@ impl Doorbells {
             if seen != rings {
                 (rings, last_ring, store_pending) = (seen, Instant::now(), false);
             }
+            if trapped && !self.busy_queues().is_empty() {
+                queues.brake.consider(queues);
+            }
             let polling = (last_ring.elapsed() / 4).clamp(SHORTEST_SLEEP, LONGEST_SLEEP);
             if self.trap.wait(if trapped { TRAPPED_SLEEP } else { polling }) {
                 // The packets are in place already, so their queue need not wait for the store.
-                let state = self.state.lock().unwrap();
-                state
-                    .queues
-                    .values()
-                    .filter(|queue| queue.has_packets())
-                    .for_each(|queue| queue.wake());
-                rings = state.rings;
-                drop(state);
+                self.busy_queues().iter().for_each(|queue| queue.wake());
+                rings = self.collect();
                 self.trap.release();
                 (last_ring, store_pending) = (Instant::now(), true);
             }

@@ -1,11 +1,13 @@
 //! Queues. Each has a thread of its own, so one that waits never holds up another.
 
 mod aql;
+mod brake;
 mod doorbells;
 mod failure;
 mod kernel_name;
 mod progress;
 mod sdma;
+mod userfault;
 mod write_trap;
 
 use std::collections::BTreeMap;
@@ -15,6 +17,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
+use self::brake::Brake;
 use self::doorbells::Doorbells;
 use self::failure::Stop;
 use self::progress::Progress;
@@ -117,11 +120,23 @@ impl Queue {
 #[derive(Default)]
 pub(crate) struct Queues {
     pub(crate) doorbells: Doorbells,
-    pub(crate) progress: Progress,
-    running: Mutex<BTreeMap<u32, (Arc<Queue>, JoinHandle<()>)>>,
+    progress: Progress,
+    brake: Brake,
+    running: Mutex<BTreeMap<u32, Running>>,
+}
+
+struct Running {
+    queue: Arc<Queue>,
+    thread: JoinHandle<()>,
 }
 
 impl Queues {
+    /// A signal may have changed: wakes the queues and the threads that could be waiting for it.
+    pub(crate) fn announce(&self) {
+        self.brake.release();
+        self.progress.announce();
+    }
+
     pub(crate) fn create(
         &'static self,
         driver: &'static Driver,
@@ -145,24 +160,24 @@ impl Queues {
             destroyed: AtomicBool::new(false),
             thread: OnceLock::new(),
         });
-        self.doorbells.attach(&driver.memory.buffers, &queue)?;
+        self.doorbells.attach(&queue)?;
         let served = Arc::clone(&queue);
         let thread = os::spawn("hiptape-queue", move || served.serve())
             .inspect_err(|_| self.doorbells.detach(queue.id))?;
         queue.thread.get_or_init(|| thread.thread().clone());
-        running.insert(queue.id, (Arc::clone(&queue), thread));
+        running.insert(queue.id, Running { queue: Arc::clone(&queue), thread });
         Ok(queue)
     }
 
     pub(crate) fn get(&self, id: u32) -> Result<Arc<Queue>> {
         let running = self.running.lock().unwrap();
-        running.get(&id).map(|(queue, _)| Arc::clone(queue)).ok_or(Errno::INVALID)
+        running.get(&id).map(|running| Arc::clone(&running.queue)).ok_or(Errno::INVALID)
     }
 
     /// Stops a queue, in the middle of a kernel if need be. Afterwards it touches no memory.
     pub(crate) fn destroy(&self, id: u32) -> Result {
         let mut running = self.running.lock().unwrap();
-        let (queue, thread) = running.remove(&id).ok_or(Errno::INVALID)?;
+        let Running { queue, thread } = running.remove(&id).ok_or(Errno::INVALID)?;
         self.doorbells.detach(id);
         drop(running);
         queue.destroyed.store(true, Ordering::Release);

@@ -10,14 +10,14 @@ const LONGEST_SLEEP: Duration = Duration::from_millis(2);
 /// Wakes blocked queues when a signal may have changed. A plain store by the CPU or a kernel is
 /// not announced, so they also look again, less often the longer they have waited.
 #[derive(Default)]
-pub(crate) struct Progress {
+pub(super) struct Progress {
     waiters: AtomicUsize,
     lock: Mutex<()>,
     changed: Condvar,
 }
 
 impl Progress {
-    pub(crate) fn announce(&self) {
+    pub(super) fn announce(&self) {
         // With the fence in `wait_until`: either the waiter sees the change, or we see the waiter.
         fence(Ordering::SeqCst);
         if self.waiters.load(Ordering::Relaxed) > 0 {

@@ -60,7 +60,7 @@ pub(super) fn step(queue: &Queue) -> Result<bool, Stop> {
         (FENCE, 0) => {
             let [low, high, value] = reader.take()?;
             space.word::<AtomicU32>(join(low, high), true)?.store(value, Ordering::Release);
-            queue.driver.queues.progress.announce();
+            queue.driver.queues.announce();
         }
         (TRAP, 0) => {
             let [context] = reader.take()?;
@@ -153,6 +153,6 @@ fn atomic(reader: &mut Reader, header: u32) -> Result<(), Stop> {
         }
         other => report::fatal_gap(format_args!("SDMA atomic operation {other}")),
     }
-    reader.queue.driver.queues.progress.announce();
+    reader.queue.driver.queues.announce();
     Ok(())
 }
