@@ -223,6 +223,14 @@ impl Device for Queue {
         self.driver.events.deliver_mail();
     }
 
+    fn has_images(&self) -> bool {
+        self.driver.settings.has(Feature::Images)
+    }
+
+    fn shader_clock_mhz(&self) -> u32 {
+        self.driver.settings.model.clock_mhz
+    }
+
     fn doorbell_id(&self) -> u32 {
         self.id
     }
