@@ -1,0 +1,59 @@
+//! The runtimes that a statement about a case holds on.
+
+use hiptape_drift::Column;
+
+/// A ROCm release as major and minor version. Runtimes do not report the third digit.
+type Release = (u32, u32);
+
+/// Some runtimes: [`ROCM`], [`CUDA`], or a range such as `since(6, 3).until(6, 4)`.
+#[derive(Clone, Copy, Debug)]
+pub struct On {
+    rocm: Option<(Release, Release)>,
+    cuda: bool,
+}
+
+/// Every ROCm release.
+pub const ROCM: On = since(0, 0);
+
+/// CUDA, through the bridge.
+pub const CUDA: On = On { rocm: None, cuda: true };
+
+/// This ROCm release and all later ones.
+pub const fn since(major: u32, minor: u32) -> On {
+    On { rocm: Some(((major, minor), (u32::MAX, u32::MAX))), cuda: false }
+}
+
+/// This ROCm release and all earlier ones.
+pub const fn until(major: u32, minor: u32) -> On {
+    ROCM.until(major, minor)
+}
+
+/// This ROCm release alone.
+pub const fn only(major: u32, minor: u32) -> On {
+    since(major, minor).until(major, minor)
+}
+
+impl On {
+    /// Ends the range with this ROCm release.
+    pub const fn until(mut self, major: u32, minor: u32) -> On {
+        if let Some((_, last)) = &mut self.rocm {
+            *last = (major, minor);
+        }
+        self
+    }
+
+    /// The same releases, and CUDA too.
+    pub const fn and_cuda(self) -> On {
+        On { cuda: true, ..self }
+    }
+
+    /// Whether a runtime is among these.
+    pub fn contains(self, column: Column) -> bool {
+        match column {
+            Column::Rocm(major, minor, _) => {
+                self.rocm.is_some_and(|(first, last)| (first..=last).contains(&(major, minor)))
+            }
+            Column::Cuda(..) => self.cuda,
+        }
+    }
+}
