@@ -91,3 +91,33 @@ pub(super) fn newest_defined(path: &Path) -> io::Result<Option<Version>> {
     };
     newest(&fs::read(path)?).map_err(io::Error::other)
 }
+
+#[cfg(test)]
+mod tests {
+    use object::read::elf::SectionHeader;
+
+    use super::*;
+    use crate::elf::Imports;
+
+    #[test]
+    fn only_the_import_tables_change() {
+        let (program, copy) =
+            (std::env::current_exe().unwrap(), tempfile::NamedTempFile::new().unwrap());
+        fs::copy(&program, &copy).unwrap();
+        let old = Version::new(2, 17, 0);
+        to_version(copy.path(), old).unwrap();
+        assert!(Imports::of(&program).unwrap().glibc > Some(old));
+        assert!(Imports::of(copy.path()).unwrap().glibc <= Some(old));
+
+        let (before, after) = (&*fs::read(program).unwrap(), &*fs::read(copy).unwrap());
+        let sections = Header::parse(before).unwrap().sections(LE, before).unwrap();
+        for section in sections.iter() {
+            let name = String::from_utf8_lossy(sections.section_name(LE, section).unwrap());
+            let is_import_table = [".dynsym", ".gnu.version", ".gnu.version_r"].contains(&&*name);
+            assert!(
+                is_import_table || section.data(LE, before) == section.data(LE, after),
+                "{name}"
+            );
+        }
+    }
+}
