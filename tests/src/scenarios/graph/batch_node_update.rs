@@ -65,7 +65,7 @@ fn update(twist: Twist) {
     };
     let mut first = [write(word.ptr(), 1000), wait(word.ptr(), 1000, hipStreamWaitValueEq)];
     let mut second = [write(word.ptr(), 2000), wait(word.ptr(), 1000, hipStreamWaitValueGte)];
-    let mut too_many = second.repeat(200);
+    let mut too_many = [second[0]; 400];
     let (original, changed) = (batch(&mut first, 0), batch(&mut second, 0));
     let invalid = batch(&mut too_many, (-4_i32).cast_unsigned());
 
