@@ -12,8 +12,12 @@ mod header;
 #[cfg(feature = "read")]
 pub mod normal;
 mod payload;
+#[cfg(feature = "perfetto")]
+pub mod perfetto;
 #[cfg(feature = "read")]
 mod read;
+#[cfg(feature = "read")]
+mod summary;
 #[cfg(feature = "read")]
 mod text;
 mod value;
@@ -26,6 +30,8 @@ pub use header::{DataMode, Ending, Header, Library, Note};
 pub use payload::{Attachment, AttachmentKind, CallId, Payload, Region};
 #[cfg(feature = "read")]
 pub use read::{Calls, Cause, Error, Tape, Thread, finish};
+#[cfg(feature = "read")]
+pub use summary::Summary;
 #[cfg(feature = "read")]
 pub use text::{printable, write_json_line};
 pub use value::{ArgumentLayout, Fields, KernelArgument, Member, Name, Value};

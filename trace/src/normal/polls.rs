@@ -19,6 +19,8 @@ pub struct NormalCalls {
     /// By thread, the latest "not ready" of each target that it has polled since its last other call.
     waiting: BTreeMap<u32, Vec<Poll>>,
     ready: VecDeque<NormalCall>,
+    /// The index of the last call that is wanted.
+    last: u64,
 }
 
 struct Poll {
@@ -36,7 +38,13 @@ impl NormalCalls {
             normaliser: Normaliser::new(tape),
             waiting: BTreeMap::new(),
             ready: VecDeque::new(),
+            last: u64::MAX,
         }
+    }
+
+    /// Ends with the call at this index, and reads no further than it must.
+    pub fn up_to(self, last: u64) -> NormalCalls {
+        NormalCalls { last, ..self }
     }
 
     /// Takes a call that is a poll, or whose thread may be in a polling loop.
@@ -79,12 +87,21 @@ impl Iterator for NormalCalls {
     type Item = NormalCall;
 
     fn next(&mut self) -> Option<NormalCall> {
-        while self.ready.is_empty() {
+        loop {
+            if let Some(call) = self.ready.pop_front() {
+                if call.index <= self.last {
+                    return Some(call);
+                }
+                continue;
+            }
             let Some(call) = self.calls.next() else {
                 let (_, polls) = self.waiting.pop_first()?;
                 self.release(polls);
                 continue;
             };
+            if call.index > self.last && self.waiting.is_empty() {
+                return None;
+            }
             let normal = self.normaliser.normalise(&call);
             let target = polled(&call, self.abi);
             if target.is_none() && self.waiting.is_empty() {
@@ -92,7 +109,6 @@ impl Iterator for NormalCalls {
             }
             self.add(&call, target, normal);
         }
-        self.ready.pop_front()
     }
 }
 

@@ -137,6 +137,12 @@ impl Tape {
         self.index().damage.findings()
     }
 
+    /// Fails if any damage has been found so far.
+    pub fn check_damage(&self) -> Result<(), Error> {
+        let damage = self.damage();
+        if damage.is_empty() { Ok(()) } else { Err(self.error(Cause::Damaged(damage.join("; ")))) }
+    }
+
     /// Every reason so far to doubt that the tape shows all that the runtime did, and only that.
     pub fn doubts(&self) -> Vec<String> {
         let gaps = self.gaps().map(|gap| format!("unsupported: {gap}"));

@@ -11,7 +11,6 @@ pub(crate) enum Exit {
     /// Done. For a comparison: the same.
     Success,
     /// A comparison found a difference.
-    #[allow(dead_code)]
     Different,
     /// Bad input, or no way to tell.
     Trouble,

@@ -1,11 +1,14 @@
 //! The `hiptape` command. Each verb has a file, with its `Args` and its `run`.
 
 mod completions;
+mod diff;
 mod doctor;
 mod exit;
+mod info;
 mod record;
 mod run;
 mod runtime;
+mod show;
 
 use std::process::ExitCode;
 
@@ -30,6 +33,9 @@ Exit status:
 enum Verb {
     Record(record::Args),
     Run(run::Args),
+    Info(info::Args),
+    Show(show::Args),
+    Diff(diff::Args),
     Runtime(runtime::Args),
     Doctor(doctor::Args),
     Completions(completions::Args),
@@ -40,6 +46,9 @@ fn main() -> ExitCode {
     exit::code(match Verb::parse() {
         Verb::Record(args) => record::run(args),
         Verb::Run(args) => run::run(args),
+        Verb::Info(args) => info::run(args),
+        Verb::Show(args) => show::run(args),
+        Verb::Diff(args) => diff::run(args),
         Verb::Runtime(args) => runtime::run(args),
         Verb::Doctor(args) => doctor::run(args),
         Verb::Completions(args) => completions::run(args),

@@ -1,0 +1,89 @@
+//! `hiptape diff`
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use hiptape_trace::diff::{self, Float, Options, Tolerance, Verdict};
+use hiptape_trace::{Tape, write_json_line};
+
+use crate::Exit;
+
+const EXAMPLES: &str = "\
+Examples:
+  hiptape diff old.tape new.tape
+  hiptape diff old.tape new.tape --tolerance 1e-5 --float f32
+  hiptape diff old.tape new.tape --json | jq '.differences[0].field'
+
+Exits with 0 if the tapes are the same and 1 if they differ. Exits with 2 if it could not tell:
+a tape is damaged or incomplete, or its run met something unsupported.";
+
+/// Compare two tapes, and explain the first difference
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The first tape
+    first: PathBuf,
+    /// The second tape
+    second: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Print at most this many differences; all are counted
+    #[arg(long, value_name = "N", default_value_t = Options::default().keep)]
+    limit: usize,
+    /// Leave out the bytes of uploads and read-backs
+    #[arg(long)]
+    no_data: bool,
+    #[command(flatten)]
+    tolerance: ToleranceOptions,
+}
+
+/// How far data may differ. By default it may not.
+#[derive(clap::Args)]
+pub(crate) struct ToleranceOptions {
+    /// Read data as floating-point numbers, which may differ by this part of their size
+    #[arg(long, value_name = "RELATIVE", value_parser = parse_bound)]
+    tolerance: Option<f64>,
+    /// Read data as floating-point numbers, which may differ by this much
+    #[arg(long, value_name = "ABSOLUTE", value_parser = parse_bound)]
+    absolute_tolerance: Option<f64>,
+    /// The type of those numbers: f16, bf16, f32 or f64
+    #[arg(long, value_name = "TYPE", default_value = "f32")]
+    float: Float,
+}
+
+impl ToleranceOptions {
+    pub(crate) fn resolve(&self) -> Option<Tolerance> {
+        self.tolerance.or(self.absolute_tolerance).map(|_| Tolerance {
+            float: self.float,
+            relative: self.tolerance.unwrap_or(0.0),
+            absolute: self.absolute_tolerance.unwrap_or(0.0),
+        })
+    }
+}
+
+fn parse_bound(text: &str) -> Result<f64, &'static str> {
+    let bound = text.parse().ok().filter(|bound: &f64| bound.is_finite() && *bound >= 0.0);
+    bound.ok_or("expected a number that is not negative, such as 1e-5")
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
+    let (first, second) = (Tape::open(&args.first)?, Tape::open(&args.second)?);
+    let options = Options {
+        tolerance: args.tolerance.resolve(),
+        skip_data: args.no_data,
+        keep: args.limit,
+        ..Options::default()
+    };
+    let report = diff::compare(&first, &second, &options);
+    if args.json {
+        write_json_line(io::stdout(), &report)?;
+    } else {
+        write!(io::stdout(), "{report}")?;
+    }
+    Ok(match report.verdict() {
+        Verdict::Same => Exit::Success,
+        Verdict::Different => Exit::Different,
+        Verdict::CouldNotTell => Exit::Trouble,
+    })
+}

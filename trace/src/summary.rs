@@ -1,0 +1,218 @@
+//! What a tape holds, in brief.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::{self, Display, Formatter};
+
+use serde::Serialize;
+
+use crate::{DataMode, FORMAT, Name, Note, Tape, normal, printable};
+
+/// The text form lists this many functions, and as many failures and calls that never returned.
+const MAX_LISTED: usize = 10;
+
+/// A tape in brief. It prints as text for a person, and serialises as JSON.
+#[derive(Debug, Serialize)]
+pub struct Summary {
+    format: u32,
+    size: u64,
+    /// Whether it is undamaged, and the recorder lost nothing.
+    whole: bool,
+    data: &'static str,
+    command: Vec<String>,
+    pid: u32,
+    /// Seconds since 1970.
+    started: u64,
+    duration_ns: u64,
+    ending: Option<String>,
+    runtime: Runtime,
+    architectures: Vec<String>,
+    facts: BTreeMap<String, String>,
+    threads: usize,
+    calls: u64,
+    failed: u64,
+    functions: BTreeMap<String, u64>,
+    failures: Vec<Failure>,
+    never_returned: Vec<Unfinished>,
+    unrecorded: Vec<String>,
+    gaps: Vec<String>,
+    recorder_failures: Vec<String>,
+    damage: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+struct Runtime {
+    path: String,
+    version: String,
+    build_id: String,
+    hip_major: u32,
+}
+
+/// The calls of one function that gave one error.
+#[derive(Debug, Serialize)]
+struct Failure {
+    function: String,
+    result: String,
+    count: u64,
+    first: u64,
+}
+
+#[derive(Debug, Serialize)]
+struct Unfinished {
+    index: u64,
+    thread: u32,
+    function: String,
+}
+
+/// What is learned from the calls.
+#[derive(Default)]
+struct Tally {
+    functions: HashMap<Name, u64>,
+    failures: HashMap<(Name, Option<u64>), Failure>,
+    never_returned: Vec<Unfinished>,
+    last_time: u64,
+}
+
+impl Tally {
+    /// The most kinds of failure, and the most calls that never returned, that are told apart.
+    const MAX_ENTRIES: usize = 10_000;
+
+    fn of(tape: &Tape) -> (Tally, u64) {
+        let (mut tally, mut failed) = (Tally::default(), 0);
+        for call in tape.calls() {
+            tally.last_time = tally.last_time.max(call.returned.unwrap_or(call.entered));
+            if call.result.is_none() && tally.never_returned.len() < Self::MAX_ENTRIES {
+                let (index, thread, function) =
+                    (call.index, call.id.thread, call.function.to_string());
+                tally.never_returned.push(Unfinished { index, thread, function });
+            }
+            if call.failed() {
+                failed += 1;
+                let key = (call.function.clone(), call.result().and_then(crate::Value::bits));
+                if let Some(failure) = tally.failures.get_mut(&key) {
+                    failure.count += 1;
+                } else if tally.failures.len() < Self::MAX_ENTRIES {
+                    let result =
+                        normal::raw(&call).result.map(|it| it.to_string()).unwrap_or_default();
+                    let function = call.function.to_string();
+                    tally
+                        .failures
+                        .insert(key, Failure { function, result, count: 1, first: call.index });
+                }
+            }
+            *tally.functions.entry(call.function).or_default() += 1;
+        }
+        (tally, failed)
+    }
+}
+
+impl Summary {
+    /// Reads and checks the whole tape.
+    pub fn of(tape: &Tape) -> Summary {
+        let (tally, failed) = Tally::of(tape);
+        tape.verify_payloads();
+        let mut failures: Vec<_> = tally.failures.into_values().collect();
+        failures.sort_by_key(|failure| failure.first);
+        let facts = tape.notes().iter().filter_map(|note| match note {
+            Note::Fact { name, value } => Some((name.clone(), value.clone())),
+            _ => None,
+        });
+        let header = tape.header().clone();
+        Summary {
+            format: FORMAT,
+            size: tape.size(),
+            whole: tape.damage().is_empty() && tape.recorder_failures().next().is_none(),
+            data: if header.data == DataMode::Full { "full" } else { "hashes" },
+            command: header.command,
+            pid: header.pid,
+            started: tape
+                .started()
+                .duration_since(std::time::UNIX_EPOCH)
+                .unwrap_or_default()
+                .as_secs(),
+            duration_ns: tally.last_time,
+            ending: tape.ending().map(|ending| ending.to_string()),
+            runtime: Runtime {
+                path: header.library.path,
+                version: header.library.version,
+                build_id: header.library.build_id,
+                hip_major: header.hip_major,
+            },
+            architectures: tape.architectures().map(String::from).collect(),
+            facts: facts.collect(),
+            threads: tape.threads().len(),
+            calls: tally.functions.values().sum(),
+            failed,
+            functions: tally
+                .functions
+                .iter()
+                .map(|(name, &count)| (name.to_string(), count))
+                .collect(),
+            failures,
+            never_returned: tally.never_returned,
+            unrecorded: tape.unrecorded().map(String::from).collect(),
+            gaps: tape.gaps().map(String::from).collect(),
+            recorder_failures: tape.recorder_failures().map(String::from).collect(),
+            damage: tape.damage(),
+        }
+    }
+
+    fn process_and_runtime(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        row(f, "program", self.command.join(" "))?;
+        let ending = self.ending.as_deref().unwrap_or("its end was not seen");
+        let seconds = self.duration_ns as f64 / 1e9;
+        row(f, "process", format!("{}, {ending}; last call at {seconds:.3} s", self.pid))?;
+        row(f, "library", &self.runtime.path)?;
+        row(f, "HIP version", &self.runtime.version)?;
+        row(f, "build id", &self.runtime.build_id)?;
+        row(f, "architecture", self.architectures.join(", "))?;
+        self.facts.iter().try_for_each(|(name, value)| row(f, name, value))
+    }
+
+    fn calls(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        row(f, "threads", self.threads)?;
+        row(f, "calls", self.calls)?;
+        let mut functions: Vec<_> = self.functions.iter().collect();
+        functions.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+        list(f, functions.iter().map(|(name, count)| format!("{count} {name}")))?;
+        row(f, "failed", self.failed)?;
+        let failures = self.failures.iter().map(|Failure { function, result, count, first }| {
+            format!("{count} {function} -> {result}, first at call {first}")
+        });
+        list(f, failures)?;
+        if !self.never_returned.is_empty() {
+            row(f, "never returned", self.never_returned.len())?;
+        }
+        let unfinished =
+            self.never_returned.iter().map(|Unfinished { index, thread, function }| {
+                format!("{function}, call {index} on thread {thread}")
+            });
+        list(f, unfinished)
+    }
+}
+
+impl Display for Summary {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.process_and_runtime(f)?;
+        self.calls(f)?;
+        row(f, "unrecorded", self.unrecorded.join(", "))?;
+        self.gaps.iter().try_for_each(|gap| row(f, "unsupported", gap))?;
+        let Summary { format, size, data, .. } = self;
+        row(f, "tape", format!("format {format}, {size} bytes, data: {data}"))?;
+        row(f, "whole", if self.whole { "yes" } else { "no" })?;
+        self.recorder_failures.iter().chain(&self.damage).try_for_each(|cause| row(f, "", cause))
+    }
+}
+
+/// Prints a line of the table, unless it has no value.
+fn row(f: &mut Formatter<'_>, name: &str, value: impl ToString) -> fmt::Result {
+    match value.to_string() {
+        value if value.is_empty() => Ok(()),
+        value => writeln!(f, "{:<15} {}", printable(name).to_string(), printable(&value)),
+    }
+}
+
+fn list(f: &mut Formatter<'_>, lines: impl ExactSizeIterator<Item = String>) -> fmt::Result {
+    let others = lines.len().saturating_sub(MAX_LISTED);
+    lines.take(MAX_LISTED).try_for_each(|line| row(f, "", format!("  {line}")))?;
+    if others > 0 { row(f, "", format!("  and {others} more")) } else { Ok(()) }
+}
