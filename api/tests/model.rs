@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use hiptape_api::model::{self, Abi, Effect, Path, Scope, Span, Type};
+use hiptape_api::model::{self, Abi, Effect, Live, Path, Scope, Span, Type};
 use hiptape_api::sys::*;
 use hiptape_api::{for_each_function, frames, invoke};
 
@@ -59,18 +59,12 @@ fn a_memory_type_has_its_own_number_in_hip_5() {
     assert_eq!(Abi::ALL.map(pinned), [Some(0), Some(1), Some(1)]);
 }
 
-/// This process's memory, in which every array has elements of four bytes.
-struct Live(usize);
+/// A frame in which every array has elements of four bytes.
+struct WithArrays(Live);
 
-impl Scope for Live {
+impl Scope for WithArrays {
     fn load(&mut self, path: &Path) -> Option<u64> {
-        let read = |address: usize, bytes| {
-            let mut value = 0u64;
-            // SAFETY: the tests' frames point only to live values.
-            unsafe { std::ptr::copy(address as *const u8, (&raw mut value).cast(), bytes) };
-            value
-        };
-        Some(read(path.locate(self.0, 0, |address| Some(read(address, 8) as usize))?, path.bytes))
+        self.0.load(path)
     }
 
     fn element_size(&mut self, _array: u64) -> Option<u64> {
@@ -86,8 +80,9 @@ fn source_of_3d_copy(parms: *const hipMemcpy3DParms) -> [Option<u64>; 6] {
     else {
         panic!("{effects:?}")
     };
-    [offset, width, rows, pitch, slices, slice_pitch]
-        .map(|expr| expr.eval(&mut Live(&raw const frame as usize)))
+    // SAFETY: the frame's pointer is null or to a live struct.
+    let mut scope = WithArrays(unsafe { Live::new((&raw const frame).cast()) });
+    [offset, width, rows, pitch, slices, slice_pitch].map(|expr| expr.eval(&mut scope))
 }
 
 #[test]

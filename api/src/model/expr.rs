@@ -1,5 +1,7 @@
 //! Lengths, sizes and conditions, as expressions over a call's other values.
 
+use super::Field;
+
 /// The way from a record to a value in it or behind it.
 #[derive(Clone, Copy, Debug)]
 pub struct Path {
@@ -106,5 +108,38 @@ impl Expr {
                 }
             }
         }
+    }
+}
+
+/// A record in this process's memory, which is read as it is. Recording must not use this: a program's
+/// pointers may be bad.
+pub struct Live(usize);
+
+impl Live {
+    /// The record at this address.
+    ///
+    /// # Safety
+    ///
+    /// It stays valid while this is used, and each pointer that a path follows is null or valid.
+    pub unsafe fn new(record: *const u8) -> Live {
+        Live(record as usize)
+    }
+
+    /// Whether one of the record's fields is present.
+    pub fn has(&mut self, field: &Field) -> bool {
+        field.when.is_none_or(|when| when.eval(self).is_some_and(|value| value != 0))
+    }
+}
+
+impl Scope for Live {
+    fn load(&mut self, path: &Path) -> Option<u64> {
+        let read = |address: usize, bytes: usize| {
+            let mut value = 0u64;
+            // SAFETY: `new`'s caller vouches for the record and its pointers.
+            unsafe { std::ptr::copy(address as *const u8, (&raw mut value).cast(), bytes.min(8)) };
+            value
+        };
+        let address = path.locate(self.0, 0, |pointer| Some(read(pointer, 8) as usize))?;
+        Some(read(address, path.bytes))
     }
 }

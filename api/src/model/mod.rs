@@ -13,7 +13,7 @@ use crate::generated::model::FUNCTIONS;
 
 pub use crate::generated::model::FUNCTION_COUNT;
 pub use effect::{Effect, MemoryKind, Span};
-pub use expr::{Expr, Operator, Path, Scope, Step};
+pub use expr::{Expr, Live, Operator, Path, Scope, Step};
 pub use handle::{HandleKind, Life};
 pub use types::{Callback, Direction, Enum, Field, Nature, Record, Role, Type};
 

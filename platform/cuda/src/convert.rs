@@ -3,7 +3,7 @@
 use std::ffi::CString;
 use std::ptr;
 
-use hiptape_api::model::{Direction, Expr, Field, Path, Scope, Type};
+use hiptape_api::model::{Direction, Field, Live, Type};
 
 use crate::gap::Gap;
 use crate::values::{self, Api};
@@ -62,7 +62,7 @@ impl Converter {
     ) -> Result<(), Gap> {
         // SAFETY: as the caller promises. No length or condition depends on a value that is converted.
         unsafe {
-            for param in params.iter().filter(|param| is_present(param, frame)) {
+            for param in params.iter().filter(|param| Live::new(frame).has(param)) {
                 self.write_cuda(param.ty, frame, frame.add(param.offset), frame.add(param.offset))?;
             }
         }
@@ -109,13 +109,13 @@ impl Converter {
                 Type::Flags { of, .. } => *cuda.cast() = values::flags_to_cuda(of, *hip.cast())?,
                 Type::Struct(record) => {
                     for (field, offset) in
-                        layouts::fields(record).filter(|(field, _)| is_present(field, hip))
+                        layouts::fields(record).filter(|(field, _)| Live::new(hip).has(field))
                     {
                         self.write_cuda(field.ty, hip, hip.add(field.offset), cuda.add(offset))?;
                     }
                 }
                 Type::Pointer { to, direction, count } => {
-                    let count = count.map_or(Some(1), |count| evaluate(&count, record));
+                    let count = count.map_or(Some(1), |count| count.eval(&mut Live::new(record)));
                     *cuda.cast() = self.copy(to, *direction, *hip.cast(), count.unwrap_or(0))?;
                 }
                 _ => {
@@ -176,7 +176,7 @@ impl Converter {
                 }
                 Type::Struct(record) if differs(ty) => {
                     for (field, offset) in
-                        layouts::fields(record).filter(|(field, _)| is_present(field, hip))
+                        layouts::fields(record).filter(|(field, _)| Live::new(hip).has(field))
                     {
                         self.write_hip(field.ty, cuda.add(offset), hip.add(field.offset));
                     }
@@ -185,29 +185,6 @@ impl Converter {
             }
         }
     }
-}
-
-/// Whether a field of the HIP record at this address is present.
-pub(crate) unsafe fn is_present(field: &Field, record: *const u8) -> bool {
-    // SAFETY: the caller has the record.
-    field.when.is_none_or(|when| unsafe { evaluate(&when, record) }.is_some_and(|value| value != 0))
-}
-
-unsafe fn evaluate(expr: &Expr, record: *const u8) -> Option<u64> {
-    struct Record(usize);
-
-    impl Scope for Record {
-        fn load(&mut self, path: &Path) -> Option<u64> {
-            let mut value = 0u64;
-            // SAFETY: `evaluate`'s caller has the record, whose pointers are null or valid.
-            unsafe {
-                let address = path.locate(self.0, 0, |pointer| Some(*(pointer as *const usize)))?;
-                ptr::copy(address as *const u8, (&raw mut value).cast(), path.bytes);
-            }
-            Some(value)
-        }
-    }
-    expr.eval(&mut Record(record as usize))
 }
 
 #[cfg(test)]

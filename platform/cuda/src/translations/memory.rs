@@ -1,10 +1,9 @@
 //! Copies, managed memory, pointer attributes and waits on memory.
 
 use hiptape_api::frames;
-use hiptape_api::model::{self, Abi, Type};
+use hiptape_api::model::{self, Abi, Live, Type};
 use hiptape_api::sys::*;
 
-use crate::convert::is_present;
 use crate::cuda::SUCCESS;
 use crate::gap::Gap;
 
@@ -22,7 +21,8 @@ fn attribute_size(frame: &frames::hipPointerGetAttribute) -> usize {
     let fields = model::function(Abi::LATEST, "hipPointerGetAttribute")
         .map_or(&[][..], |function| function.params.fields);
     // SAFETY: it is that function's frame.
-    let data = fields.iter().find(|field| unsafe { is_present(field, (&raw const *frame).cast()) });
+    let mut frame = unsafe { Live::new((&raw const *frame).cast()) };
+    let data = fields.iter().find(|field| frame.has(field));
     if let Some(Type::Pointer { to, .. }) = data.map(|field| field.ty) { to.size() } else { 0 }
 }
 
