@@ -151,15 +151,18 @@ fn classify(function: &str, before: &Section, after: &Section, common: usize) ->
     }
 }
 
-/// The first comma-separated part in which two lines differ, as in `count: 0 -> count: 1`.
+/// The first part that each of two lines has and the other lacks, as in `count: 0 -> count: 1`.
 fn first_difference(old: &str, new: &str) -> String {
-    let parts = |line| str::split(line, ", ").chain(["nothing"]);
-    let (old, new) = parts(old).zip(parts(new)).find(|(old, new)| old != new).unwrap_or((old, new));
-    let brief = |part: &str| match part.trim_start_matches(['#', '!', ' ']) {
-        "" => "nothing".to_owned(),
-        part => format!("{part:.80}"),
+    let (old, new) = (text::parts(old).collect::<Vec<_>>(), text::parts(new).collect::<Vec<_>>());
+    let operations = capture_diff_slices(Algorithm::Myers, &old, &new);
+    let Some(first) = operations.iter().find(|operation| operation.tag() != DiffTag::Equal) else {
+        return "its values are arranged differently".to_owned();
     };
-    format!("{} -> {}", brief(old), brief(new))
+    match (old[first.old_range()].first(), new[first.new_range()].first()) {
+        (Some(old), Some(new)) => format!("{old:.80} -> {new:.80}"),
+        (Some(old), None) => format!("no longer {old:.80}"),
+        (None, new) => format!("now {:.80}", new.unwrap_or(&"")),
+    }
 }
 
 fn direction(before: &Section, after: &Section, cuda: &Section) -> Direction {
@@ -170,7 +173,7 @@ fn direction(before: &Section, after: &Section, cuda: &Section) -> Direction {
             calls.map(|call| format!("{} {}", call.function, call.result)).collect()
         };
         let parts = |section: &Section| -> Vec<String> {
-            section.lines.iter().flat_map(|line| line.split(", ")).map(str::to_owned).collect()
+            section.lines.iter().flat_map(|line| text::parts(line)).map(str::to_owned).collect()
         };
         (edits(&results(side), &results(cuda)), edits(&parts(side), &parts(cuda)))
     };

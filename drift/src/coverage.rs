@@ -59,15 +59,16 @@ impl Coverage {
         let column = history.latest()?;
         let exports =
             history.exports(column).context("no snapshot lists the exported functions")?;
-        let mut functions: BTreeMap<_, _> =
-            exports.into_iter().map(|name| (name.to_owned(), Reach::Unreached)).collect();
+        let mut succeeds = BTreeMap::<&str, bool>::new();
         for call in history.sections(column).flat_map(|(_, section)| text::calls(&section.lines)) {
-            let excused = promises.unreplayed.contains_key(call.function);
-            let replays = call.returned() && !call.failed() && !excused;
-            if let Some(reach) = functions.get_mut(call.function) {
-                *reach = (*reach).max(if replays { Reach::Replayed } else { Reach::Reached });
-            }
+            *succeeds.entry(call.function).or_default() |= call.returned() && !call.failed();
         }
+        let reach = |name: &str| match succeeds.get(text::spelling(name)) {
+            None => Reach::Unreached,
+            Some(true) if !promises.unreplayed.contains_key(name) => Reach::Replayed,
+            Some(_) => Reach::Reached,
+        };
+        let functions = exports.into_iter().map(|name| (name.to_owned(), reach(name))).collect();
         Ok(Coverage { column, functions, promises })
     }
 

@@ -56,7 +56,9 @@ impl Drift {
             }
             compared += usize::from(!not_compared.contains_key(case));
         }
-        changes.sort_by(|a, b| (&a.function, a.kind).cmp(&(&b.function, b.kind)));
+        changes.sort_by(|a, b| {
+            (&a.function, a.kind, &a.summary).cmp(&(&b.function, b.kind, &b.summary))
+        });
 
         let only_in = |one, other| match (history.exports(one), history.exports(other)) {
             (Some(one), Some(other)) => {

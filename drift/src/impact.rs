@@ -7,7 +7,7 @@ use hiptape_api::model::{self, Abi};
 use serde::Serialize;
 
 use crate::render::count;
-use crate::text::Call;
+use crate::text::{self, Call};
 use crate::{Change, Column, Drift, History};
 
 /// The most ways of calling one function that are remembered.
@@ -39,8 +39,7 @@ struct State {
 
 impl State {
     fn step(&mut self, call: &Call) -> Manner {
-        let parts = call.arguments.split([',', '{', '}', '[', ']', ')']);
-        let arguments = parts.filter_map(|part| part.trim().split_once(": "));
+        let arguments = text::parts(call.arguments).filter_map(|part| part.split_once(": "));
         let manner = Manner {
             arguments: arguments.map(|(name, value)| format!("{name}: {}", shape(value))).collect(),
             result: shape(call.result).to_owned(),
@@ -197,10 +196,7 @@ impl Impact {
 
         let names = || usage.functions.values().flat_map(|usage| &usage.names);
         let exported = history.exports(to);
-        let is_missing = |name: &str| {
-            // The compiler's functions moved to a library of their own, which no snapshot lists.
-            !name.starts_with("hiprtc") && exported.as_ref().is_some_and(|all| !all.contains(name))
-        };
+        let is_missing = |name: &str| exported.as_ref().is_some_and(|all| !all.contains(name));
         let (before, after) = (history.functions(from), history.functions(to));
         let is_known = |name: &str| before.contains(name) && after.contains(name);
         Impact {
@@ -217,7 +213,8 @@ impl Impact {
         self.missing.is_empty() && self.findings.is_empty()
     }
 
-    /// The report as text. Unlikely changes take a line each, unless it is to be `full`.
+    /// The report as text. Unless it is `full`, like changes stand once, and unlikely ones without
+    /// their calls.
     pub fn text(&self, full: bool) -> impl fmt::Display {
         fmt::from_fn(move |f| {
             if !self.missing.is_empty() {
@@ -225,20 +222,18 @@ impl Impact {
             }
             for group in self.findings.chunk_by(|a, b| a.likelihood == b.likelihood) {
                 writeln!(f, "{:?}", group[0].likelihood)?;
-                for Finding { likelihood, calls, change } in group {
+                let with_calls = full || group[0].likelihood != Likelihood::Unlikely;
+                for alike in group.chunk_by(|a, b| !full && a.change.is_like(&b.change)) {
+                    let Finding { calls, change, .. } = &alike[0];
                     let calls = count(*calls as usize, "call");
-                    writeln!(
-                        f,
-                        "  {} ({calls}): {}  [{}]",
-                        change.function,
-                        change.headline(),
-                        change.place()
-                    )?;
-                    if full || *likelihood != Likelihood::Unlikely {
-                        change
-                            .diff_lines(full)
-                            .iter()
-                            .try_for_each(|line| writeln!(f, "    {line}"))?;
+                    writeln!(f, "  {} ({calls}): {}", change.function, change.headline())?;
+                    let more = match alike.len() - 1 {
+                        0 => String::new(),
+                        others => format!(" and {others} more"),
+                    };
+                    writeln!(f, "    in {}{more}", change.place())?;
+                    for line in change.diff_lines(full).iter().filter(|_| with_calls) {
+                        writeln!(f, "    {line}")?;
                     }
                 }
                 writeln!(f)?;

@@ -15,6 +15,11 @@ impl Change {
         format!("{}{direction}", self.summary)
     }
 
+    /// Whether two changes read the same, but for their cases.
+    pub(crate) fn is_like(&self, other: &Change) -> bool {
+        (&self.function, &self.summary, self.cuda) == (&other.function, &other.summary, other.cuda)
+    }
+
     /// The rows as a unified diff; without `context`, only those that differ.
     pub(crate) fn diff_lines(&self, context: bool) -> Vec<String> {
         let mut lines = Vec::new();
@@ -97,9 +102,15 @@ impl Display for Drift {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         for changes in self.by_function() {
             writeln!(f, "{}", changes[0].function)?;
-            for change in changes {
-                writeln!(f, "  {}: {}", change.place(), change.headline())?;
-                change.diff_lines(false).iter().try_for_each(|line| writeln!(f, "    {line}"))?;
+            for alike in changes.chunk_by(Change::is_like) {
+                writeln!(f, "  {}", alike[0].headline())?;
+                writeln!(f, "    in {}", alike[0].place())?;
+                for line in alike[0].diff_lines(false) {
+                    writeln!(f, "      {line}")?;
+                }
+                for change in &alike[1..] {
+                    writeln!(f, "    in {}", change.place())?;
+                }
             }
             writeln!(f)?;
         }

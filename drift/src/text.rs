@@ -93,7 +93,7 @@ pub fn diff(old: &str, new: &str) -> String {
 pub(crate) struct Call<'a> {
     pub(crate) function: &'a str,
     pub(crate) arguments: &'a str,
-    /// The first thing after the arrow; empty for a function that returns nothing.
+    /// The first thing after the arrow.
     pub(crate) result: &'a str,
 }
 
@@ -104,7 +104,7 @@ impl Call<'_> {
         if !is_name || function.is_empty() {
             return None;
         }
-        let (arguments, after) = rest.split_once(") -> ").unwrap_or((rest, ""));
+        let (arguments, after) = rest.trim_end_matches(" [in a callback]").split_once(") -> ")?;
         Some(Call { function, arguments, result: after.split(", ").next()? })
     }
 
@@ -114,8 +114,19 @@ impl Call<'_> {
     }
 
     pub(crate) fn returned(&self) -> bool {
-        !self.result.contains("never returned")
+        self.result != "never returned"
     }
+}
+
+/// How lines name an exported function: without the revision that HIP's headers append.
+pub(crate) fn spelling(function: &str) -> &str {
+    function.trim_end_matches("R0600").trim_end_matches("R0000")
+}
+
+/// The smallest pieces of a line that mean something, such as `count: 2`.
+pub(crate) fn parts(line: &str) -> impl Iterator<Item = &str> {
+    let pieces = line.trim_start_matches(['#', '!']).split([',', '(', ')', '{', '}']);
+    pieces.map(str::trim).filter(|piece| !piece.is_empty())
 }
 
 /// The calls among some lines.

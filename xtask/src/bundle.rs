@@ -24,7 +24,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     #[arg(default_value = "gfx90a,gfx942,gfx1030,gfx1100,gfx1201,nvptx")]
     arch: Vec<String>,
-    /// Take unoptimised programs, which build sooner; their `impact` verb needs the checkout
+    /// Take unoptimised programs, which build sooner. They may pass 40 MB, and `impact` needs the checkout
     #[arg(long)]
     debug: bool,
     #[command(flatten)]
@@ -43,7 +43,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let size = size_of_tree(&draft)?;
     let megabytes = size as f64 / 1e6;
     ensure!(
-        size < LIMIT,
+        size < LIMIT || args.debug,
         "the bundle takes {megabytes:.1} MB, and must stay under {}",
         LIMIT / 1_000_000
     );

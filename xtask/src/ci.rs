@@ -18,12 +18,14 @@ pub(crate) struct Args {
 enum Step {
     Format,
     Shell,
+    Script,
     Clippy,
     Check,
     Doc,
     Codegen,
     Test,
     Scenarios,
+    Coverage,
     Install,
 }
 
@@ -41,6 +43,11 @@ impl Step {
                 shellcheck.arg(workspace::root().join(".ci/run"));
                 shellcheck
             }
+            Self::Script => {
+                let mut npm = Command::new("npm");
+                npm.args(["run", "check"]).current_dir(workspace::root().join("drift"));
+                npm
+            }
             Self::Clippy => cargo("clippy --workspace --all-targets --locked -- -D warnings"),
             Self::Check => cargo("check --workspace --locked"),
             Self::Doc => {
@@ -50,7 +57,8 @@ impl Step {
             }
             Self::Codegen => cargo("xtask codegen --check"),
             Self::Test => cargo("test --workspace --locked --no-fail-fast"),
-            Self::Scenarios => cargo("xtask test --runtime all"),
+            Self::Scenarios => cargo("xtask test --runtime all --keep-tapes target/ci-tapes"),
+            Self::Coverage => cargo("xtask coverage --tapes target/ci-tapes"),
             Self::Install => cargo("test --workspace --locked --test install"),
         }
     }

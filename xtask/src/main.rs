@@ -4,6 +4,7 @@ mod bench;
 mod bundle;
 mod ci;
 mod codegen;
+mod coverage;
 mod dist;
 mod drift;
 mod report;
@@ -24,6 +25,7 @@ enum Task {
     Review(review::Args),
     Drift(drift::Args),
     Report(report::Args),
+    Coverage(coverage::Args),
     Bundle(bundle::Args),
     Codegen(codegen::Args),
     Bench(bench::Args),
@@ -38,6 +40,7 @@ fn main() -> ExitCode {
         Task::Review(args) => review::run(args),
         Task::Drift(args) => drift::run(args),
         Task::Report(args) => report::run(args),
+        Task::Coverage(args) => coverage::run(args),
         Task::Bundle(args) => bundle::run(args),
         Task::Codegen(args) => codegen::run(args),
         Task::Bench(args) => bench::run(args),

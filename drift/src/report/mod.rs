@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::coverage::Reach;
 use crate::history::Fatality;
-use crate::{Change, Column, Coverage, Drift, History};
+use crate::{Change, Column, Coverage, Drift, History, text};
 
 /// What the page's script is given. `report.js` declares the same types.
 #[derive(Serialize)]
@@ -128,8 +128,8 @@ fn functions<'a>(
         area: model::function(Abi::LATEST, name).map_or("other", |function| function.area),
         presence: (sets.iter())
             .map(|(exported, called)| match exported {
-                _ if called.contains(name) => Presence::Tested,
                 Some(exported) if !exported.contains(name) => Presence::Absent,
+                _ if called.contains(text::spelling(name)) => Presence::Tested,
                 _ => Presence::Untested,
             })
             .collect(),

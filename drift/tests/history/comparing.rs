@@ -78,7 +78,7 @@ fn text_and_markdown_group_by_function_and_list_exports() {
     let drift = folder.change("memory::free", FREE_FAILS, FREE_WORKS).drift();
     let summary = "hipErrorInvalidValue -> hipSuccess";
     let text = format!(
-        "hipFreeAsync\n  memory::free: {summary}\n    - {FREE_FAILS}\n    + {FREE_WORKS}\n\n\
+        "hipFreeAsync\n  {summary}\n    in memory::free\n      - {FREE_FAILS}\n      + {FREE_WORKS}\n\n\
          Functions added\n  hipNew\n\nFunctions removed\n  hipOld\n"
     );
     assert!(drift.to_string().starts_with(&text), "{drift}");

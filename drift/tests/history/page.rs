@@ -16,7 +16,7 @@ fn page() -> String {
     folder.change("runtime::exports", &format!("{exports}# hipOld"), &format!("{exports}# hipNew"));
     folder.change("memory::free", FREE_FAILS, &format!("{FREE_WORKS}\n# {MARKUP}"));
     folder.set("memory::free", &[CUDA], Ok(FREE_WORKS));
-    let crash = "hipStreamDestroy(stream: null) -> (never returned)\n! crashed with SIGSEGV in hipStreamDestroy";
+    let crash = "hipStreamDestroy(stream: null) -> never returned\n! crashed with SIGSEGV in hipStreamDestroy";
     folder.set("stream::destroy", &[OLD], Ok(crash));
     folder.set(
         "stream::destroy",

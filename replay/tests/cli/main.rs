@@ -1,5 +1,6 @@
 //! Tests of the `hiptape` binary, a module per topic.
 
+mod impact;
 mod launch;
 mod runtime;
 mod shell;

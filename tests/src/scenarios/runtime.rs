@@ -24,8 +24,7 @@ fn exports() {
             let symbol = symbol.name().ok()?;
             let known = functions.iter().find(|function| function.symbol == symbol);
             let is_hip = ["hip", "__hip"].iter().any(|prefix| symbol.starts_with(prefix));
-            let is_compiler = symbol.starts_with("hiprtc");
-            known.map(|function| function.name).or((is_hip && !is_compiler).then_some(symbol))
+            known.map(|function| function.name).or(is_hip.then_some(symbol))
         })
         .collect();
     note!("{}", Vec::from_iter(names).join("\n"));

@@ -44,6 +44,16 @@ fn cases(area: &mut Area) {
         check::equal(&device_count(), &expected, format_args!("the count is as declared"));
     })
     .with("three_gpus", |case| case.gpus(3));
+    area.case("fills_array", || {
+        let array =
+            Array::new_2d(one_channel(32, hipChannelFormatKindSigned), 4, 4, hipArrayDefault);
+        let source = DeviceBuffer::<i32>::zeroed(16);
+        let kind = hipMemcpyDeviceToDevice;
+        // SAFETY: both sides hold four rows of 16 bytes.
+        let result =
+            unsafe { table().hipMemcpy2DToArray(array.0, 0, 0, source.ptr(), 16, 16, 4, kind) };
+        check::succeeded("hipMemcpy2DToArray", result);
+    });
     area.scripted("scripted", script, |step| if step == "crash" { crash() } else { healthy() });
 }
 

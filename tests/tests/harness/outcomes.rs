@@ -84,9 +84,15 @@ fn a_script_goes_on_after_a_crash() {
 }
 
 fn a_feature_switched_off_is_unsupported_and_writes_nothing() {
-    const CASE: &str = "graph::memcpy_node_params_as_added";
-    let lab = Lab::with(CASE).env("HIPTAPE_SIM_DISABLE", "images");
+    let lab = Lab::new().env("HIPTAPE_SIM_DISABLE", "images");
+    lab.fixture("fills_array --accept", 0).says("unsupported: ").says("7.2.4: 1 unsupported");
+    assert!(lab.files().is_empty());
+
+    // Where the case is known to run, the gap must not pass unnoticed.
+    let lab = Lab::new();
+    lab.fixture("fills_array --accept", 0).says("7.2.4: 1 accepted");
+    let lab = lab.env("HIPTAPE_SIM_DISABLE", "images");
     let before = lab.files();
-    lab.suite(&format!("{CASE} --accept"), 2).says("is now unsupported: ").says("images");
+    lab.fixture("fills_array --accept", 2).says("is now unsupported: ").says("image");
     assert_eq!(lab.files(), before);
 }

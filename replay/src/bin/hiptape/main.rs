@@ -4,6 +4,7 @@ mod completions;
 mod diff;
 mod doctor;
 mod exit;
+mod impact;
 mod info;
 mod record;
 mod run;
@@ -36,6 +37,7 @@ enum Verb {
     Info(info::Args),
     Show(show::Args),
     Diff(diff::Args),
+    Impact(impact::Args),
     Runtime(runtime::Args),
     Doctor(doctor::Args),
     Completions(completions::Args),
@@ -49,6 +51,7 @@ fn main() -> ExitCode {
         Verb::Info(args) => info::run(args),
         Verb::Show(args) => show::run(args),
         Verb::Diff(args) => diff::run(args),
+        Verb::Impact(args) => impact::run(args),
         Verb::Runtime(args) => runtime::run(args),
         Verb::Doctor(args) => doctor::run(args),
         Verb::Completions(args) => completions::run(args),

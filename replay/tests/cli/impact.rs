@@ -1,0 +1,33 @@
+//! `hiptape impact`
+
+use serde_json::Value;
+
+use crate::support::{Run, hiptape, program, release};
+
+#[test]
+fn impact_lists_the_changes_in_the_functions_that_a_program_calls() {
+    let folder = tempfile::tempdir().unwrap();
+    let tape = folder.path().join("app.tape");
+    let app = program("const_size", &release("6.4.3"), &[]);
+    let mut record = hiptape(["record", "--runtime", "6.4.3", "--device", "sim", "-o"]);
+    record.arg(&tape).arg("--").arg(app).ran().exits(0);
+    let impact = |options: &[&str]| hiptape(["impact"]).arg(&tape).args(options).ran();
+
+    let report: Value =
+        serde_json::from_str(&impact(&["--to", "7.2", "--json"]).exits(1).stdout).unwrap();
+    assert_eq!((&report["from"], &report["to"]), (&"6.4.3".into(), &"7.2.4".into()));
+    let first = &report["findings"][0];
+    assert_eq!(
+        (&first["function"], &first["likelihood"]),
+        (&"hipFuncGetAttributes".into(), &"likely".into())
+    );
+
+    let text = impact(&["--from", "6.4.3", "--to", "7.2.4"]).exits(1).stdout;
+    assert!(text.starts_with("Likely\n") && text.contains("constSizeBytes"), "{text}");
+    assert!(!text.contains("hipGraphExecBatchMemOpNodeSetParams"), "{text}");
+
+    assert!(
+        impact(&["--from", "7.2.4", "--to", "7.2.4"]).exits(0).stdout.contains("0 known changes")
+    );
+    impact(&["--to", "9.9"]).exits(2).says("there are for 5.7.1, ");
+}
