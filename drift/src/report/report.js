@@ -131,7 +131,8 @@ function isListed(fn, pair, changes) {
     uncovered: fn.reach === "unreached" || fn.reach === "reached",
     all: true,
   };
-  const found = () => matchesSearch(`${fn.name} ${fn.area}`) || matchingChanges(fn, changes).length > 0;
+  const found = () =>
+    matchesSearch(`${fn.name} ${fn.area}`) || matchingChanges(fn, changes).length > 0;
   return filters[controls.show.value] && found();
 }
 
@@ -141,7 +142,10 @@ function isListed(fn, pair, changes) {
  * @returns {HTMLElement}
  */
 function cell(fn, at) {
-  const [before, now] = [data.columns[at].is_cuda ? undefined : fn.presence[at - 1], fn.presence[at]];
+  const [before, now] = [
+    data.columns[at].is_cuda ? undefined : fn.presence[at - 1],
+    fn.presence[at],
+  ];
   const changes = steps[at].get(fn.name)?.length ?? 0;
   let [classes, mark, meaning] = ["same", "·", "no change found"];
   if (now === "absent") {
@@ -167,7 +171,11 @@ function cell(fn, at) {
  */
 function showGrid(functions, pair) {
   const heads = data.columns.map((column, at) =>
-    element("th", at === pair.from || at === pair.to ? "chosen" : "", column.name.replace("cuda-", "CUDA ")),
+    element(
+      "th",
+      at === pair.from || at === pair.to ? "chosen" : "",
+      column.name.replace("cuda-", "CUDA "),
+    ),
   );
   const rows = functions.map((fn) => {
     const name = element("th", "", element("button", "", fn.name));
@@ -184,7 +192,10 @@ function showGrid(functions, pair) {
     return row;
   });
   const head = element("tr", "", element("th", "", count(functions.length, "function")), ...heads);
-  byId("grid", HTMLTableElement).replaceChildren(element("thead", "", head), element("tbody", "", ...rows));
+  byId("grid", HTMLTableElement).replaceChildren(
+    element("thead", "", head),
+    element("tbody", "", ...rows),
+  );
   byId("empty", HTMLElement).hidden = functions.length > 0;
 }
 
@@ -224,14 +235,36 @@ function sideBySide({ before, after }) {
  * @returns {HTMLElement}
  */
 function changeCard(change, pair) {
-  const directions = { toward: "toward CUDA", away: "away from CUDA", neither: "no closer to CUDA" };
+  const directions = {
+    toward: "toward CUDA",
+    away: "away from CUDA",
+    neither: "no closer to CUDA",
+  };
   const place = change.section ? `${change.case} · ${change.section}` : change.case;
   const header = element("header", "", element("span", `badge ${change.kind}`, change.kind));
   if (change.cuda) header.append(element("span", `badge ${change.cuda}`, directions[change.cuda]));
-  header.append(element("strong", "", change.summary.replace(" -> ", " → ")), element("p", "", place));
+  header.append(
+    element("strong", "", change.summary.replace(" -> ", " → ")),
+    element("p", "", place),
+  );
   const heads = [pair.from, pair.to].map((at) => element("th", "", data.columns[at].name));
   const table = element("table", "", element("tr", "", ...heads), ...change.rows.map(sideBySide));
   return element("article", "change", header, table);
+}
+
+/**
+ * A card for each change. Of several that read the same, all but the first are folded away.
+ * @param {Change[]} changes
+ * @param {Pair} pair
+ * @returns {HTMLElement[]}
+ */
+function changeCards(changes, pair) {
+  const groups = Map.groupBy(changes, (change) => `${change.summary} ${change.cuda}`);
+  return [...groups.values()].flatMap((alike) => {
+    const [first, ...others] = alike.map((change) => changeCard(change, pair));
+    const summary = element("summary", "dim", `${others.length} more like this`);
+    return others.length > 0 ? [first, element("details", "", summary, ...others)] : [first];
+  });
 }
 
 /**
@@ -242,11 +275,16 @@ function fatalityList(fn) {
   const all = crashing.flatMap((byFunction, at) =>
     (byFunction.get(fn.name) ?? []).map((fatality) => ({ ...fatality, on: data.columns[at].name })),
   );
-  const groups = Map.groupBy(all, (f) => `${[f.case, f.section].filter(Boolean).join(" · ")}: ${f.how}`);
+  const groups = Map.groupBy(
+    all,
+    (f) => `${[f.case, f.section].filter(Boolean).join(" · ")}: ${f.how}`,
+  );
   const items = [...groups].map(([what, group]) =>
     element("li", "", `${what}, on ${group.map((fatality) => fatality.on).join(", ")}`),
   );
-  return items.length > 0 ? [element("h3", "", "Crashes and hangs"), element("ul", "", ...items)] : [];
+  return items.length > 0
+    ? [element("h3", "", "Crashes and hangs"), element("ul", "", ...items)]
+    : [];
 }
 
 /**
@@ -267,12 +305,16 @@ function showDetail(fn, pair) {
   else if (all.length === 0 && [pair.from, pair.to].some((at) => fn.presence[at] !== "tested")) {
     news = `No case calls it on both ${from} and ${to}`;
   }
-  const reaches = { unreached: "In no snapshot", reached: "Not replayed", replayed: "Recorded and replayed" };
+  const reaches = {
+    unreached: "In no snapshot",
+    reached: "Not replayed",
+    replayed: "Recorded and replayed",
+  };
   const reach = fn.reach ? ` ${reaches[fn.reach]}${fn.reason ? `: ${fn.reason}` : ""}.` : "";
   detail.replaceChildren(
     element("h2", "", fn.name),
     element("p", "dim", `${news}. Area: ${fn.area}.${reach}`),
-    ...changes.map((change) => changeCard(change, pair)),
+    ...changeCards(changes, pair),
     ...fatalityList(fn),
   );
 }
@@ -291,7 +333,10 @@ function showTotals(pair, byFunction) {
   const percent = (part) => `${((100 * part) / exported).toFixed(1)}%`;
   const totals = [
     [`${changes.length}`, `changes in ${count(byFunction.size, "function")}`],
-    [`${where((c) => c.kind === "crash")} / ${where((c) => c.kind === "fixed")}`, "crashes new / fixed"],
+    [
+      `${where((c) => c.kind === "crash")} / ${where((c) => c.kind === "fixed")}`,
+      "crashes new / fixed",
+    ],
     [`+${pair.added.length} / −${pair.removed.length}`, "functions added / removed"],
     [`${pair.compared}`, `cases compared, ${pair.not_compared} not`],
     [percent(reached), `of ${version}'s ${exported} functions in a snapshot`],
@@ -315,7 +360,9 @@ function show() {
   const changes = changesOf(pair);
   const functions = data.functions.filter((fn) => isListed(fn, pair, changes.get(fn.name) ?? []));
   const shown =
-    functions.find((fn) => fn.name === picked) ?? functions.find((fn) => changes.has(fn.name)) ?? functions.at(0);
+    functions.find((fn) => fn.name === picked) ??
+    functions.find((fn) => changes.has(fn.name)) ??
+    functions.at(0);
   picked = shown?.name ?? "";
   showTotals(pair, changes);
   showGrid(functions, pair);
@@ -347,7 +394,8 @@ function loadAddress() {
   picked = settings.get("function") ?? "";
   show();
   const [row, scroller] = [document.querySelector(".picked"), document.querySelector(".scroller")];
-  if (row instanceof HTMLElement && scroller) scroller.scrollTop = row.offsetTop - scroller.clientHeight / 3;
+  if (row instanceof HTMLElement && scroller)
+    scroller.scrollTop = row.offsetTop - scroller.clientHeight / 3;
 }
 
 for (const select of [controls.from, controls.to]) {
@@ -356,7 +404,9 @@ for (const select of [controls.from, controls.to]) {
 const hardware = data.columns.filter((column) => column.hardware);
 byId("provenance", HTMLElement).textContent = [
   "What each ROCm release does differently. The ROCm columns are the real runtimes on a simulated gfx1030.",
-  ...hardware.map((column) => `${column.name} ran ${count(column.cases, "case")} on ${column.hardware}.`),
+  ...hardware.map(
+    (column) => `${column.name} ran ${count(column.cases, "case")} on ${column.hardware}.`,
+  ),
 ].join(" ");
 const form = byId("controls", HTMLFormElement);
 form.addEventListener("input", show);

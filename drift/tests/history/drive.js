@@ -2,7 +2,11 @@
 
 const all = (selector) => [...document.querySelectorAll(selector)];
 const texts = (selector) => all(selector).map((node) => node.textContent);
-const rowText = (row) => [...row.cells].map((cell) => cell.textContent).filter(Boolean).join(" ");
+const rowText = (row) =>
+  [...row.cells]
+    .map((cell) => cell.textContent)
+    .filter(Boolean)
+    .join(" ");
 
 function look() {
   return {
@@ -30,10 +34,15 @@ seen.searched = enter({ search: "MEMORY invalidvalue" });
 seen.unmatched = enter({ search: "no such thing" });
 seen.older = enter({ search: "", from: "6.3.3", to: "6.4.3" });
 enter({ show: "uncovered" });
-all("#grid button").find((button) => button.textContent === "hipInit").click();
+all("#grid button")
+  .find((button) => button.textContent === "hipInit")
+  .click();
 seen.clicked = look();
 seen.requests = performance.getEntriesByType("resource").length;
 
-const result = Object.assign(document.createElement("script"), { id: "seen", type: "application/json" });
+const result = Object.assign(document.createElement("script"), {
+  id: "seen",
+  type: "application/json",
+});
 result.text = JSON.stringify(seen).replaceAll("<", "\\u003c");
 document.body.append(result);

@@ -105,6 +105,8 @@ pub(crate) fn finish() -> ! {
 /// Carries out an order. It returns only if it cannot start.
 pub(super) fn main(areas: &[Declaration], order: &str) -> Result<()> {
     let Order { messages, job } = serde_json::from_str(order)?;
+    // SAFETY: the pointer is to a valid limit. Cases crash by design, and a core takes long to write.
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
     let library = env::var_os("HIPTAPE_LIBRARY").context("HIPTAPE_LIBRARY is not set")?;
     // SAFETY: the launcher has checked that this is a HIP runtime.
     let hip = unsafe { Hip::open(PathBuf::from(library)) }?;

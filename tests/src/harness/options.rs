@@ -12,8 +12,8 @@ use hiptape_runtimes::{Device, Runtime};
 /// Exits with 0 if all match, 1 if one differs, and 2 if it could not tell.
 #[derive(clap::Parser)]
 #[command(
-    name = "cargo xtask test",
-    after_help = None::<&str>,
+    name = "hiptape-suite",
+    help_template = "{about-with-newline}\n{usage-heading} {usage}\n\n{all-args}",
     mut_arg("runtimes", |arg| arg.env("HIPTAPE_TEST_RUNTIME").value_delimiter(',')),
     mut_arg("device", |arg| arg.env("HIPTAPE_TEST_DEVICE")),
 )]
@@ -26,7 +26,7 @@ pub(super) struct Options {
     #[arg(long, value_name = "MODEL", env = "HIPTAPE_SIM_MODEL", default_value = DEFAULT_MODEL)]
     #[arg(value_parser = [DEFAULT_MODEL, "alternate"])]
     pub(super) sim_model: String,
-    /// Accept what differs without a review, and remove stale files unless there is a filter
+    /// Accept what differs without a review. With no filter, also remove stale files
     #[arg(long)]
     pub(super) accept: bool,
     /// Run each case this many times, and fail those that vary

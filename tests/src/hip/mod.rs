@@ -3,6 +3,7 @@
 //!
 //! A wrapper is a tuple struct around its handle: `Stream(raw)` adopts one, `stream.0` lends it to a
 //! raw call, and `stream.release()` gives it up without destroying it.
+#![allow(clippy::not_unsafe_ptr_arg_deref, reason = "as in `call!`, a crash is an outcome")]
 
 mod array;
 mod device;

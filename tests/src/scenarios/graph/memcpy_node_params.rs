@@ -2,8 +2,11 @@
 
 use crate::prelude::*;
 
+/// What to do with a node, given the copy that it was made from.
+type Section = fn(hipGraphNode_t, &Upload);
+
 pub(super) fn cases(area: &mut Area) {
-    let sections: [(&str, fn(hipGraphNode_t, &Upload)); 5] = [
+    let sections: [(&str, Section); 5] = [
         ("of_null_node", |_, upload| refuses(null_mut(), &mut upload.params())),
         ("of_unset_node", |_, upload| refuses(hipGraphNode_t::default(), &mut upload.params())),
         ("into_null", |node, _| refuses(node, null_mut())),
