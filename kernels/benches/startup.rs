@@ -19,8 +19,8 @@ fn main() -> Result<()> {
         let launch = Launch::new(runtime, &Device::SIM, program);
         let launch = launch.time_limit(Duration::from_secs(60));
         let with_cache = |setting| launch.clone().env("HIPTAPE_STARTUP_CACHE", setting);
-        let compiling = median_ms(3, || Ok(with_cache("off").run()?.status.success()))?;
-        let cached = median_ms(5, || Ok(with_cache("on").run()?.status.success()))?;
+        let compiling = median_ms(3, || Ok(with_cache("off").output()?.status.success()))?;
+        let cached = median_ms(5, || Ok(with_cache("on").output()?.status.success()))?;
         println!(
             "{:<8}{compiling:>10.0}{cached:>10.0}{:>7.1}x",
             runtime.name(),
