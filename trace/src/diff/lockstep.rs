@@ -6,6 +6,9 @@ use crate::normal::term::Form;
 use crate::normal::{NormalCall, Normaliser};
 use crate::{AttachmentKind, Call, Member, Tape};
 
+/// Read-backs up to this size are searched for pointers before they are said to differ.
+const MAX_SEARCHED: u64 = 64 << 20;
+
 /// Compares the answers to calls that the caller has paired. Their arguments, uploads and host
 /// writes are the caller's doing, and are not compared.
 pub struct Lockstep {
@@ -25,6 +28,11 @@ impl Lockstep {
     /// The names in the [`field`](Difference::field) have no numbers, so that a difference reads the
     /// same in a shorter tape.
     pub fn step(&mut self, left: Option<&Call>, right: Option<&Call>) -> Option<Difference> {
+        let search_limit = match left.zip(right) {
+            Some((a, b)) if !read_backs(a).eq(read_backs(b)) => MAX_SEARCHED,
+            _ => Normaliser::SEARCH_LIMIT,
+        };
+        self.normalisers.iter_mut().for_each(|normaliser| normaliser.search_limit = search_limit);
         let [left_names, right_names] = &mut self.normalisers;
         let normal =
             (left.map(|it| left_names.normalise(it)), right.map(|it| right_names.normalise(it)));
@@ -59,6 +67,11 @@ fn drop_unwritten(calls: [&Call; 2], mut normal: [&mut NormalCall; 2]) {
             }
         }
     }
+}
+
+fn read_backs(call: &Call) -> impl Iterator<Item = u128> {
+    let attachments = call.attachments.iter().filter(|it| it.kind == AttachmentKind::ReadBack);
+    attachments.map(|attachment| attachment.payload.hash())
 }
 
 fn has_object(call: &NormalCall, output: &str) -> bool {

@@ -14,7 +14,7 @@ mod walk;
 
 pub use self::bytes::{Float, Tolerance};
 pub use self::lockstep::Lockstep;
-pub use self::report::{Difference, FieldDifference, Origin, Report, Verdict};
+pub use self::report::{Difference, FieldDifference, Origin, Report, Verdict, origins};
 use crate::Tape;
 
 /// How to compare. By default everything is compared, and exactly.

@@ -74,8 +74,8 @@ pub struct FieldDifference {
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Origin {
-    /// The tape: `left` or `right`.
-    pub side: &'static str,
+    /// Whether the call is on the second of two tapes.
+    pub on_right: bool,
     /// The name, such as `stream#1`.
     pub name: String,
     /// The call.
@@ -125,8 +125,9 @@ impl Report {
     /// Explains the first difference, and adds what reading the tapes has revealed about them.
     pub(super) fn conclude(&mut self, tapes: [&Tape; 2]) {
         if let Some(first) = self.differences.first_mut() {
-            let left = origins(tapes[0], "left", first.left.as_ref());
-            let mut right = origins(tapes[1], "right", first.right.as_ref());
+            let [left, mut right] = [(tapes[0], &first.left), (tapes[1], &first.right)]
+                .map(|(tape, call)| call.as_ref().map_or(Vec::new(), |call| origins(tape, call)));
+            right.iter_mut().for_each(|origin| origin.on_right = true);
             let line = |origin: &Origin| (origin.call.index, origin.call.to_string());
             right.retain(|origin| left.iter().all(|other| line(other) != line(origin)));
             first.origins = [left, right].concat();
@@ -145,20 +146,20 @@ impl Difference {
     }
 }
 
-/// Reads a tape again, as far as the calls that made the objects which `call` uses.
-fn origins(tape: &Tape, side: &'static str, call: Option<&NormalCall>) -> Vec<Origin> {
+/// The calls that made the first handles and allocations which `call` uses. This reads `tape` again,
+/// as far as those calls.
+pub fn origins(tape: &Tape, call: &NormalCall) -> Vec<Origin> {
     let mut wanted = BTreeMap::new();
-    call.inspect(|call| {
-        call.objects(&mut |object| {
-            if object.state != State::New && wanted.len() < MAX_ORIGINS {
-                let name =
-                    Object { offset: Default::default(), state: State::New, ..object.clone() };
-                wanted.entry(object.identity.made_by).or_insert_with(|| name.to_string());
-            }
-        });
+    call.objects(&mut |object| {
+        if object.state != State::New && wanted.len() < MAX_ORIGINS {
+            let name = Object { offset: Default::default(), state: State::New, ..object.clone() };
+            wanted.entry(object.identity.made_by).or_insert_with(|| name.to_string());
+        }
     });
     let count = wanted.len();
-    let origin = |call: NormalCall| Some(Origin { side, name: wanted.remove(&call.index)?, call });
+    let origin = |call: NormalCall| {
+        Some(Origin { on_right: false, name: wanted.remove(&call.index)?, call })
+    };
     normal::calls(tape).filter_map(origin).take(count).collect()
 }
 
@@ -178,8 +179,8 @@ impl Display for Difference {
             None if self.left.is_some() => writeln!(f, "  only the first tape has this call")?,
             None => writeln!(f, "  only the second tape has this call")?,
         }
-        self.origins.iter().try_for_each(|Origin { side, name, call }| {
-            let tape = if *side == "right" { " of the second tape" } else { "" };
+        self.origins.iter().try_for_each(|Origin { on_right, name, call }| {
+            let tape = if *on_right { " of the second tape" } else { "" };
             writeln!(f, "  {name} comes from call {}{tape}: {call}", call.index)
         })
     }

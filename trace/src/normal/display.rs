@@ -8,7 +8,7 @@ use crate::{AttachmentKind, Name, printable};
 
 /// Bytes up to this many are shown, and more are hashed.
 const MAX_SHOWN_BYTES: usize = 32;
-/// A list, or the pointers in some bytes, shows this many items and then a hash of the others.
+/// A list of elements, pointers or transfers shows this many items and then a hash of the others.
 const MAX_SHOWN_ITEMS: usize = 16;
 /// Where a kernel is used, its name is cut to this.
 const MAX_LABEL: usize = 60;
@@ -29,9 +29,9 @@ impl Display for NormalCall {
             f.write_str(", ")?;
             member(f, output)?;
         }
-        for transfer in &self.data {
+        if !self.data.is_empty() {
             f.write_str(", ")?;
-            transfer.fmt(f)?;
+            abridged(f, &self.data, |f, transfer| transfer.fmt(f))?;
         }
         if self.in_callback { f.write_str(" [in a callback]") } else { Ok(()) }
     }

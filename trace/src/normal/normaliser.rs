@@ -17,6 +17,8 @@ const MAX_FACTS: usize = 64;
 /// Puts calls in normal form. It must see all of a tape's calls, in order.
 pub(crate) struct Normaliser {
     pub(super) tape: Tape,
+    /// Pointers are sought in payloads up to this size.
+    pub(crate) search_limit: u64,
     pub(super) identities: Identities,
     pub(super) handles: Handles,
     pub(super) memory: Memory,
@@ -27,9 +29,13 @@ pub(crate) struct Normaliser {
 }
 
 impl Normaliser {
+    /// Covers the pointer tables of most batched calls, and spares reading every large payload.
+    pub(crate) const SEARCH_LIMIT: u64 = 16 << 10;
+
     pub(crate) fn new(tape: &Tape) -> Normaliser {
         Normaliser {
             tape: tape.clone(),
+            search_limit: Self::SEARCH_LIMIT,
             identities: Identities::default(),
             handles: Handles::default(),
             memory: Memory::default(),

@@ -8,8 +8,6 @@ use super::{HOST, memory};
 use crate::wire::values::word;
 use crate::{KernelArgument, Payload};
 
-/// Pointers are sought in payloads up to this size, which covers the tables of batched calls.
-const MAX_SEARCHED: u64 = 16 << 10;
 /// Where Linux puts a program's code, heap, mappings and stacks, at random.
 const RANDOM_ADDRESSES: std::ops::Range<u64> = 0x5500_0000_0000..0x8000_0000_0000;
 const POINTER: usize = size_of::<u64>();
@@ -17,7 +15,7 @@ const POINTER: usize = size_of::<u64>();
 impl Reducer<'_> {
     /// An upload, a read-back or a buffer.
     pub(super) fn data(&self, payload: &Payload) -> Data {
-        let is_searched = payload.is_stored() && payload.size() <= MAX_SEARCHED;
+        let is_searched = payload.is_stored() && payload.size() <= self.state.search_limit;
         // A payload that cannot be read is reported as the tape's damage, and still has its hash.
         match is_searched.then(|| self.state.tape.bytes(payload)) {
             Some(Ok(bytes)) => masked(payload, &bytes, self.known_pointers(&bytes, POINTER), false),

@@ -3,10 +3,11 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use hiptape_trace::diff::{self, Float, Options, Tolerance, Verdict};
+use hiptape_trace::diff::{self, Options, Verdict};
 use hiptape_trace::{Tape, write_json_line};
 
 use crate::Exit;
+use crate::tolerance::ToleranceOptions;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,35 +37,6 @@ pub(crate) struct Args {
     no_data: bool,
     #[command(flatten)]
     tolerance: ToleranceOptions,
-}
-
-/// How far data may differ. By default it may not.
-#[derive(clap::Args)]
-pub(crate) struct ToleranceOptions {
-    /// Read data as floating-point numbers, which may differ by this part of their size
-    #[arg(long, value_name = "RELATIVE", value_parser = parse_bound)]
-    tolerance: Option<f64>,
-    /// Read data as floating-point numbers, which may differ by this much
-    #[arg(long, value_name = "ABSOLUTE", value_parser = parse_bound)]
-    absolute_tolerance: Option<f64>,
-    /// The type of those numbers: f16, bf16, f32 or f64
-    #[arg(long, value_name = "TYPE", default_value = "f32")]
-    float: Float,
-}
-
-impl ToleranceOptions {
-    pub(crate) fn resolve(&self) -> Option<Tolerance> {
-        self.tolerance.or(self.absolute_tolerance).map(|_| Tolerance {
-            float: self.float,
-            relative: self.tolerance.unwrap_or(0.0),
-            absolute: self.absolute_tolerance.unwrap_or(0.0),
-        })
-    }
-}
-
-fn parse_bound(text: &str) -> Result<f64, &'static str> {
-    let bound = text.parse().ok().filter(|bound: &f64| bound.is_finite() && *bound >= 0.0);
-    bound.ok_or("expected a number that is not negative, such as 1e-5")
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {

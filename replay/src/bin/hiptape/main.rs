@@ -10,6 +10,7 @@ mod record;
 mod run;
 mod runtime;
 mod show;
+mod tolerance;
 
 use std::process::ExitCode;
 
