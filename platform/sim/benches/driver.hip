@@ -73,6 +73,23 @@ static void measure_launches(const char* name, int runs, int pause_us) {
               launch / thread_round_trip_us(runs, pause_us));
 }
 
+__global__ void compute(unsigned* result, int rounds) {
+  unsigned value = threadIdx.x;
+  for (int round = 0; round < rounds; ++round) value = value * value + round;
+  *result = value;
+}
+
+// How much of a core the thread that waits for a long kernel takes from it.
+static void measure_waiting() {
+  unsigned* result;
+  check(hipMalloc(&result, sizeof *result));
+  double cpu = seconds(CLOCK_THREAD_CPUTIME_ID), wall = seconds(CLOCK_MONOTONIC);
+  compute<<<64, 64>>>(result, 200000);
+  check(hipDeviceSynchronize());
+  double share = (seconds(CLOCK_THREAD_CPUTIME_ID) - cpu) / (seconds(CLOCK_MONOTONIC) - wall);
+  std::printf("  waiting for a long kernel: %.1f%% of a core\n", share * 100);
+}
+
 static bool measure_idle() {
   double cpu = seconds(CLOCK_PROCESS_CPUTIME_ID), wall = seconds(CLOCK_MONOTONIC);
   sleep(3);
@@ -128,6 +145,7 @@ int main() {
   launch_and_wait();
   measure_launches("launch and wait, back to back", 5000, 0);
   measure_launches("launch and wait, after 5 ms idle", 200, 5000);
+  measure_waiting();
   bool flat = measure_churn();
   bool idle = measure_idle();
   return flat && idle ? 0 : 1;

@@ -22,13 +22,15 @@ fn assert_mentions(text: &str, parts: &[&str]) {
 #[test]
 fn an_overrun_is_a_memory_fault_that_names_its_place() {
     for runtime in RUNTIMES.iter() {
+        let text = failure(runtime, "failure_overrun");
+        let by_the_runtime = ["Memory access fault by GPU node-1", "hipErrorIllegalAddress"];
+        assert!(by_the_runtime.iter().any(|words| text.contains(words)), "{text}");
         assert_mentions(
-            &failure(runtime, "failure_overrun"),
+            &text,
             &[
                 "hiptape: memory fault on GPU 0 writing 0x",
                 "in kernel overrun(int*, unsigned long), work-group [2, 0, 0], work-item [5, 0, 0]",
                 "16 bytes past the end of the nearest allocation: 4194304 bytes of device memory",
-                "Memory access fault by GPU node-1",
             ],
         );
     }

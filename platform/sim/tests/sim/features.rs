@@ -20,9 +20,10 @@ fn memory() {
 
 #[test]
 fn virtual_memory() {
-    // Earlier releases do not offer it.
+    // Earlier releases do not offer it, and 6.1.0 can only map a reservation whole.
     for runtime in RUNTIMES.iter().skip_while(|runtime| runtime.name() != "6.1.0") {
-        pass(checks(runtime, "virtual_memory"));
+        let whole_only = runtime.name() == "6.1.0";
+        pass(checks(runtime, if whole_only { "virtual_memory_maps" } else { "virtual_memory" }));
     }
 }
 

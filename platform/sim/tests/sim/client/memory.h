@@ -105,10 +105,21 @@ inline void map_writable(int* address, size_t size, hipMemGenericAllocationHandl
   HIP(hipMemSetAccess(address, size, &access, 1));
 }
 
+inline int* reserve(size_t size) {
+  void* range;
+  HIP(hipMemAddressReserve(&range, size, 0, nullptr, 0));
+  return static_cast<int*>(range);
+}
+
+CHECK(virtual_memory_maps_a_reservation) {
+  int* range = reserve(MIB);
+  map_writable(range, MIB, physical_memory(MIB));
+  require_usable(range, MIB / sizeof(int));
+}
+
 CHECK(virtual_memory_joins_and_moves_physical_memory) {
   constexpr size_t SIZE = 2 * MIB, COUNT = SIZE / sizeof(int);
-  int* range;
-  HIP(hipMemAddressReserve(reinterpret_cast<void**>(&range), 2 * SIZE, 0, nullptr, 0));
+  int* range = reserve(2 * SIZE);
   auto first = physical_memory(SIZE), second = physical_memory(SIZE);
   map_writable(range, SIZE, first);
   map_writable(range + COUNT, SIZE, second);

@@ -45,6 +45,15 @@ CHECK(streams_wait_for_an_event_behind_a_kernel_that_waits_for_the_host) {
   HIP(hipStreamDestroy(second));
 }
 
+// The brake holds a thread that polls like this one, and must still let it through.
+CHECK(streams_can_be_polled_while_a_kernel_waits_for_the_host) {
+  int* gate = pinned_flag();
+  await_flag<<<1, 1>>>(gate);
+  for (int poll = 0; poll < 3000; ++poll) REQUIRE(hipStreamQuery(nullptr) == hipErrorNotReady);
+  *gate = 1;
+  HIP(hipDeviceSynchronize());
+}
+
 CHECK(streams_wait_for_and_write_values) {
   hipStream_t waiting = new_stream(), writing = new_stream();
   int *gate = pinned_flag(), *done = pinned_flag();
