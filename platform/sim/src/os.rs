@@ -125,8 +125,8 @@ pub(crate) fn processor_time(thread: libc::pid_t) -> Option<Duration> {
     read_clock(!thread << 3 | OF_ONE_THREAD)
 }
 
-/// Starts a thread that stands for hardware: it takes none of the program's signals, and its
-/// short sleeps end on time.
+/// Starts a thread that stands for hardware: it takes none of the program's signals, and it
+/// wakes promptly.
 pub(crate) fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
     let mut blocked = MaybeUninit::uninit();
     let mut previous = MaybeUninit::uninit();
@@ -139,12 +139,32 @@ pub(crate) fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<
         libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), previous.as_mut_ptr());
     }
     let thread = thread::Builder::new().name(name.into()).spawn(|| {
-        const SLACK_NS: libc::c_ulong = 1000;
-        // SAFETY: this option takes a number and affects only the calling thread.
-        unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, SLACK_NS) };
+        ask_for_prompt_wakeups();
         body();
     });
     // SAFETY: the first `pthread_sigmask` initialised `previous`.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, previous.as_ptr(), std::ptr::null_mut()) };
     Ok(thread?)
+}
+
+/// Makes the calling thread's short sleeps end on time. From Linux 6.12, a short time slice also
+/// lets it run ahead of a thread that spins on its result, without giving it a larger share.
+fn ask_for_prompt_wakeups() {
+    const TIMER_SLACK_NS: libc::c_ulong = 1000;
+    const TIME_SLICE_NS: u64 = 100_000;
+
+    // SAFETY: the calls affect only this thread, and `attributes`, all integers, is valid for both.
+    unsafe {
+        libc::prctl(libc::PR_SET_TIMERSLACK, TIMER_SLACK_NS);
+        let mut attributes: libc::sched_attr = std::mem::zeroed();
+        let size = size_of_val(&attributes);
+        if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size, 0) == 0
+            && attributes.sched_policy == libc::SCHED_OTHER as u32
+        {
+            attributes.sched_runtime = TIME_SLICE_NS;
+            // The threads that help with a long kernel are better off with ordinary slices.
+            attributes.sched_flags |= libc::SCHED_FLAG_RESET_ON_FORK as u64;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
+        }
+    }
 }

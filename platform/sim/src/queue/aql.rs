@@ -79,17 +79,21 @@ pub(super) fn awaited_pages(queue: &Queue) -> Vec<Range<u64>> {
         .collect()
 }
 
-/// Runs the next packet. Returns false if the runtime has not finished writing it.
-pub(super) fn step(queue: &Queue) -> Result<bool, Stop> {
+/// Whether the next packet is only reserved. Runtimes move the write pointer first, and write the
+/// packet's header last.
+pub(super) fn is_being_written(queue: &Queue) -> bool {
+    let packet = packet_address(queue, queue.read_pointer.load(Ordering::Relaxed));
+    let header = queue.space().word::<AtomicU16>(packet, false);
+    header.is_ok_and(|header| header.load(Ordering::Acquire) as u8 == INVALID)
+}
+
+/// Runs the next packet.
+pub(super) fn step(queue: &Queue) -> Result<(), Stop> {
     let space = queue.space();
     let index = queue.read_pointer.load(Ordering::Relaxed);
     let packet = packet_address(queue, index);
     let header = space.word::<AtomicU16>(packet, true)?;
     let kind = header.load(Ordering::Acquire) as u8;
-    if kind == INVALID {
-        return Ok(false);
-    }
-
     let start = clock::now();
     match kind {
         KERNEL_DISPATCH => dispatch(queue, index)?,
@@ -109,7 +113,7 @@ pub(super) fn step(queue: &Queue) -> Result<bool, Stop> {
     if completion != 0 {
         complete(queue, completion, start)?;
     }
-    Ok(true)
+    Ok(())
 }
 
 fn signal_word(queue: &Queue, signal: u64, offset: u64) -> Result<Pinned<AtomicU64>, Stop> {

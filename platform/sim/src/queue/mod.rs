@@ -5,29 +5,26 @@ mod brake;
 mod doorbells;
 mod failure;
 mod kernel_name;
+mod linger;
 mod progress;
 mod sdma;
 mod userfault;
 mod write_trap;
 
 use std::collections::BTreeMap;
-use std::hint;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle, Thread};
-use std::time::{Duration, Instant};
 
 use self::brake::Brake;
 use self::doorbells::Doorbells;
 use self::failure::Stop;
+use self::linger::Linger;
 use self::progress::Progress;
 use crate::driver::Driver;
 use crate::memory::{AddressSpace, Pinned};
 use crate::os::{self, Errno, Result};
 use crate::settings::Gpu;
-
-/// How long an empty queue looks for more work before it sleeps.
-const LINGER: Duration = Duration::from_micros(50);
 
 /// The hardware that reads a queue.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,6 +82,13 @@ impl Queue {
         self.write_pointer.load(Ordering::Acquire) > self.read_pointer.load(Ordering::Relaxed)
     }
 
+    /// Whether the next packet can run.
+    fn is_ready(&self) -> bool {
+        !self.suspended.load(Ordering::Acquire)
+            && self.has_packets()
+            && (self.engine == Engine::Copy || !aql::is_being_written(self))
+    }
+
     fn is_destroyed(&self) -> bool {
         self.destroyed.load(Ordering::Acquire)
     }
@@ -101,16 +105,14 @@ impl Queue {
             Engine::Compute => aql::step,
             Engine::Copy => sdma::step,
         };
-        let mut idle_since = None;
+        let mut linger = Linger::default();
         while !self.is_destroyed() {
-            let ready = !self.suspended.load(Ordering::Acquire) && self.has_packets();
-            match if ready { step(self) } else { Ok(false) } {
-                Ok(true) => idle_since = None,
-                Ok(false) if idle_since.get_or_insert_with(Instant::now).elapsed() < LINGER => {
-                    hint::spin_loop();
+            if self.is_ready() || linger.until(|| self.is_ready()) {
+                if let Err(stop) = step(self) {
+                    return stop.deliver(self);
                 }
-                Ok(false) => thread::park(),
-                Err(stop) => return stop.deliver(self),
+            } else {
+                thread::park();
             }
         }
     }

@@ -46,7 +46,7 @@ impl Reader<'_> {
 }
 
 /// Runs the next packet. The write pointer only ever covers whole packets.
-pub(super) fn step(queue: &Queue) -> Result<bool, Stop> {
+pub(super) fn step(queue: &Queue) -> Result<(), Stop> {
     let space = queue.space();
     let mut reader = Reader { queue, position: queue.read_pointer.load(Ordering::Relaxed) };
     let [header] = reader.take()?;
@@ -85,7 +85,7 @@ pub(super) fn step(queue: &Queue) -> Result<bool, Stop> {
         (opcode, variant) => report::fatal_gap(format_args!("SDMA packet {opcode}.{variant}")),
     }
     queue.read_pointer.store(reader.position, Ordering::Release);
-    Ok(true)
+    Ok(())
 }
 
 /// One side of a rectangular copy, in bytes.
