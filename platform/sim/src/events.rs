@@ -1,9 +1,10 @@
 //! Events: how a GPU wakes a thread of the program's.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Condvar, Mutex};
-use std::time::Instant;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 use crate::ioctl::{Plain, plain_structs};
 use crate::memory::Buffer;
@@ -13,6 +14,9 @@ use crate::os::{Errno, Result};
 const SIGNAL_LIMIT: u32 = 4096;
 const FIRST_OTHER_ID: u32 = 1 << 30;
 const EMPTY_SLOT: u64 = u64::MAX;
+
+/// How long a wait takes that would only repeat the thread's last one.
+const REPEAT_PAUSE: Duration = Duration::from_millis(2);
 
 const TYPE_SIGNAL: u32 = 0;
 const TYPE_DEBUG: u32 = 5;
@@ -58,6 +62,18 @@ impl Event {
     }
 }
 
+/// An event at some age. It has fired once its age is another.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Mark {
+    id: u32,
+    age: u64,
+}
+
+thread_local! {
+    /// The events of this thread's last wait, as they were when it returned.
+    static LAST_TOLD: RefCell<Vec<Mark>> = const { RefCell::new(Vec::new()) };
+}
+
 #[derive(Default)]
 struct State {
     events: BTreeMap<u32, Event>,
@@ -72,6 +88,22 @@ struct State {
 impl State {
     fn event(&mut self, id: u32) -> Result<&mut Event> {
         self.events.get_mut(&id).ok_or(Errno::INVALID)
+    }
+
+    /// The same events at their present ages.
+    fn current(&self, marks: &[Mark]) -> Vec<Mark> {
+        let at_present = |id| self.events.get(&id).map(|event| Mark { id, age: event.age });
+        marks.iter().filter_map(|mark| at_present(mark.id)).collect()
+    }
+
+    /// Whether one or all of `marks` have fired. It is an error if one was destroyed.
+    fn has_fired(&self, marks: &[Mark], all: bool) -> Result<bool> {
+        let mut fired = 0;
+        for mark in marks {
+            fired +=
+                usize::from(self.events.get(&mark.id).ok_or(Errno(libc::EIO))?.age != mark.age);
+        }
+        Ok(fired == marks.len() || (fired > 0 && !all))
     }
 
     /// Empties an event's mailbox, and says whether a GPU had written to it.
@@ -173,48 +205,72 @@ impl Events {
         deadline: Option<Instant>,
     ) -> Result<bool> {
         let mut state = self.0.lock().unwrap();
-        // An event has fired when its age differs from the one noted here.
-        let mut ages = Vec::with_capacity(awaited.len());
+        let mut marks = Vec::with_capacity(awaited.len());
         for entry in &*awaited {
             let event = state.event(entry.event_id)?;
             let last_seen =
                 Some(entry.data[0]).filter(|age| *age != 0 && event.kind == TYPE_SIGNAL);
-            ages.push(if event.signalled { 0 } else { last_seen.unwrap_or(event.age) });
+            let age = if event.signalled { 0 } else { last_seen.unwrap_or(event.age) };
+            marks.push(Mark { id: entry.event_id, age });
             event.signalled &= !event.auto_reset;
         }
 
-        let waiter = Arc::new(Condvar::new());
-        for entry in &*awaited {
-            state.event(entry.event_id)?.waiters.push(Arc::clone(&waiter));
+        // ROCm 6.4 forgets the ages that a wait gave it, and so asks in a busy loop. That would
+        // take a core from the kernels, so news that a thread has had already is slow to come.
+        let current = state.current(&marks);
+        if state.has_fired(&marks, all) == Ok(true)
+            && LAST_TOLD.try_with(|told| *told.borrow() == current) == Ok(true)
+        {
+            let pause_end = Instant::now() + REPEAT_PAUSE;
+            (state, _) = sleep(
+                state,
+                &current,
+                false,
+                Some(deadline.map_or(pause_end, |end| end.min(pause_end))),
+            );
         }
-        let outcome = loop {
-            let fired = (awaited.iter().zip(&ages)).try_fold(0, |fired, (entry, age)| {
-                Some(fired + usize::from(state.events.get(&entry.event_id)?.age != *age))
-            });
-            let Some(fired) = fired else { break Err(Errno(libc::EIO)) };
-            if fired == awaited.len() || (fired > 0 && !all) {
-                break Ok(true);
-            }
-            state = match deadline.map(|deadline| deadline.checked_duration_since(Instant::now())) {
-                None => waiter.wait(state).unwrap(),
-                Some(Some(left)) => waiter.wait_timeout(state, left).unwrap().0,
-                Some(None) => break Ok(false),
-            };
-        };
+        let (mut state, outcome) = sleep(state, &marks, all, deadline);
+        if outcome != Ok(true) {
+            return outcome;
+        }
 
+        _ = LAST_TOLD.try_with(|told| told.replace(state.current(&marks)));
         let exception = state.exception.unwrap_or_else(MemoryException::zeroed);
-        for (entry, age) in awaited.iter_mut().zip(ages) {
-            let Ok(event) = state.event(entry.event_id) else { continue };
-            event.waiters.retain(|other| !Arc::ptr_eq(other, &waiter));
+        for (entry, mark) in awaited.iter_mut().zip(marks) {
+            let event = state.event(mark.id)?;
             match event.kind {
-                _ if outcome != Ok(true) || event.age == age => {}
+                _ if event.age == mark.age => {}
                 TYPE_SIGNAL if entry.data[0] != 0 => entry.data[0] = event.age,
                 TYPE_MEMORY => entry.data = exception.to_words(),
                 _ => {}
             }
         }
-        outcome
+        Ok(true)
     }
+}
+
+/// Sleeps until one or all of `marks` have fired. Gives false at the deadline.
+fn sleep<'a>(
+    mut state: MutexGuard<'a, State>,
+    marks: &[Mark],
+    all: bool,
+    deadline: Option<Instant>,
+) -> (MutexGuard<'a, State>, Result<bool>) {
+    let waiter = Arc::new(Condvar::new());
+    for mark in marks {
+        _ = state.event(mark.id).map(|event| event.waiters.push(Arc::clone(&waiter)));
+    }
+    let pending = |state: &mut State| state.has_fired(marks, all) == Ok(false);
+    let timeout =
+        deadline.map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()));
+    (state, _) = waiter.wait_timeout_while(state, timeout, pending).unwrap();
+    for mark in marks {
+        _ = state
+            .event(mark.id)
+            .map(|event| event.waiters.retain(|other| !Arc::ptr_eq(other, &waiter)));
+    }
+    let outcome = state.has_fired(marks, all);
+    (state, outcome)
 }
 
 #[cfg(test)]

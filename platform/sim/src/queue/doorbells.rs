@@ -21,10 +21,11 @@ pub(super) const COUNT: u32 = 1024;
 /// What a doorbell holds until it is rung. Runtimes store a position in the ring.
 const SILENT: u64 = u64::MAX;
 
-const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
+/// Any shorter, and the host's scheduler makes the thread wait for its share of a busy core.
+const SHORTEST_SLEEP: Duration = Duration::from_micros(100);
 const LONGEST_SLEEP: Duration = Duration::from_millis(2);
 /// How long doorbells are silent before the trap is set.
-const QUIET: Duration = Duration::from_micros(200);
+const QUIET: Duration = Duration::from_micros(400);
 /// The trap does not see a kernel ring a doorbell, so even then the thread looks now and again.
 const TRAPPED_SLEEP: Duration = Duration::from_millis(100);
 
