@@ -1,0 +1,22 @@
+//! The interpreter against independent oracles: LLVM's disassembler, the host's arithmetic, and
+//! other people's programs.
+
+mod decoder;
+mod differential;
+mod machine;
+
+use hiptape_gfx1030::HostVectors;
+
+/// The sets of vector instructions that this host can run.
+fn host_vectors() -> impl Iterator<Item = HostVectors> {
+    let all = [HostVectors::Portable, HostVectors::Avx2, HostVectors::Avx512];
+    all.into_iter().filter(|&vectors| vectors <= HostVectors::detect())
+}
+
+/// Debian's rocRAND and its tests, unpacked.
+fn rocrand() -> std::path::PathBuf {
+    hiptape_runtimes::fetch_debian_packages("sid", &["librocrand1", "librocrand1-tests"]).unwrap()
+}
+
+const ROCRAND_TESTS: &str = "usr/libexec/rocm/librocrand1-tests";
+const ROCRAND_LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
