@@ -161,6 +161,16 @@ function cell(fn, at) {
   const fatal = crashing[at].has(fn.name);
   const made = element("td", "", element("span", `cell ${classes}${fatal ? " fatal" : ""}`, mark));
   made.title = `${data.columns[at].name}: ${meaning}${fatal ? "; a case crashes or hangs" : ""}`;
+  if (changes > 0) {
+    made.addEventListener("click", (event) => {
+      event.stopPropagation();
+      controls.from.selectedIndex = data.columns[at].is_cuda ? newestRocm : at - 1;
+      controls.to.selectedIndex = at;
+      picked = fn.name;
+      show();
+      revealPicked();
+    });
+  }
   return made;
 }
 
@@ -359,10 +369,8 @@ function show() {
   const pair = pairOf(from, to);
   const changes = changesOf(pair);
   const functions = data.functions.filter((fn) => isListed(fn, pair, changes.get(fn.name) ?? []));
-  const shown =
-    functions.find((fn) => fn.name === picked) ??
-    functions.find((fn) => changes.has(fn.name)) ??
-    functions.at(0);
+  functions.sort((a, b) => Number(changes.has(b.name)) - Number(changes.has(a.name)));
+  const shown = functions.find((fn) => fn.name === picked) ?? functions.at(0);
   picked = shown?.name ?? "";
   showTotals(pair, changes);
   showGrid(functions, pair);
@@ -393,6 +401,11 @@ function loadAddress() {
   }
   picked = settings.get("function") ?? "";
   show();
+  revealPicked();
+}
+
+/** @returns {void} */
+function revealPicked() {
   const [row, scroller] = [document.querySelector(".picked"), document.querySelector(".scroller")];
   if (row instanceof HTMLElement && scroller)
     scroller.scrollTop = row.offsetTop - scroller.clientHeight / 3;

@@ -33,6 +33,9 @@ const seen = { heads: texts("#grid thead th"), opened: look() };
 seen.searched = enter({ search: "MEMORY invalidvalue" });
 seen.unmatched = enter({ search: "no such thing" });
 seen.older = enter({ search: "", from: "6.3.3", to: "6.4.3" });
+enter({ show: "all", to: "7.2.4" });
+all("#grid td:nth-child(3) .changed")[0].click();
+seen.stepped = look();
 enter({ show: "uncovered" });
 all("#grid button")
   .find((button) => button.textContent === "hipInit")
