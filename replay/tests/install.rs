@@ -54,7 +54,7 @@ fn an_install_from_git_records_bisects_reduces_and_exports() {
         "0\n"
     );
     assert!(hiptape(&format!("bisect app.tape {both}"), 1).contains("hipGetLastError"));
-    hiptape(&format!("reduce app.tape {both} -o small.tape"), 0);
+    hiptape(&format!("reduce app.tape {both} -o small.tape"), 1);
     hiptape("export small.tape --format cpp -o small.cpp", 0);
     let reproducer = fs::read_to_string(home.join("small.cpp")).unwrap();
     assert!(reproducer.contains("hipSetDevice(") && reproducer.contains("hipGetLastError("));

@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use hiptape_runtimes::{Error, Status};
+use hiptape_trace::diff::Verdict;
 
 /// How a verb ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +17,16 @@ pub(crate) enum Exit {
     Trouble,
     /// The status of the user's program, as a shell reports it.
     Program(u8),
+}
+
+impl From<Verdict> for Exit {
+    fn from(verdict: Verdict) -> Exit {
+        match verdict {
+            Verdict::Same => Exit::Success,
+            Verdict::Different => Exit::Different,
+            Verdict::CouldNotTell => Exit::Trouble,
+        }
+    }
 }
 
 /// The exit code for what a verb returned. An error is printed here.

@@ -1,12 +1,17 @@
 //! The `hiptape` command. Each verb has a file, with its `Args` and its `run`.
 
+mod bisect;
 mod completions;
 mod diff;
 mod doctor;
 mod exit;
+mod export;
 mod impact;
 mod info;
+mod progress;
 mod record;
+mod reduce;
+mod replay;
 mod run;
 mod runtime;
 mod show;
@@ -38,6 +43,10 @@ enum Verb {
     Info(info::Args),
     Show(show::Args),
     Diff(diff::Args),
+    Replay(replay::Args),
+    Bisect(bisect::Args),
+    Reduce(reduce::Args),
+    Export(export::Args),
     Impact(impact::Args),
     Runtime(runtime::Args),
     Doctor(doctor::Args),
@@ -45,6 +54,7 @@ enum Verb {
 }
 
 fn main() -> ExitCode {
+    hiptape::play_if_asked();
     hiptape_runtimes::cli::init();
     exit::code(match Verb::parse() {
         Verb::Record(args) => record::run(args),
@@ -52,6 +62,10 @@ fn main() -> ExitCode {
         Verb::Info(args) => info::run(args),
         Verb::Show(args) => show::run(args),
         Verb::Diff(args) => diff::run(args),
+        Verb::Replay(args) => replay::run(args),
+        Verb::Bisect(args) => bisect::run(args),
+        Verb::Reduce(args) => reduce::run(args),
+        Verb::Export(args) => export::run(args),
         Verb::Impact(args) => impact::run(args),
         Verb::Runtime(args) => runtime::run(args),
         Verb::Doctor(args) => doctor::run(args),

@@ -1,0 +1,64 @@
+//! Device code from a tape, made fit for the GPU and the runtime of a replay.
+
+mod stub;
+
+use hiptape_codeobj::{CodeObject, Image};
+use hiptape_runtimes::{Device, Runtime, Version};
+use hiptape_trace::{Call, DataMode, Payload, Tape};
+
+use crate::Kernels;
+
+/// The first ROCm that loads code object version 6.
+const FIRST_WITH_VERSION_6: Version = Version::new(6, 2, 0);
+
+/// The bytes of a payload, or why the tape does not give them.
+pub(crate) fn bytes(tape: &Tape, payload: &Payload) -> Result<Vec<u8>, String> {
+    if !payload.is_stored() && tape.header().data == DataMode::Hashes {
+        return Err("it needs bytes that `--data hashes` left off the tape".to_owned());
+    }
+    tape.bytes(payload).map_err(|error| error.to_string())
+}
+
+/// Says why a runtime and a device cannot run an image, if they cannot. What a runtime makes of code
+/// that is not meant for it says nothing about the program.
+pub(crate) fn check(image: &[u8], runtime: &Runtime, device: &Device) -> Result<(), String> {
+    const ADVICE: &str = "`--kernels stub` replays the calls without the code";
+    // What is no image at all is so everywhere, and the bridge names its own gaps.
+    let (Ok(image), false) = (Image::parse(image), runtime.is_cuda()) else { return Ok(()) };
+    let architecture = device.architecture();
+    let Some(code) = image.code_object_for(architecture) else {
+        let mut held: Vec<_> = image.code_objects().filter_map(|it| it.architecture()).collect();
+        held.dedup();
+        let held = if held.is_empty() { "no known GPU".to_owned() } else { held.join(", ") };
+        return Err(format!("its code is for {held}, and the GPU is a {architecture}; {ADVICE}"));
+    };
+    if code.version() >= 6 && runtime.version().is_some_and(|it| it < FIRST_WITH_VERSION_6) {
+        let version = code.version();
+        return Err(format!("{runtime} cannot load code object version {version}; {ADVICE}"));
+    }
+    Ok(())
+}
+
+/// What a call is handed in place of a recorded image: the same without compression, or stubs for
+/// `architecture`. An image that the runtime refused stays as it was.
+pub(crate) fn prepare(
+    tape: &Tape,
+    call: &Call,
+    image: &Payload,
+    kernels: Kernels,
+    architecture: &str,
+) -> Result<Vec<u8>, String> {
+    let recorded = bytes(tape, image)?;
+    let (true, Ok(image)) = (call.succeeded(), Image::parse(&recorded)) else {
+        return Ok(recorded);
+    };
+    match kernels {
+        Kernels::Recorded => Ok(image.unpacked().to_vec()),
+        Kernels::Stub => {
+            let ran = |code: &CodeObject<'_>| tape.architectures().any(|gpu| code.runs_on(gpu));
+            let original = image.code_objects().min_by_key(|code| !ran(code));
+            let original = original.ok_or("its image holds no AMDGPU code to make stubs from")?;
+            stub::image(&original, image.format(), architecture)
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! How two runtimes differ on one tape.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fmt;
+
+use anyhow::Result;
+use hiptape_trace::printable;
+use serde::Serialize;
+
+use crate::{Finding, FindingKind, Progress, Replayer, Report, Target};
+
+/// A call that goes one way on one runtime, and another way on another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Contrast {
+    /// The call's index on the tape.
+    pub call: u64,
+    /// Its function.
+    pub function: String,
+    /// What differs: `result`, an output, or a read-back.
+    pub field: String,
+    /// Its value on the first runtime.
+    pub before: String,
+    /// Its value on the second.
+    pub after: String,
+    /// The call as `hiptape show` prints it, if it is among either replay's first findings.
+    pub line: Option<String>,
+}
+
+/// What came of one call in one replay.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome<'a> {
+    AsRecorded,
+    Differs { kind: FindingKind, field: &'a str, value: &'a str },
+}
+
+impl Report {
+    fn finding(&self, call: u64) -> Option<&Finding> {
+        let found = self.findings.binary_search_by_key(&call, |finding| finding.call);
+        found.ok().map(|index| &self.findings[index])
+    }
+
+    /// `None` if the replay does not say.
+    pub(crate) fn outcome(&self, call: u64) -> Option<Outcome<'_>> {
+        let is_known = call < self.horizon && !self.passed_over.contains(&call);
+        is_known.then(|| match self.finding(call) {
+            None => Outcome::AsRecorded,
+            Some(it) => Outcome::Differs { kind: it.kind, field: &it.field, value: &it.replayed },
+        })
+    }
+
+    /// The calls that both replays made, with different outcomes.
+    fn disagreements<'a>(&'a self, other: &'a Report) -> impl Iterator<Item = u64> {
+        let findings = self.findings.iter().chain(&other.findings);
+        let calls: BTreeSet<_> = findings.map(|finding| finding.call).collect();
+        calls.into_iter().filter(|&call| {
+            self.outcome(call).zip(other.outcome(call)).is_some_and(|(own, other)| own != other)
+        })
+    }
+}
+
+/// All that one runtime does with a tape.
+pub(crate) struct Behaviour {
+    pub(crate) report: Report,
+    /// The calls that went differently in two replays.
+    unsteady: HashSet<u64>,
+}
+
+impl Behaviour {
+    /// Replays past every difference. If there is any, a second replay shows which of them are chance:
+    /// memory that was never written, say, or a clock.
+    pub(crate) fn of(
+        replayer: &Replayer,
+        target: &Target,
+        progress: &dyn Fn(Progress<'_>),
+    ) -> Result<Behaviour> {
+        let mut replayer = replayer.clone();
+        replayer.options.keep_going = true;
+        let mut report = replayer.replay(target, None, progress)?;
+        let mut unsteady = HashSet::new();
+        if report
+            .findings
+            .iter()
+            .any(|it| it.call < report.horizon && it.kind == FindingKind::Value)
+        {
+            unsteady.extend(report.disagreements(&replayer.replay(target, None, progress)?));
+        }
+        if let Some(first) = unsteady.iter().min() {
+            let calls = crate::replayer::count(unsteady.len() as u64, "call");
+            report
+                .notes
+                .push(format!("left out as varying from run to run: {calls}, from call {first}"));
+        }
+        Ok(Behaviour { report, unsteady })
+    }
+
+    /// The calls on which another runtime steadily does something else, in order.
+    pub(crate) fn contrasts<'a>(&'a self, later: &'a Behaviour) -> impl Iterator<Item = Contrast> {
+        let calls = self.report.disagreements(&later.report);
+        let steady = calls.filter(|it| !self.unsteady.contains(it) && !later.unsteady.contains(it));
+        steady.filter_map(|call| {
+            let (before, after) = (self.report.finding(call), later.report.finding(call));
+            let lead = after.or(before)?;
+            let value = |side: Option<&Finding>| match side {
+                None => lead.recorded.clone(),
+                Some(side) if side.field == lead.field => side.replayed.clone(),
+                Some(side) => format!("{}: {}", side.field, side.replayed),
+            };
+            Some(Contrast {
+                call,
+                function: lead.function.clone(),
+                field: lead.field.clone(),
+                before: value(before),
+                after: value(after),
+                line: after.iter().chain(&before).find_map(|it| it.context.first().cloned()),
+            })
+        })
+    }
+}
+
+impl Contrast {
+    /// Writes the call, and its value on each of the two runtimes with these names.
+    pub(crate) fn write(&self, f: &mut fmt::Formatter<'_>, names: [&str; 2]) -> fmt::Result {
+        let line = self.line.as_ref().unwrap_or(&self.function);
+        writeln!(f, "  call {}: {}", self.call, printable(line))?;
+        writeln!(f, "    {}", printable(&self.field))?;
+        (names.iter().zip([&self.before, &self.after]))
+            .try_for_each(|(name, value)| writeln!(f, "      on {name}: {}", printable(value)))
+    }
+}

@@ -1,0 +1,68 @@
+//! Stand-ins for the program's host callbacks.
+//!
+//! A stand-in makes the HIP calls that its callback made, if any, so the stream waits for them as it did.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::ffi::c_void;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use hiptape_api::model::Callback;
+use hiptape_api::sys::{hipError_t, hipStream_t};
+
+use super::lanes::{self, Task};
+
+/// The runs that made calls and have yet to start, by stand-in and user data.
+type Runs = BTreeMap<(usize, u64), VecDeque<Receiver<Task>>>;
+
+fn runs() -> MutexGuard<'static, Runs> {
+    static RUNS: Mutex<Runs> = Mutex::new(BTreeMap::new());
+    RUNS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+extern "C" fn host<const SLOT: usize>(data: *mut c_void) {
+    let run = runs().get_mut(&(SLOT, data as u64)).and_then(VecDeque::pop_front);
+    run.into_iter().for_each(lanes::serve);
+}
+
+extern "C" fn stream<const SLOT: usize>(_: hipStream_t, _: hipError_t, data: *mut c_void) {
+    host::<SLOT>(data);
+}
+
+type Slot = (extern "C" fn(*mut c_void), extern "C" fn(hipStream_t, hipError_t, *mut c_void));
+
+macro_rules! slots {
+    ($($slot:literal)*) => { &[$((host::<$slot>, stream::<$slot>)),*] };
+}
+
+/// Callbacks beyond these share their stand-ins, and are told apart by their user data alone.
+const SLOTS: &[Slot] = slots!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+
+/// Which stand-in each of the program's functions has.
+#[derive(Default)]
+pub(super) struct StandIns {
+    slots: HashMap<u64, usize>,
+}
+
+impl StandIns {
+    fn slot(&mut self, function: u64) -> usize {
+        let next = self.slots.len() % SLOTS.len();
+        *self.slots.entry(function).or_insert(next)
+    }
+
+    /// The address of a function's stand-in.
+    pub(super) fn address(&mut self, signature: Callback, function: u64) -> u64 {
+        let (host, stream) = SLOTS[self.slot(function)];
+        match signature {
+            Callback::Host => host as usize as u64,
+            Callback::Stream => stream as usize as u64,
+        }
+    }
+
+    /// Has a function's next run with this user data do tasks, until the sender is dropped.
+    pub(super) fn expect(&mut self, function: u64, data: u64) -> Sender<Task> {
+        let (sender, tasks) = mpsc::channel();
+        runs().entry((self.slot(function), data)).or_default().push_back(tasks);
+        sender
+    }
+}

@@ -1,0 +1,244 @@
+//! Rebuilds a call's frame, and all behind it, from named values, in the runtime's own layout.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+
+use hiptape_api::model::{Effect, Field, Function, Nature, Type};
+use hiptape_api::sys::{
+    HIP_LAUNCH_PARAM_BUFFER_POINTER, HIP_LAUNCH_PARAM_BUFFER_SIZE, HIP_LAUNCH_PARAM_END,
+};
+use hiptape_trace::{AttachmentKind, Call, KernelArgument, Payload, Value};
+
+use super::Job;
+use super::callbacks::StandIns;
+use super::journal::Obstacle;
+use super::storage::Storage;
+use super::world::World;
+use crate::code;
+use crate::process::{Handle, has_effect, is_literal, packed_size, parameter, pointer_argument};
+
+/// Fat binary wrappers start with this magic number and version 1.
+const WRAPPER_HEAD: u64 = 0x4849_5046 | 1 << 32;
+/// The room for what is not on the tape because the call had no use for it.
+const UNKNOWN_BYTES: usize = 4096;
+
+type Built<T = ()> = Result<T, Obstacle>;
+
+/// Builds the frame of one call.
+pub(super) struct Builder<'a> {
+    pub(super) job: &'a Job,
+    pub(super) world: &'a mut World,
+    pub(super) stand_ins: &'a mut StandIns,
+    pub(super) call: &'a Call,
+    /// The function in the tape's ABI.
+    pub(super) recorded: &'static Function,
+    pub(super) storage: &'a mut Storage,
+}
+
+impl Builder<'_> {
+    /// The address of the frame for `target`.
+    pub(super) fn frame(&mut self, target: &Function) -> Built<u64> {
+        let mut frame = vec![0; target.params.size];
+        for member in self.call.args.iter() {
+            let Some(field) = parameter(self.call, self.recorded, target.params, &member.name)
+            else {
+                continue;
+            };
+            let place = &mut frame[field.offset..][..field.ty.size()];
+            match (&member.value, field.ty) {
+                (Value::Text(path), _) if field.nature == Nature::File && !path.is_empty() => {
+                    put(place, self.file()?);
+                }
+                (&Value::Out { address, room: None }, Type::Pointer { to, .. })
+                    if !is_literal(address) =>
+                {
+                    put(place, self.output(field, to)?);
+                }
+                (value, ty) => self.value(ty, value, place)?,
+            }
+        }
+        Ok(self.storage.hold(&frame))
+    }
+
+    /// Room for a single output. A failed call's output is on the tape only if the call changed it,
+    /// so where that was to zero, the room must hold something else.
+    fn output(&mut self, field: &Field, ty: &Type) -> Built<u64> {
+        let was_zeroed = self.call.failed()
+            && self.call.outputs.get(field.name).and_then(Value::bits) == Some(0);
+        Ok(self.storage.hold(&vec![u8::from(was_zeroed); ty.size()]))
+    }
+
+    /// Writes a value into `place`, which is zeroed and has the size of `ty`.
+    fn value(&mut self, ty: &Type, value: &Value, place: &mut [u8]) -> Built {
+        let bits = match (ty, value) {
+            (Type::Struct(record), Value::Struct(members)) => {
+                return members.iter().try_for_each(|member| match record.field(&member.name) {
+                    Some(field) => {
+                        let place = &mut place[field.offset..][..field.ty.size()];
+                        self.value(field.ty, &member.value, place)
+                    }
+                    None => Ok(()),
+                });
+            }
+            (Type::Array { of, .. }, Value::List(items)) => return self.elements(of, items, place),
+            (Type::Chars(_) | Type::Bytes(_), Value::Text(bytes) | Value::Bytes(bytes)) => {
+                place.iter_mut().zip(bytes).for_each(|(place, byte)| *place = *byte);
+                return Ok(());
+            }
+            (_, Value::Null) => 0,
+            (_, &(Value::Unreadable(address) | Value::Out { address, .. }))
+                if is_literal(address) =>
+            {
+                address
+            }
+            (_, &Value::Unreadable(address)) => self.world.unreadable(address),
+            (_, Value::Omitted) => self.unknown()?,
+            (_, &Value::Out { room, .. }) => {
+                let element = if let Type::Pointer { to, .. } = ty { to.size() } else { 1 };
+                let size = element.saturating_mul(room.unwrap_or(1) as usize);
+                self.storage.zeroed(size) as u64
+            }
+            (Type::Pointer { to, count: Some(_), .. }, Value::List(items)) => {
+                self.list(to, items)?
+            }
+            (Type::Pointer { to, .. }, pointee) => {
+                let mut bytes = vec![0; to.size()];
+                self.value(to, pointee, &mut bytes)?;
+                self.storage.hold(&bytes)
+            }
+            _ => self.scalar(ty, value)?,
+        };
+        put(place, bits);
+        Ok(())
+    }
+
+    fn scalar(&mut self, ty: &Type, value: &Value) -> Built<u64> {
+        Ok(match (ty, value) {
+            (Type::Enum { of, .. }, Value::Enum { value, name }) => {
+                name.as_ref().and_then(|name| of.value_of(name)).unwrap_or(*value) as u64
+            }
+            (Type::Flags { of, .. }, Value::Flags { bits, names, unnamed }) => (names.iter())
+                .try_fold(*unnamed, |all, name| Some(all | of.value_of(name)? as u64))
+                .unwrap_or(*bits),
+            (_, Value::F32(number)) => number.to_bits().into(),
+            (_, Value::F64(number)) => number.to_bits(),
+            (_, Value::Address(address)) => self.world.address(*address)?,
+            (_, Value::Handle { .. }) if let Some((handle, _)) = Handle::of(value) => {
+                self.world.handle(handle)?
+            }
+            (&Type::Callback(signature), &Value::Callback(function)) if !is_literal(function) => {
+                self.stand_ins.address(signature, function)
+            }
+            (_, Value::Text(text)) => self.storage.hold(text),
+            (_, Value::Buffer(payload)) => {
+                let mut bytes = code::bytes(&self.job.tape, payload)?;
+                self.world.relocate(&mut bytes, 1)?;
+                self.storage.hold(&bytes)
+            }
+            (Type::FatBinary, Value::Image(image)) => {
+                let image = self.image(image)?;
+                self.words(&[WRAPPER_HEAD, image, 0])
+            }
+            (_, Value::Image(image)) => self.image(image)?,
+            (Type::KernelExtra { .. }, Value::Arguments(arguments)) => self.packed(arguments)?,
+            (_, Value::Arguments(arguments)) => {
+                let pointers = arguments.iter().map(|argument| match self.argument(argument)? {
+                    Some(bytes) => Ok(self.storage.hold(&bytes)),
+                    None => Ok(0),
+                });
+                let pointers = pointers.collect::<Built<Vec<_>>>()?;
+                self.words(&pointers)
+            }
+            _ => value.bits().ok_or_else(|| "an argument does not fit its type".to_owned())?,
+        })
+    }
+
+    fn elements(&mut self, ty: &Type, items: &[Value], place: &mut [u8]) -> Built {
+        let places = place.chunks_mut(ty.size().max(1));
+        items.iter().zip(places).try_for_each(|(item, place)| self.value(ty, item, place))
+    }
+
+    /// An array behind a pointer. Where the program's ran into memory that is not there, so does this.
+    fn list(&mut self, ty: &Type, items: &[Value]) -> Built<u64> {
+        let (items, is_cut) = match items {
+            [_, .., Value::Omitted] if self.call.succeeded() => return self.unknown(),
+            [readable @ .., Value::Unreadable(_) | Value::Omitted] => (readable, true),
+            whole => (whole, false),
+        };
+        let mut bytes = vec![0; ty.size() * items.len()];
+        self.elements(ty, items, &mut bytes)?;
+        if is_cut {
+            return Ok(self
+                .storage
+                .hold_before_guard(&bytes)
+                .map_err(|error| error.to_string())?);
+        }
+        Ok(self.storage.hold(&bytes))
+    }
+
+    /// A pointer to something that is not on the tape. A call that failed is taken not to have read it.
+    fn unknown(&mut self) -> Built<u64> {
+        if self.call.succeeded() {
+            return Err("the recorder could not store one of its arguments".to_owned().into());
+        }
+        Ok(self.storage.zeroed(UNKNOWN_BYTES) as u64)
+    }
+
+    fn words(&mut self, words: &[u64]) -> u64 {
+        self.storage.hold(&words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())
+    }
+
+    /// The bytes of a kernel argument, if the program gave any.
+    fn argument(&mut self, argument: &KernelArgument) -> Built<Option<Vec<u8>>> {
+        if let Some(address) = pointer_argument(argument) {
+            return Ok(Some(self.world.address(address)?.to_le_bytes().to_vec()));
+        }
+        let Some(payload) = &argument.value else { return Ok(None) };
+        let mut bytes = code::bytes(&self.job.tape, payload)?;
+        self.world.relocate(&mut bytes, 1)?;
+        Ok(Some(bytes))
+    }
+
+    fn packed(&mut self, arguments: &[KernelArgument]) -> Built<u64> {
+        let size = packed_size(arguments)?;
+        let mut packed = vec![0; size];
+        for argument in arguments {
+            let bytes = self.argument(argument)?.unwrap_or_default();
+            let place = &mut packed[argument.layout.offset as usize..];
+            place.iter_mut().zip(bytes).for_each(|(place, byte)| *place = byte);
+        }
+        let (buffer, size) = (self.storage.hold(&packed), self.words(&[size as u64]));
+        let tags =
+            [HIP_LAUNCH_PARAM_BUFFER_POINTER, HIP_LAUNCH_PARAM_BUFFER_SIZE, HIP_LAUNCH_PARAM_END];
+        let [buffer_tag, size_tag, end] = tags.map(|tag| tag as u64);
+        Ok(self.words(&[buffer_tag, buffer, size_tag, size, end]))
+    }
+
+    fn code(&self, image: &Payload) -> Built<Vec<u8>> {
+        let Job { tape, order, .. } = self.job;
+        Ok(code::prepare(tape, self.call, image, order.options.kernels, &order.architecture)?)
+    }
+
+    fn image(&mut self, image: &Payload) -> Built<u64> {
+        let code = self.code(image)?;
+        Ok(self.storage.hold_in_pages(&code).map_err(|error| error.to_string())?)
+    }
+
+    /// A path in the replay's own folder that fares as the recorded one did. No path from a tape is used.
+    fn file(&mut self) -> Built<u64> {
+        let mut path = self.job.folder.join(format!("file-{}", self.call.index));
+        match self.call.attachments.iter().find(|it| it.kind == AttachmentKind::Code) {
+            Some(file) => fs::write(&path, self.code(&file.payload)?)
+                .map_err(|error| format!("cannot write {}: {error}", path.display()))?,
+            None if !self.call.succeeded() => path.push("missing"),
+            None if has_effect!(self.recorded, Effect::Loads(_)) => return self.unknown(),
+            None => {}
+        }
+        Ok(self.storage.hold(path.as_os_str().as_bytes()))
+    }
+}
+
+/// Writes the low bytes of a number.
+fn put(place: &mut [u8], bits: u64) {
+    place.iter_mut().zip(bits.to_le_bytes()).for_each(|(place, byte)| *place = byte);
+}

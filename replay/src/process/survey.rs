@@ -1,0 +1,153 @@
+//! What must be known of a whole tape before its first call is replayed.
+
+use std::collections::{HashMap, HashSet};
+
+use hiptape_api::model::{MemoryKind, Role};
+use hiptape_trace::{AttachmentKind, Call, Name, Payload, Tape, Value};
+use serde::{Deserialize, Serialize};
+
+use super::{Ledger, Origin, Place, Ranges, end_of, pointer_argument, walk};
+
+/// The most host memory that a copy gets if it failed. Its size may be why it failed.
+const MAX_REJECTED_BYTES: u64 = 256 << 20;
+
+/// A recorded thread, or one run of a host callback on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct LaneId {
+    thread: u32,
+    callback_run: Option<u64>,
+}
+
+impl LaneId {
+    pub(crate) fn of(call: &Call) -> LaneId {
+        LaneId { thread: call.id.thread, callback_run: call.callback.map(|_| call.callback_run) }
+    }
+}
+
+/// The calls with one [`LaneId`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Lane {
+    pub(crate) first: u64,
+    pub(crate) last: u64,
+    /// The callback's function and user data.
+    pub(crate) callback: Option<(u64, u64)>,
+}
+
+/// Device code, and the first call that loaded it.
+#[derive(Clone, Debug)]
+pub(crate) struct LoadedImage {
+    pub(crate) call: u64,
+    pub(crate) function: Name,
+    pub(crate) payload: Payload,
+}
+
+/// The result of one pass over a tape.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Survey {
+    pub(crate) calls: u64,
+    /// The program's own memory that calls refer to.
+    pub(crate) host: Ranges,
+    /// The addresses that were ever device memory.
+    pub(crate) device: Ranges,
+    /// In the order of their first calls.
+    pub(crate) lanes: Vec<Lane>,
+    /// How many GPUs the program counted.
+    gpus_counted: Option<u64>,
+    /// How many GPUs the program used.
+    gpus_used: u64,
+    /// Each once.
+    #[serde(skip)]
+    pub(crate) images: Vec<LoadedImage>,
+}
+
+impl Survey {
+    pub(crate) fn of(tape: &Tape) -> Survey {
+        let mut survey = Survey::default();
+        let mut ledger = Ledger::default();
+        let mut lanes = HashMap::new();
+        let mut images = HashSet::new();
+        for call in tape.calls() {
+            survey.calls += 1;
+            let lane = *lanes.entry(LaneId::of(&call)).or_insert_with(|| {
+                let callback = call.callback.map(|run| (run.function, run.data));
+                survey.lanes.push(Lane { first: call.index, last: call.index, callback });
+                survey.lanes.len() - 1
+            });
+            survey.lanes[lane].last = call.index;
+
+            let Some(function) = call.model(tape.abi()) else { continue };
+            ledger.enter(&call, function, |_| ());
+            for (address, size) in reach(&call, ledger.extents(&call, function)) {
+                if matches!(ledger.place(address), Place::Host) {
+                    survey.host.cover(address, size);
+                }
+            }
+            ledger.leave(&call, function, |birth| {
+                if birth.origin == Origin::Memory(MemoryKind::Device) {
+                    survey.device.cover(birth.anchor, birth.size);
+                }
+            });
+            if call.succeeded() {
+                survey.count_gpus(&call);
+                let new = loaded_images(&call).into_iter().filter(|it| images.insert(it.hash()));
+                survey.images.extend(new.map(|image| LoadedImage {
+                    call: call.index,
+                    function: call.function.clone(),
+                    payload: image.clone(),
+                }));
+            }
+        }
+        survey
+    }
+
+    /// How many GPUs the program had, if its calls show that it was not one.
+    pub(crate) fn gpus(&self) -> Option<u32> {
+        self.gpus_counted.or((self.gpus_used > 1).then_some(self.gpus_used))?.try_into().ok()
+    }
+
+    /// For a part of a tape, which may lack the calls that show how many GPUs there were.
+    pub(crate) fn with_gpus_of(self, whole: &Survey) -> Survey {
+        Survey { gpus_counted: whole.gpus_counted, gpus_used: whole.gpus_used, ..self }
+    }
+
+    fn count_gpus(&mut self, call: &Call) {
+        if &*call.function == "hipGetDeviceCount" {
+            self.gpus_counted = call.outputs.get("count").and_then(Value::bits);
+        }
+        for member in call.args.iter() {
+            if let Value::Int { bits: ordinal @ ..64, role: Role::Device, .. } = member.value {
+                self.gpus_used = self.gpus_used.max(ordinal + 1);
+            }
+        }
+    }
+}
+
+/// Every address that a call refers to, with the bytes that must be there.
+fn reach(call: &Call, mut extents: Vec<(u64, u64)>) -> Vec<(u64, u64)> {
+    if !call.succeeded() {
+        extents.iter_mut().for_each(|(_, size)| *size = MAX_REJECTED_BYTES.min(*size));
+    }
+    for attachment in call.attachments.iter().filter(|it| it.kind != AttachmentKind::Code) {
+        let start = attachment.region.address;
+        extents.extend(end_of(&attachment.region).map(|end| (start, end - start)));
+    }
+    walk(&call.args, |value| match value {
+        Value::Address(address) => extents.push((*address, 0)),
+        Value::Arguments(arguments) => {
+            extents.extend(arguments.iter().filter_map(pointer_argument).map(|it| (it, 0)));
+        }
+        _ => {}
+    });
+    extents
+}
+
+fn loaded_images(call: &Call) -> Vec<&Payload> {
+    let files = call.attachments.iter().filter(|it| it.kind == AttachmentKind::Code);
+    let mut images: Vec<_> = files.map(|attachment| &attachment.payload).collect();
+    walk(&call.args, |value| {
+        if let Value::Image(image) = value {
+            images.push(image);
+        }
+    });
+    images
+}
