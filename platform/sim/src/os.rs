@@ -96,10 +96,30 @@ pub(crate) fn host_memory() -> u64 {
     configured(libc::_SC_PHYS_PAGES) * PAGE
 }
 
-/// Whether every page of a range is mapped in this process.
-pub(crate) fn is_mapped(start: u64, len: u64) -> bool {
+/// Checks that a range of whole pages is mapped and can be read, and says whether it can be
+/// written too. Permissions are tried at its two ends, which spares touching every page.
+pub(crate) fn probe_pages(start: u64, len: u64) -> Result<bool> {
     // SAFETY: an asynchronous `msync` only checks the range.
-    unsafe { libc::msync(start as *mut _, len as usize, libc::MS_ASYNC) == 0 }
+    if unsafe { libc::msync(start as *mut _, len as usize, libc::MS_ASYNC) } != 0 {
+        return Err(Errno::FAULT);
+    }
+    let ends = [start, start + len - PAGE];
+    let add_zero = libc::FUTEX_OP(libc::FUTEX_OP_ADD, 0, libc::FUTEX_OP_CMP_EQ, 0);
+    let writable = ends.map(|page| !futex_faults(page, libc::FUTEX_WAKE_OP, add_zero));
+    if writable != [true; 2]
+        && ends.iter().any(|page| futex_faults(*page, libc::FUTEX_CMP_REQUEUE, 0))
+    {
+        return Err(Errno::FAULT);
+    }
+    Ok(writable.contains(&true))
+}
+
+/// Has the kernel access a word, through a futex operation that leaves its value as it is.
+fn futex_faults(word: u64, operation: c_int, argument: c_int) -> bool {
+    let operation = operation | libc::FUTEX_PRIVATE_FLAG;
+    // SAFETY: the kernel checks the address. At worst a thread waiting on it wakes spuriously.
+    let result = unsafe { libc::syscall(libc::SYS_futex, word, operation, 0, 0, word, argument) };
+    result < 0 && Errno::last() == Errno::FAULT
 }
 
 /// Whether a range of whole pages is mapped, but none of them has been used yet.

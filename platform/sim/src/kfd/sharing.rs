@@ -40,6 +40,9 @@ plain_structs! {
 /// An allocation's buffer, ready to be imported.
 fn publish(driver: &Driver, handle: u64) -> Result<Arc<Buffer>> {
     let Allocation { buffer, gpu, flags, .. } = driver.allocations.get(handle)?;
+    if flags & Allocation::USER != 0 {
+        return Err(Errno::NOT_PERMITTED);
+    }
     Buffers::publish(&buffer, gpu, flags)?;
     Ok(buffer)
 }

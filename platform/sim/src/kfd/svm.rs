@@ -36,26 +36,20 @@ pub(super) fn attributes(driver: &Driver, request: &Request) -> Result {
         if start == 0 || size == 0 || (start | size) % PAGE != 0 {
             return Err(Errno::INVALID);
         }
-        check_host_memory(driver, start..end)?;
+        // Only the program's own pages can be shared.
+        if driver.settings.each_gpu().any(|gpu| driver.memory.has_driver_memory(gpu, &(start..end)))
+        {
+            return Err(Errno::FAULT);
+        }
+        let writable = os::probe_pages(start, size)?;
         // SAFETY: `count` is the array's length.
         let attributes = unsafe { request.trailing::<Header, Attribute>().get(count as usize) };
         match operation {
-            SET => set(driver, start..end, attributes),
+            SET => set(driver, start..end, writable, attributes),
             GET => get(driver, start..end, attributes),
             _ => Err(Errno::INVALID),
         }
     })
-}
-
-/// Only the program's own, mapped pages can be shared.
-fn check_host_memory(driver: &Driver, pages: Range<u64>) -> Result {
-    let is_a_buffer = |gpu| driver.memory.has_driver_memory(gpu, &pages);
-    if !os::is_mapped(pages.start, pages.end - pages.start)
-        || driver.settings.each_gpu().any(is_a_buffer)
-    {
-        return Err(Errno::FAULT);
-    }
-    Ok(())
 }
 
 enum Change {
@@ -101,13 +95,16 @@ fn unknown(kind: u32) -> Errno {
     report::gap(format_args!("attribute {kind} of shared virtual memory"))
 }
 
-fn set(driver: &Driver, pages: Range<u64>, attributes: &[Attribute]) -> Result {
+fn set(driver: &Driver, pages: Range<u64>, writable: bool, attributes: &[Attribute]) -> Result {
     let changes = attributes.iter().map(|attribute| Change::parse(driver, attribute));
     let changes = changes.collect::<Result<Vec<_>>>()?;
     if !driver.memory.buffers.host_budget.has_room(pages.end - pages.start) {
         return Err(Errno::NO_MEMORY);
     }
-    driver.memory.update_svm(pages, |range| changes.iter().for_each(|change| change.apply(range)));
+    driver.memory.update_svm(pages, |range| {
+        range.writable_by_cpu = writable;
+        changes.iter().for_each(|change| change.apply(range));
+    });
     Ok(())
 }
 

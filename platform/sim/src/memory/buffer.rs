@@ -167,10 +167,10 @@ impl Buffers {
         })
     }
 
-    /// A buffer made of the program's pages at `address`.
+    /// A buffer made of the program's writable pages at `address`.
     pub(crate) fn of_user_pages(&self, address: u64, size: u64) -> Result<Arc<Buffer>> {
         let _charge = Some(self.host_budget.charge(size)?);
-        if !os::is_mapped(address, size) {
+        if !address.is_multiple_of(PAGE) || !os::probe_pages(address, size)? {
             return Err(Errno::FAULT);
         }
         Ok(Arc::new(Buffer { kind: Kind::User, size, host: address, storage: None, _charge }))
@@ -178,9 +178,8 @@ impl Buffers {
 
     /// A buffer of host memory that takes the place of the program's fresh pages at `address`.
     pub(crate) fn in_place_of_user_pages(&self, address: u64, size: u64) -> Result<Arc<Buffer>> {
-        let pages = self.of_user_pages(address, size)?;
         if !os::is_untouched(address, size) {
-            return Ok(pages);
+            return self.of_user_pages(address, size);
         }
         let buffer = self.create(Kind::Host, size)?;
         let (at, len) = (address as *mut _, size as usize);

@@ -23,6 +23,7 @@ pub(crate) struct SvmAttributes {
     pub(crate) prefetch_location: u32,
     pub(crate) flags: u32,
     pub(crate) granularity: u32,
+    pub(crate) writable_by_cpu: bool,
     /// A bit for each GPU.
     migrating: u32,
     in_place: u32,
@@ -40,6 +41,7 @@ impl SvmAttributes {
         prefetch_location: Self::NO_LOCATION,
         flags: Self::HOST_ACCESS | Self::COHERENT,
         granularity: 9,
+        writable_by_cpu: true,
         migrating: 0,
         in_place: 0,
     };
@@ -125,7 +127,8 @@ impl SvmRanges {
     /// The range around `address` if `gpu` may read it, and whether it may write it too.
     pub(super) fn accessible(&self, gpu: Gpu, address: u64) -> Option<(Range<u64>, bool)> {
         let (range, attributes) = self.containing(address)?;
-        let writable = attributes.flags & SvmAttributes::READ_ONLY == 0;
+        let writable =
+            attributes.writable_by_cpu && attributes.flags & SvmAttributes::READ_ONLY == 0;
         (attributes.access(gpu) != Access::Denied).then_some((range, writable))
     }
 

@@ -5,6 +5,7 @@ mod brake;
 mod doorbells;
 mod failure;
 mod kernel_name;
+mod kernels;
 mod linger;
 mod progress;
 mod sdma;

@@ -43,6 +43,12 @@ fn managed_memory_faults_once_it_is_freed() {
 }
 
 #[test]
+fn memory_that_the_cpu_may_only_read_faults_on_a_write() {
+    let text = failure(newest(), "failure_read_only_memory");
+    assert_mentions(&text, &["writing", "16 bytes into the nearest", "of read-only host memory"]);
+}
+
+#[test]
 fn an_impossible_address_is_an_aperture_violation() {
     let text = failure(&RUNTIMES[0], "failure_wild_pointer");
     assert_mentions(&text, &["reading 0xdeadbeefdeadbee0", "MEMORY_APERTURE_VIOLATION"]);

@@ -33,6 +33,11 @@ fn streams() {
 }
 
 #[test]
+fn streams_where_the_host_allows_no_trap_on_doorbells() {
+    pass(checks(newest(), "streams").env("FORBID_USERFAULTFD", "1"));
+}
+
+#[test]
 fn kernels() {
     for runtime in RUNTIMES.iter() {
         let printed = pass(checks(runtime, "kernels"));

@@ -1,7 +1,7 @@
 // Kernels that go wrong. Each check should end the process.
 #pragma once
 
-#include <unistd.h>
+#include <sys/mman.h>
 
 #include <cassert>
 
@@ -28,6 +28,13 @@ CHECK(failure_freed_managed_memory) {
   increment_all(managed, 256);
   HIP(hipFree(managed));
   increment<<<1, 1>>>(managed + MIB / 2);
+  exit_with_the_error();
+}
+
+CHECK(failure_read_only_memory) {
+  void* constants = mmap(nullptr, MIB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  HIP(hipHostRegister(constants, MIB, hipHostRegisterDefault));
+  overrun<<<4, 32>>>(static_cast<int*>(constants), 0);
   exit_with_the_error();
 }
 

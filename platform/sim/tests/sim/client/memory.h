@@ -1,6 +1,7 @@
 // The kinds of memory.
 #pragma once
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -54,6 +55,13 @@ CHECK(memory_of_the_host_is_shared_with_kernels) {
     REQUIRE(std::vector(host, host + COUNT) == sequence(COUNT, 1));
   }
   HIP(hipHostUnregister(own.data()));
+}
+
+CHECK(memory_that_the_cpu_cannot_read_is_refused) {
+  void* reserved = mmap(nullptr, MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  REQUIRE(hipHostRegister(reserved, MIB, hipHostRegisterDefault) != hipSuccess);
+  munmap(reserved, MIB);
+  REQUIRE(hipHostRegister(reserved, MIB, hipHostRegisterDefault) != hipSuccess);
 }
 
 CHECK(memory_that_is_managed_remembers_advice) {

@@ -34,6 +34,8 @@ CHECK(processes_share_memory) {
     increment_all(static_cast<int*>(shared), COUNT);
     HIP(hipIpcCloseMemHandle(shared));
   });
+  // The second of two small allocations lies inside one of the driver's.
+  device_array(COUNT);
   int* values = device_array(COUNT);
   upload(values, sequence(COUNT));
   HIP(hipIpcGetMemHandle(&handle, values));

@@ -1,6 +1,7 @@
 // Streams that wait for each other and for the host.
 #pragma once
 
+#include <hip/hip_ext.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -25,6 +26,18 @@ CHECK(streams_progress_while_a_kernel_waits_for_another) {
   HIP(hipStreamSynchronize(waiting));
   HIP(hipStreamDestroy(waiting));
   HIP(hipStreamDestroy(setting));
+}
+
+CHECK(streams_overlap_kernels_that_may_run_in_any_order) {
+  volatile int *first = pinned_flag(), *second = pinned_flag();
+  await_flag<<<1, 1>>>(first);
+  auto launch = [](auto kernel, volatile int* flag) {
+    hipExtLaunchKernelGGL(kernel, 1, 1, 0, nullptr, nullptr, nullptr, hipExtAnyOrderLaunch, flag);
+  };
+  launch(await_flag, second);
+  launch(set_flag, first);
+  launch(set_flag, second);
+  HIP(hipDeviceSynchronize());
 }
 
 CHECK(streams_wait_for_an_event_behind_a_kernel_that_waits_for_the_host) {
