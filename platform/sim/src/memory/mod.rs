@@ -114,8 +114,7 @@ impl Memory {
             .filter(|(_, region)| region.addresses.contains(&address))
             .map(|(_, region)| region.clone());
         mapped.or_else(|| {
-            let (pages, writable) = self.with_svm(|ranges| ranges.accessible(gpu, address))?;
-            Some(Region::of_host(pages, writable))
+            self.with_svm(|ranges| ranges.accessible(gpu, address)).map(Region::of_host)
         })
     }
 
@@ -125,7 +124,7 @@ impl Memory {
         let mapped = [table.range(..=address).next_back(), table.range(address..).next()];
         let shared = self.with_svm(|ranges| ranges.neighbours(gpu, address));
         let candidates = (mapped.into_iter().flatten().map(|(_, region)| region.clone()))
-            .chain(shared.into_iter().flatten().map(|pages| Region::of_host(pages, true)));
+            .chain(shared.into_iter().flatten().map(Region::of_host));
         candidates.min_by_key(|region| {
             let Range { start, end } = region.addresses;
             start.saturating_sub(address).max(address.saturating_sub(end - 1))

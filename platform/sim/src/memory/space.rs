@@ -53,8 +53,8 @@ impl Region {
         })
     }
 
-    /// Pages that a GPU sees at the same address as the CPU.
-    pub(super) fn of_host(addresses: Range<u64>, writable: bool) -> Self {
+    /// Pages that a GPU sees at the same address as the CPU, and whether it may write them.
+    pub(super) fn of_host((addresses, writable): (Range<u64>, bool)) -> Self {
         Self { host: addresses.start, addresses, writable, owner: None }
     }
 

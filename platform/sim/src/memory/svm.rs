@@ -133,8 +133,8 @@ impl SvmRanges {
     }
 
     /// The closest ranges on either side of `address` that `gpu` may read.
-    pub(super) fn neighbours(&self, gpu: Gpu, address: u64) -> [Option<Range<u64>>; 2] {
-        let readable = |(start, _): (&u64, _)| self.accessible(gpu, *start).map(|(range, _)| range);
+    pub(super) fn neighbours(&self, gpu: Gpu, address: u64) -> [Option<(Range<u64>, bool)>; 2] {
+        let readable = |(start, _): (&u64, _)| self.accessible(gpu, *start);
         [
             self.0.range(..=address).rev().find_map(readable),
             self.0.range(address..).find_map(readable),
@@ -173,6 +173,6 @@ mod tests {
         let pieces = ranges.pieces(0..35).into_iter();
         let defaults: Vec<_> = pieces.map(|(at, is)| (at, is == SvmAttributes::DEFAULT)).collect();
         assert_eq!(defaults, [(0..10, true), (10..20, false), (20..30, true), (30..35, false)]);
-        assert_eq!(ranges.neighbours(GPU, 25), [Some(10..20), Some(30..40)]);
+        assert_eq!(ranges.neighbours(GPU, 25), [Some((10..20, true)), Some((30..40, true))]);
     }
 }

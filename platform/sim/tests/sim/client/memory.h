@@ -119,10 +119,19 @@ inline int* reserve(size_t size) {
   return static_cast<int*>(range);
 }
 
+__global__ void store(int* to, int value) { *to = value; }
+
+__global__ void move(int* to, const int* from) { *to = *from; }
+
+// Only kernels are used, because the copies of ROCm 6.1.0 miss mapped memory.
 CHECK(virtual_memory_maps_a_reservation) {
   int* range = reserve(MIB);
   map_writable(range, MIB, physical_memory(MIB));
-  require_usable(range, MIB / sizeof(int));
+  int* result = pinned_flag();
+  store<<<1, 1>>>(range + 1000, 7);
+  move<<<1, 1>>>(result, range + 1000);
+  HIP(hipDeviceSynchronize());
+  REQUIRE(*result == 7);
 }
 
 CHECK(virtual_memory_joins_and_moves_physical_memory) {
