@@ -25,7 +25,7 @@ pub(super) fn findings(tape: &Tape, findings: &mut [Finding]) {
     for call in normal::calls(tape) {
         if let Some(finding) = by_call.remove(&call.index) {
             finding.context.insert(0, call.to_string());
-            let origins = if call.index == first { Vec::<diff::Origin>::new() } else { Vec::new() };
+            let origins = if call.index == first { diff::origins(tape, &call) } else { Vec::new() };
             let origins = origins
                 .iter()
                 .map(|it| format!("{} comes from call {}: {}", it.name, it.call.index, it.call));

@@ -12,7 +12,7 @@ use hiptape_runtimes::Runtime;
 use hiptape_runtimes::cli::{DeviceOptions, RuntimeOption};
 use hiptape_trace::write_json_line;
 
-use crate::diff::ToleranceOptions;
+use crate::tolerance::ToleranceOptions;
 use crate::{Exit, progress};
 
 const EXAMPLES: &str = "\
