@@ -1,156 +1,12 @@
 //! Which of the known changes a program is likely to meet, judged by the calls on its tape.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use hiptape_api::model::{self, Abi};
 use serde::Serialize;
 
 use crate::render::count;
-use crate::text::{self, Call};
-use crate::{Change, Column, Drift, History};
-
-/// The most ways of calling one function that are remembered.
-const MANNERS: usize = 256;
-/// A size from which on a number is taken to be meant as too large.
-const HUGE: u64 = 1 << 40;
-
-/// The function that stands for all its variants: `hipMemcpy` for `hipMemcpy_spt`.
-fn base(function: &str) -> &str {
-    model::function(Abi::LATEST, function).map_or(function, |function| function.base)
-}
-
-/// How a call was made, without what differs from program to program.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Manner {
-    /// As in `stream: stream`, `size: 0` or `kind: hipMemcpyDefault`.
-    arguments: BTreeSet<String>,
-    result: String,
-    in_capture: bool,
-    after_failure: bool,
-}
-
-/// What a series of calls has done so far.
-#[derive(Debug, Default)]
-struct State {
-    captures: usize,
-    failed: bool,
-}
-
-impl State {
-    fn step(&mut self, call: &Call) -> Manner {
-        let arguments = text::parts(call.arguments).filter_map(|part| part.split_once(": "));
-        let manner = Manner {
-            arguments: arguments.map(|(name, value)| format!("{name}: {}", shape(value))).collect(),
-            result: shape(call.result).to_owned(),
-            in_capture: self.captures > 0,
-            after_failure: self.failed,
-        };
-        self.failed |= call.failed() && call.result != "hipErrorNotReady";
-        match base(call.function) {
-            "hipStreamBeginCapture" | "hipStreamBeginCaptureToGraph" if !call.failed() => {
-                self.captures += 1
-            }
-            "hipStreamEndCapture" => self.captures = self.captures.saturating_sub(1),
-            _ => {}
-        }
-        manner
-    }
-}
-
-/// A value without its particulars: `device` for `device#2+64`, `some` for most numbers.
-fn shape(value: &str) -> &str {
-    match value.parse::<i128>() {
-        Ok(0) => "0",
-        Ok(..0) => "negative",
-        Ok(number) if number >= HUGE.into() => "huge",
-        Ok(_) => "some",
-        Err(_) => value.split('#').next().unwrap_or(value),
-    }
-}
-
-/// Whether an argument is of a kind that a case passes on purpose.
-fn is_odd(argument: &str) -> bool {
-    let odd = ["null", "0", "negative", "huge", "hipStreamLegacy", "hipStreamPerThread"];
-    argument.split_once(": ").is_some_and(|(_, value)| odd.contains(&value))
-}
-
-/// How a program uses HIP. Its size does not grow with the number of calls.
-#[derive(Debug, Default)]
-pub struct Usage {
-    functions: BTreeMap<String, Use>,
-    state: State,
-}
-
-#[derive(Debug, Default)]
-struct Use {
-    calls: u64,
-    /// The variants that were called, by their own names.
-    names: BTreeSet<String>,
-    manners: BTreeSet<Manner>,
-}
-
-impl Usage {
-    /// Adds a call, as a line of a tape's normalised text.
-    pub fn add(&mut self, line: &str) {
-        let Some(call) = Call::parse(line) else { return };
-        let manner = self.state.step(&call);
-        let usage = self.functions.entry(base(call.function).to_owned()).or_default();
-        usage.calls += 1;
-        usage.names.insert(call.function.to_owned());
-        if usage.manners.len() < MANNERS {
-            usage.manners.insert(manner);
-        }
-    }
-
-    /// How likely the program is to meet a change, and how much of the case's lead-up it shares
-    /// (in percent). `None` if it never calls the function.
-    fn assess(&self, change: &Change) -> Option<(Likelihood, usize, u64)> {
-        let function = base(&change.function);
-        let usage = self.functions.get(function)?;
-        let calls: Vec<_> = change.lead_up.iter().filter_map(|line| Call::parse(line)).collect();
-        let mut state = State::default();
-        let manners: Vec<_> = calls.iter().map(|call| (call, state.step(call))).collect();
-        let trigger = manners.iter().rfind(|(call, _)| base(call.function) == function);
-
-        let shared = calls.iter().filter(|call| self.functions.contains_key(base(call.function)));
-        let shared = 100 * shared.count() / calls.len().max(1);
-        let likelihood = trigger.and_then(|(call, trigger)| {
-            let likelihood = usage.manners.iter().map(|own| resemblance(own, trigger)).min()?;
-            // A variant mostly shares its code with the others, but only mostly.
-            let same_name = usage.names.contains(call.function);
-            Some(if same_name { likelihood } else { likelihood.max(Likelihood::Possible) })
-        });
-        Some((likelihood.unwrap_or(Likelihood::Possible), shared, usage.calls))
-    }
-}
-
-fn resemblance(own: &Manner, trigger: &Manner) -> Likelihood {
-    let setting =
-        own.in_capture >= trigger.in_capture && own.after_failure >= trigger.after_failure;
-    let mut missing = trigger.arguments.difference(&own.arguments).peekable();
-    let alike = missing.peek().is_none();
-    let failed = |manner: &Manner| manner.result.starts_with("hipError");
-    if !setting || missing.any(|argument| is_odd(argument)) || failed(trigger) && !failed(own) {
-        Likelihood::Unlikely
-    } else if alike && own.result == trigger.result {
-        Likelihood::Likely
-    } else {
-        Likelihood::Possible
-    }
-}
-
-/// How likely a program is to meet a change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Likelihood {
-    /// It calls the function as the case does: like arguments, in a like setting, with that result.
-    Likely,
-    /// It calls the function, and nothing rules the change out.
-    Possible,
-    /// The change takes an argument, an error or a stream capture that the program does not have.
-    Unlikely,
-}
+use crate::usage::Assessment;
+use crate::{Change, Column, Drift, History, Likelihood, Usage};
 
 /// A change in a function that the program calls.
 #[derive(Debug, Serialize)]
@@ -186,15 +42,14 @@ impl Impact {
     pub fn assess(history: &History, usage: &Usage, from: Column, to: Column) -> Impact {
         let mut ranked: Vec<_> = (Drift::between(history, from, to).changes.into_iter())
             .filter_map(|change| {
-                let (likelihood, shared, calls) = usage.assess(&change)?;
-                Some((100 - shared, Finding { likelihood, calls, change }))
+                let Assessment { likelihood, unshared, calls } = usage.assess(&change)?;
+                Some((unshared, Finding { likelihood, calls, change }))
             })
             .collect();
         ranked.sort_by_key(|(unshared, finding)| {
             (finding.likelihood, *unshared, finding.change.kind)
         });
 
-        let names = || usage.functions.values().flat_map(|usage| &usage.names);
         let exported = history.exports(to);
         let is_missing = |name: &str| exported.as_ref().is_some_and(|all| !all.contains(name));
         let (before, after) = (history.functions(from), history.functions(to));
@@ -202,9 +57,13 @@ impl Impact {
         Impact {
             from,
             to,
-            missing: names().filter(|name| is_missing(name)).cloned().collect(),
+            missing: usage.names().filter(|name| is_missing(name)).cloned().collect(),
             findings: ranked.into_iter().map(|(_, finding)| finding).collect(),
-            unknown: names().filter(|name| !is_known(name) && !is_missing(name)).cloned().collect(),
+            unknown: usage
+                .names()
+                .filter(|name| !is_known(name) && !is_missing(name))
+                .cloned()
+                .collect(),
         }
     }
 

@@ -18,13 +18,15 @@ mod review;
 mod store;
 pub mod text;
 mod timeline;
+mod usage;
 
 pub use change::{Change, Direction, Kind, Row};
 pub use column::{Column, Key};
 pub use coverage::Coverage;
 pub use drift::Drift;
 pub use history::History;
-pub use impact::{Finding, Impact, Likelihood, Usage};
+pub use impact::{Finding, Impact};
 pub use report::report;
 pub use store::{Entries, Entry, Store};
 pub use timeline::{Absence, Snapshot, Status, Timeline};
+pub use usage::{Likelihood, Usage};

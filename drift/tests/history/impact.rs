@@ -64,3 +64,26 @@ fn removed_and_untested_functions_are_named() {
     let impact = impact(&["hipOld() -> hipSuccess", "hipInit(flags: 0) -> hipSuccess", FREE]);
     assert_eq!((impact.missing, impact.unknown), (vec!["hipOld".into()], vec!["hipInit".into()]));
 }
+
+#[test]
+fn a_probes_label_says_what_its_change_takes() {
+    const MALLOC: &str = "hipHostMalloc(size: 64, flags: hipHostMallocDefault) -> hipSuccess";
+    let odd_flags = MALLOC.replace("hipHostMallocDefault", "0xffffffff");
+    let before = format!("## flags all bits\n{odd_flags}\n## in global capture\n{MALLOC}");
+    let folder = Folder::new();
+    folder.change(
+        "probe::hipHostMalloc",
+        &before,
+        &before.replace("hipSuccess", "hipErrorUnknown"),
+    );
+    let likely = |program: &[&str]| {
+        let mut usage = Usage::default();
+        program.iter().for_each(|line| usage.add(line));
+        let findings = Impact::assess(&folder.history(), &usage, MID, NEW).findings.into_iter();
+        let likely = findings.filter(|finding| finding.likelihood != Unlikely);
+        Vec::from_iter(likely.filter_map(|finding| finding.change.section))
+    };
+    assert!(likely(&[MALLOC]).is_empty());
+    assert_eq!(likely(&[BEGIN, MALLOC]), ["in global capture"]);
+    assert_eq!(likely(&[&odd_flags]), ["flags all bits"]);
+}
