@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 
 use serde::Serialize;
 
-use crate::{DataMode, FORMAT, Name, Note, Tape, normal, printable};
+use crate::{DataMode, Name, Note, Tape, normal, printable};
 
 /// The text form lists this many functions, and as many failures and calls that never returned.
 const MAX_LISTED: usize = 10;
@@ -118,7 +118,7 @@ impl Summary {
         });
         let header = tape.header().clone();
         Summary {
-            format: FORMAT,
+            format: tape.format(),
             size: tape.size(),
             whole: tape.damage().is_empty() && tape.recorder_failures().next().is_none(),
             data: if header.data == DataMode::Full { "full" } else { "hashes" },

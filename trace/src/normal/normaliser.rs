@@ -22,6 +22,9 @@ pub(crate) struct Normaliser {
     pub(super) identities: Identities,
     pub(super) handles: Handles,
     pub(super) memory: Memory,
+    /// Whether numbers that equal a fact of the device are reduced too. That hides equal numbers of
+    /// the program's own, so only a snapshot, which must hold on other devices, asks for it.
+    pub(super) follows_facts: bool,
     /// Facts of the device that the program has asked for one by one, and so may pass on.
     pub(super) facts: Vec<u64>,
     /// The granularity of virtual memory, once the program has asked for it.
@@ -39,6 +42,7 @@ impl Normaliser {
             identities: Identities::default(),
             handles: Handles::default(),
             memory: Memory::default(),
+            follows_facts: false,
             facts: Vec::new(),
             granularity: None,
         }
@@ -56,6 +60,8 @@ impl Normaliser {
         let handles = reducer.handles;
         if call.succeeded() {
             self.settle_handles(&handles);
+        }
+        if call.succeeded() && self.follows_facts {
             self.learn_facts(call, model);
         }
         for effect in effects {

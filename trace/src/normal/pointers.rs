@@ -1,5 +1,7 @@
 //! Names the pointers inside payloads and kernel arguments.
 
+use std::borrow::Cow;
+
 use hiptape_api::model::HandleKind;
 
 use super::reduce::Reducer;
@@ -17,8 +19,9 @@ impl Reducer<'_> {
     pub(super) fn data(&self, payload: &Payload) -> Data {
         let is_searched = payload.is_stored() && payload.size() <= self.state.search_limit;
         // A payload that cannot be read is reported as the tape's damage, and still has its hash.
-        match is_searched.then(|| self.state.tape.bytes(payload)) {
-            Some(Ok(bytes)) => masked(payload, &bytes, self.known_pointers(&bytes, POINTER), false),
+        let fetch = || self.state.tape.bytes(payload).ok().map(Cow::Owned);
+        match payload.inline().map(Cow::Borrowed).or_else(|| is_searched.then(fetch)?) {
+            Some(bytes) => masked(payload, &bytes, self.known_pointers(&bytes, POINTER), false),
             _ => Data::plain(payload.clone(), false),
         }
     }
@@ -69,7 +72,10 @@ impl Reducer<'_> {
             let next = pointers[..known].partition_point(|(other, _)| other + POINTER <= offset);
             let is_taken = pointers[..known].get(next).is_some_and(|it| it.0 < offset + POINTER);
             if RANDOM_ADDRESSES.contains(&value) && !is_taken {
-                pointers.push((offset, Term(self.object_handle(value).unwrap_or(HOST))));
+                pointers.push((
+                    offset,
+                    Term(self.object_handle(value).unwrap_or_else(|| unknown_pointer(value))),
+                ));
             }
         }
         pointers.sort_by_key(|(offset, _)| *offset);
@@ -93,6 +99,15 @@ impl Reducer<'_> {
                 (offset, Term(Form::Object(memory::object(allocation, address, self.call.index))))
             })
             .collect()
+    }
+}
+
+/// A word that looks like a pointer, but into nothing that HIP knows.
+fn unknown_pointer(value: u64) -> Form {
+    // Few addresses end so low, but an `int` stored over an old pointer does, with padding after it.
+    match value as u32 {
+        number @ ..0x40_0000 => Form::Unsigned(number.into()),
+        _ => HOST,
     }
 }
 

@@ -42,6 +42,12 @@ impl NormalCalls {
         }
     }
 
+    /// Also reduces numbers that equal an earlier fact of the device.
+    pub(super) fn following_facts(mut self) -> NormalCalls {
+        self.normaliser.follows_facts = true;
+        self
+    }
+
     /// Ends with the call at this index, and reads no further than it must.
     pub fn up_to(self, last: u64) -> NormalCalls {
         NormalCalls { last, ..self }

@@ -8,12 +8,13 @@ use super::term::Identities;
 use crate::Tape;
 
 /// The lines of the calls that `keep` accepts, thread by thread in the order that the process
-/// started them. Names are numbered as they appear in this text.
+/// started them. Names are numbered as they appear in this text. So that it holds on other devices,
+/// a number that equals an earlier fact of the device is reduced too.
 pub fn snapshot(tape: &Tape, keep: impl FnMut(&NormalCall) -> bool) -> String {
     let order: HashMap<_, _> =
         tape.threads().iter().map(|&thread| (thread.number, tape.start_order(thread))).collect();
     let mut threads: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for call in super::calls(tape).filter(keep) {
+    for call in super::calls(tape).following_facts().filter(keep) {
         threads.entry(order[&call.thread]).or_default().push(call);
     }
     let (mut identities, mut renamed) = (Identities::default(), HashMap::new());

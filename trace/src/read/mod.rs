@@ -66,6 +66,11 @@ impl Tape {
         &self.shared.path
     }
 
+    /// The format that it was written in.
+    pub fn format(&self) -> u32 {
+        self.file().preamble.format
+    }
+
     /// The size of its file.
     pub fn size(&self) -> u64 {
         self.file().size
@@ -151,7 +156,7 @@ impl Tape {
         gaps.chain(failures).chain(damage).collect()
     }
 
-    /// The first calls of the thread at this position in [`threads`](Self::threads), with no index.
+    /// The calls of the thread at this position in [`threads`](Self::threads), with no index.
     pub(crate) fn thread_calls(&self, position: usize) -> impl Iterator<Item = crate::Call> {
         let mut calls = thread_calls::ThreadCalls::new(self, position);
         std::iter::from_fn(move || calls.peek(calls::MAX_WEIGHT).ok().and_then(|_| calls.pop()))

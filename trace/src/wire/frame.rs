@@ -13,6 +13,7 @@ pub(crate) const MARKER: [u8; 2] = [0xf7, 0x9e];
 /// The start of a tape.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Preamble {
+    pub(crate) format: u32,
     /// Seeds the frames' checksums, so that a tape inside a payload is never taken for frames.
     pub(crate) salt: u32,
     /// How much of the file is known to have been written whole; `None` if the word is damaged.
@@ -36,6 +37,7 @@ impl Preamble {
 
     pub(crate) fn decode(bytes: &[u8; Self::SIZE]) -> Option<Preamble> {
         (crc32fast::hash(&bytes[..20]) == u32_at(bytes, 20)).then(|| Preamble {
+            format: u32_at(bytes, Self::FORMAT_AT),
             salt: u32_at(bytes, 12),
             length: unseal(u64_at(bytes, Self::LENGTH_AT)),
             failure: unseal(u64_at(bytes, Self::FAILURE_AT)),

@@ -71,6 +71,19 @@ fn using_another_handle_is_a_difference() {
 }
 
 #[test]
+fn padding_that_a_pointer_left_hides_no_number() {
+    let launch = |words: [u64; 2]| {
+        kinds(|caller, second| {
+            let job = [0, words[usize::from(second)]].map(u64::to_le_bytes);
+            caller.launch(&[&[0; 8], job.as_flattened()]);
+        })
+    };
+    assert_eq!(launch([0x7ffc_1234_5678, 0x7ffd_8765_4320]), [""; 0]);
+    assert_eq!(launch([0x7ffc_0000_0100, 0x7ffd_0000_0100]), [""; 0]);
+    assert_eq!(launch([0x7ffc_0000_0100, 0x7ffc_0000_0200]), ["args[1]"]);
+}
+
+#[test]
 fn a_change_in_a_loop_is_not_taken_for_an_insertion() {
     let changed = kinds(|caller, second| {
         (0..1000).for_each(|round| caller.ok("hipSetDevice", &[(second && round == 9).into()]));

@@ -66,15 +66,17 @@ fn pointers_are_named_inside_arguments_and_uploads() {
 #[test]
 fn what_the_device_chose_is_reduced() {
     let run = |pitch: u64, memory: u64| {
-        lines(&tape(|caller| {
+        tape(|caller| {
             caller.call("hipMallocPitch", &[OUT, OUT + 8, 10, 4], 0, &[DEVICE, pitch]);
             caller.ok("hipMemcpy2D", &[HOST, 256, DEVICE + 2 * pitch + 1, pitch, 4, 2, 2]);
             caller.call("hipDeviceTotalMem", &[OUT, 0], 0, &[memory]);
             caller.launch(&[&DEVICE.to_le_bytes(), &pitch.to_le_bytes(), &memory.to_le_bytes()]);
-        }))
+        })
     };
-    let text = run(256, 1 << 30);
-    assert_eq!(text, run(512, 1 << 34));
+    let snapshot = |tape| normal::snapshot(&tape, |_| true);
+    assert_eq!(snapshot(run(256, 1 << 30)), snapshot(run(512, 1 << 34)));
+    let text = lines(&run(256, 4096));
+    assert!(text[3].contains("[device#1, <pitch>, 4096]"), "only snapshots follow facts: {text:?}");
     assert!(
         text[1].contains("dpitch: 256, src: device#1+2*<pitch>+1, spitch: <pitch>"),
         "{text:?}"
