@@ -2,6 +2,7 @@
 
 mod impact;
 mod launch;
+mod reading;
 mod runtime;
 mod shell;
 mod signals;
