@@ -26,6 +26,7 @@ enum Step {
     Test,
     Scenarios,
     Coverage,
+    Replay,
     Install,
 }
 
@@ -59,6 +60,7 @@ impl Step {
             Self::Test => cargo("test --workspace --locked --no-fail-fast"),
             Self::Scenarios => cargo("xtask test --runtime all --keep-tapes target/ci-tapes"),
             Self::Coverage => cargo("xtask coverage --tapes target/ci-tapes"),
+            Self::Replay => cargo("xtask replay-check --tapes target/ci-tapes --one-in 100"),
             Self::Install => cargo("test --workspace --locked --test install"),
         }
     }

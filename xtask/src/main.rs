@@ -7,6 +7,7 @@ mod codegen;
 mod coverage;
 mod dist;
 mod drift;
+mod replay_check;
 mod report;
 mod review;
 mod suite;
@@ -26,6 +27,7 @@ enum Task {
     Drift(drift::Args),
     Report(report::Args),
     Coverage(coverage::Args),
+    ReplayCheck(replay_check::Args),
     Bundle(bundle::Args),
     Codegen(codegen::Args),
     Bench(bench::Args),
@@ -41,6 +43,7 @@ fn main() -> ExitCode {
         Task::Drift(args) => drift::run(args),
         Task::Report(args) => report::run(args),
         Task::Coverage(args) => coverage::run(args),
+        Task::ReplayCheck(args) => replay_check::run(args),
         Task::Bundle(args) => bundle::run(args),
         Task::Codegen(args) => codegen::run(args),
         Task::Bench(args) => bench::run(args),

@@ -44,7 +44,7 @@ static void copy_rows(const char* data, void* start, size_t width, size_t rows, 
 }
 
 // offset_by moves a pointer by some bytes.
-static void* offset_by(void* pointer, ptrdiff_t bytes) { return (char*)pointer + bytes; }
+static void* offset_by(void* pointer, int64_t bytes) { return (char*)pointer + bytes; }
 
 // store_pointer writes a pointer, aligned or not.
 static void store_pointer(void* place, const void* pointer) { memcpy(place, &pointer, sizeof pointer); }
@@ -76,8 +76,8 @@ static void host_callback(void*) {}
 static void stream_callback(hipStream_t, hipError_t, void*) {}
 
 // on_thread does some work on the thread with this number, and waits for it.
-#include <functional>
 #include <condition_variable>
+#include <functional>
 #include <map>
 #include <thread>
 static void on_thread(int number, std::function<void()> work) {

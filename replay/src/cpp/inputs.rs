@@ -13,6 +13,8 @@ use crate::process::{
 
 /// The most elements of an output array. A count that asks for more is garbage.
 const MAX_ROOM: u64 = 1 << 20;
+/// The one struct that has a constructor, and does not start as zeros.
+const DIM3: &str = "dim3";
 /// Stands for a pointer that could not be read.
 const UNREADABLE: u64 = 0x1000;
 
@@ -78,6 +80,10 @@ impl Statement<'_> {
         value: &Value,
     ) -> Result<String> {
         Ok(match (ty, value) {
+            (Type::Struct(record), Value::Struct(members)) if record.name == DIM3 => {
+                let sizes = members.iter().map(|it| it.value.bits().unwrap_or(0).to_string());
+                format!("dim3({})", sizes.collect::<Vec<_>>().join(", "))
+            }
             (Type::Struct(_), _) => {
                 let ty_name = syntax::unversioned(spelling.trim_start_matches("const "));
                 self.variable(hint, &ty_name, ty, value)?
@@ -201,7 +207,7 @@ impl Statement<'_> {
     /// Sets a zeroed place to a value.
     fn assign(&mut self, place: &str, spelling: &str, ty: &Type, value: &Value) -> Result<()> {
         match (ty, value) {
-            (Type::Struct(record), Value::Struct(members)) => {
+            (Type::Struct(record), Value::Struct(members)) if record.name != DIM3 => {
                 for member in members.iter() {
                     if let Some(field) = record.field(&member.name) {
                         let place = format!("{place}.{}", field.name);
@@ -224,9 +230,8 @@ impl Statement<'_> {
                     bytes.len()
                 ));
             }
-            // Enumerators are spelled out, since their numbers differ from version to version, and
-            // the members of a `dim3` start at 1.
-            (_, Value::Int { bits: 0, .. }) if !place.contains("Dim.") => {}
+            // Enumerators are spelled out, since their numbers differ from version to version.
+            (_, Value::Int { bits: 0, .. }) => {}
             (
                 _,
                 Value::Null | Value::Address(0) | Value::Token(0) | Value::Handle { value: 0, .. },

@@ -135,9 +135,8 @@ impl Statement<'_> {
                 Some(variable) => format!("&{}", variable.name),
                 None => {
                     let argument = self.argument(field, &member.value)?;
-                    outputs.extend(
-                        call.outputs.get(field.name).map(|it| (field, argument.clone(), it)),
-                    );
+                    let output = call.outputs.iter().find(|output| output.name == member.name);
+                    outputs.extend(output.map(|output| (field, argument.clone(), output)));
                     argument
                 }
             };
@@ -149,8 +148,8 @@ impl Statement<'_> {
         }
         let line = self.take_result(made) + ";";
         self.lines.push(line);
-        for (field, argument, value) in outputs {
-            self.output(field, &argument, value);
+        for (field, argument, output) in outputs {
+            self.output(field, &argument, output);
         }
         self.leave();
         self.check_read_backs()

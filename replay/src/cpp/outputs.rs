@@ -4,7 +4,7 @@ use std::mem;
 
 use anyhow::Result;
 use hiptape_api::model::{Effect, Field, Life, MemoryKind, Nature, Role, Type};
-use hiptape_trace::{AttachmentKind, Value};
+use hiptape_trace::{AttachmentKind, Member, Value};
 
 use super::globals::Variable;
 use super::{Statement, syntax};
@@ -44,13 +44,17 @@ impl Statement<'_> {
     }
 
     /// Takes in the output behind a parameter that was given as `argument`.
-    pub(super) fn output(&mut self, field: &Field, argument: &str, value: &Value) {
+    pub(super) fn output(&mut self, field: &Field, argument: &str, output: &Member) {
+        // What a call left alone is the program's own, as is the configuration that it gets back.
+        let is_echo = output.unchanged || self.function.name == "__hipPopCallConfiguration";
+        let (nature, value) =
+            (if is_echo { Nature::Volatile } else { field.nature }, &output.value);
         match (field.ty, argument.strip_prefix('&')) {
             _ if argument.starts_with('(') => {}
             (Type::Pointer { to, count: None, .. }, Some(place)) => {
-                self.examine(place, &syntax::pointee(field.spelling, to), to, field.nature, value);
+                self.examine(place, &syntax::pointee(field.spelling, to), to, nature, value);
             }
-            _ => self.examine(argument, field.spelling, field.ty, field.nature, value),
+            _ => self.examine(argument, field.spelling, field.ty, nature, value),
         }
     }
 
@@ -78,12 +82,15 @@ impl Statement<'_> {
                 self.returned.entry(address).or_insert_with(|| Returned::In(place.to_owned()));
             }
             (_, Value::Handle { .. }) if let Some((handle, life)) = Handle::of(value) => {
-                // A handle that was seen before may have been given out again.
-                let is_new = life == Life::Create || !self.globals.handles.contains_key(&handle);
-                if self.call.succeeded() && (is_new || self.function.area != "graph") {
-                    let variable = self.keep_handle(handle, spelling);
-                    self.lines.push(format!("{} = {place};", variable.name));
-                }
+                let known = self.globals.handles.get(&handle).filter(|it| it.ty == spelling);
+                let variable = match known.filter(|_| life != Life::Create) {
+                    _ if !self.call.succeeded() => return,
+                    // Another runtime may list the same handles in another order.
+                    Some(_) if place.ends_with(']') => return,
+                    Some(variable) => variable.clone(),
+                    None => self.keep_handle(handle, spelling),
+                };
+                self.lines.push(format!("{} = {place};", variable.name));
             }
             _ if nature == Nature::Exact => {
                 let check = self.check(place, spelling, ty, value);

@@ -49,6 +49,9 @@ impl Builder<'_> {
                 (Value::Text(path), _) if field.nature == Nature::File && !path.is_empty() => {
                     put(place, self.file()?);
                 }
+                (Value::Text(text), _) if field.nature == Nature::Fact => {
+                    put(place, self.storage.hold(self.world.opaque(text)));
+                }
                 (&Value::Out { address, room: None }, Type::Pointer { to, .. })
                     if !is_literal(address) =>
                 {
@@ -82,7 +85,7 @@ impl Builder<'_> {
             }
             (Type::Array { of, .. }, Value::List(items)) => return self.elements(of, items, place),
             (Type::Chars(_) | Type::Bytes(_), Value::Text(bytes) | Value::Bytes(bytes)) => {
-                place.iter_mut().zip(bytes).for_each(|(place, byte)| *place = *byte);
+                copy(place, self.world.opaque(bytes));
                 return Ok(());
             }
             (_, Value::Null) => 0,
@@ -204,8 +207,7 @@ impl Builder<'_> {
         let mut packed = vec![0; size];
         for argument in arguments {
             let bytes = self.argument(argument)?.unwrap_or_default();
-            let place = &mut packed[argument.layout.offset as usize..];
-            place.iter_mut().zip(bytes).for_each(|(place, byte)| *place = byte);
+            copy(&mut packed[argument.layout.offset as usize..], &bytes);
         }
         let (buffer, size) = (self.storage.hold(&packed), self.words(&[size as u64]));
         let tags =
@@ -240,5 +242,11 @@ impl Builder<'_> {
 
 /// Writes the low bytes of a number.
 fn put(place: &mut [u8], bits: u64) {
-    place.iter_mut().zip(bits.to_le_bytes()).for_each(|(place, byte)| *place = byte);
+    copy(place, &bits.to_le_bytes());
+}
+
+/// Copies as many bytes as both have.
+fn copy(place: &mut [u8], bytes: &[u8]) {
+    let size = place.len().min(bytes.len());
+    place[..size].copy_from_slice(&bytes[..size]);
 }

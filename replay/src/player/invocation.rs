@@ -1,6 +1,6 @@
 //! One call, ready to be made on any thread, and what it returned.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
@@ -55,9 +55,9 @@ impl Invocation {
         Some(read(self.result, bytes) as i64)
     }
 
-    /// The handles and addresses that a successful call returned.
+    /// What a successful call returned that later calls may take.
     pub(super) fn counterparts(&self, call: &Call, recorded: &Function) -> Counterparts {
-        let mut outputs = Outputs { frame: self.frame, found: Counterparts::new() };
+        let mut outputs = Outputs { frame: self.frame, found: Counterparts::default() };
         for member in call.outputs.iter() {
             if let Some(field) = parameter(call, recorded, self.function.params, &member.name) {
                 outputs.behind(field.ty, &member.value, self.frame + field.offset as u64);
@@ -79,6 +79,13 @@ struct Outputs {
 impl Outputs {
     /// Follows pointers, which are a parameter or what the runtime stored through one.
     fn behind(&mut self, ty: &Type, recorded: &Value, at: u64) {
+        if let (Type::TextBuffer { .. }, Value::Text(text), start @ 1..) =
+            (ty, recorded, read(at, ty.size()))
+        {
+            // SAFETY: the buffer is in the call's storage, where a zero follows it.
+            let replayed = unsafe { CStr::from_ptr(start as *const _) };
+            self.found.opaque.insert(text.clone(), replayed.to_bytes().to_vec());
+        }
         let Type::Pointer { to, count, .. } = ty else { return self.inline(ty, recorded, at) };
         match (read(at, ty.size()), count, recorded) {
             (0, ..) | (_, _, Value::Null | Value::Unreadable(_) | Value::Omitted) => {}
@@ -101,8 +108,12 @@ impl Outputs {
             ) => {
                 let counterpart = read(at, ty.size());
                 if counterpart != 0 {
-                    self.found.entry(*value).or_insert(counterpart);
+                    self.found.words.entry(*value).or_insert(counterpart);
                 }
+            }
+            (&Type::Bytes(size), Value::Bytes(bytes)) if bytes.iter().any(|&byte| byte != 0) => {
+                let replayed = (at..).take(size).map(|at| read(at, 1) as u8);
+                self.found.opaque.insert(bytes.clone(), replayed.collect());
             }
             (Type::Struct(record), Value::Struct(members)) => {
                 for member in members.iter() {

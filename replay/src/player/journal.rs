@@ -45,6 +45,8 @@ pub(crate) enum Event {
     UploadedAddresses { call: u64 },
     /// The wait after this launch gave an error.
     Faulted { call: u64, error: String },
+    /// This call stalled, and what it read back on the tape was written for it.
+    Released { call: u64 },
     /// The call at the position did not return in time.
     Hung,
     /// The recorded addresses are in use in this process.

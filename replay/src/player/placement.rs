@@ -53,7 +53,7 @@ impl Placement {
                 let placed = helper.run(device, move |hip| map(hip, address, size, device));
                 Some(placed.map(|placed| {
                     self.placed.insert(address, placed);
-                    Counterparts::from([(address, address)])
+                    Counterparts { words: [(address, address)].into(), ..Default::default() }
                 }))
             }
             Effect::Frees(address) => {
@@ -61,7 +61,7 @@ impl Placement {
                 Some(
                     helper
                         .run(placed.device, move |hip| unmap(hip, placed))
-                        .map(|()| HashMap::new()),
+                        .map(|()| Counterparts::default()),
                 )
             }
             _ => None,

@@ -71,7 +71,7 @@ impl Session {
             stand_ins,
             flights: Vec::new(),
             last_lanes: HashMap::new(),
-            watchdog: Watchdog::start(job.journal, options.timeout)?,
+            watchdog: Watchdog::start(job.journal, job.tape.clone(), options.timeout)?,
             placement: placement.map(|it| Helper::recorded(hip).map(|on| (it, on))).transpose()?,
             synchronizer: options.sync_launches.then(|| Helper::unrecorded(hip)).transpose()?,
             devices: HashMap::new(),
@@ -130,7 +130,7 @@ impl Session {
                 true => Duration::ZERO,
             };
             if !patience.is_zero() {
-                self.watchdog.attend(&flight.call);
+                self.attend(&flight.call);
             }
             match flight.landed.recv_timeout(patience) {
                 Ok(invocation) => self.finish(&flight.call, flight.recorded, invocation),
@@ -139,13 +139,18 @@ impl Session {
         }
     }
 
+    fn attend(&self, call: &Call) {
+        self.watchdog.attend(call, self.world.shared_read_backs(call));
+    }
+
     fn play(&mut self, call: Call) -> io::Result<()> {
-        self.watchdog.attend(&call);
-        let Some(recorded) = call.model(self.job.tape.abi()) else {
+        let recorded = call.model(self.job.tape.abi());
+        recorded.inspect(|recorded| self.world.enter(&call, recorded));
+        self.attend(&call);
+        let Some(recorded) = recorded else {
             return self
                 .pass_over(&call, "this hiptape does not know the function".to_owned().into());
         };
-        self.world.enter(&call, recorded);
         let invocation = match self.prepare(&call, recorded) {
             Ok(invocation) => invocation,
             Err(why) => {

@@ -1,19 +1,25 @@
 //! The replay's counterpart of each recorded handle and address.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::{io, mem, ptr};
 
-use hiptape_api::model::{Function, Life, MemoryKind};
-use hiptape_trace::{Call, Region};
+use hiptape_api::model::{Effect, Function, Life, MemoryKind};
+use hiptape_trace::{Attachment, AttachmentKind, Call, Region};
 
 use super::journal::Obstacle;
 use super::storage::{Pages, Storage};
+use super::watchdog::Shared;
 use crate::process::{
-    Birth, Block, Handle, Ledger, OWN_HANDLE_BYTES, Origin, PAGE, Place, Ranges, end_of,
+    Birth, Block, Handle, Ledger, OWN_HANDLE_BYTES, Origin, PAGE, Place, Ranges, end_of, has_effect,
 };
 
-/// The handles and addresses that a call returned in the replay, by those that it returned on the tape.
-pub(super) type Counterparts = HashMap<u64, u64>;
+/// What a call returned in the replay, by what it returned on the tape.
+#[derive(Default)]
+pub(super) struct Counterparts {
+    pub(super) words: HashMap<u64, u64>,
+    /// Text and opaque bytes, such as a bus id or an IPC handle, which the program may hand back.
+    pub(super) opaque: HashMap<Vec<u8>, Vec<u8>>,
+}
 
 /// Translates from the recorded process to this one. What the replay failed to make has no counterpart.
 pub(super) struct World {
@@ -22,9 +28,12 @@ pub(super) struct World {
     handles: HashMap<Handle, Option<u64>>,
     /// The recorded handle that each of the replay's stands for.
     owners: HashMap<u64, Handle>,
+    opaque: HashMap<Vec<u8>, Vec<u8>>,
     /// A stand-in for each run of the program's own memory, by its start.
     host: BTreeMap<u64, Pages>,
     host_ranges: Ranges,
+    /// The addresses in pinned and managed memory that a copy has used.
+    copied: HashSet<u64>,
     guard: Pages,
     own_handles: Storage,
 }
@@ -37,8 +46,10 @@ impl World {
             ledger: Ledger::default(),
             handles: HashMap::new(),
             owners: HashMap::new(),
+            opaque: HashMap::new(),
             host: stand_ins.collect::<io::Result<_>>()?,
             host_ranges,
+            copied: HashSet::new(),
             guard: Pages::guard(2 * PAGE)?,
             own_handles: Storage::default(),
         })
@@ -67,6 +78,11 @@ impl World {
                 })
             }
         }
+    }
+
+    /// Bytes that describe the machine or the moment: the replay's, if a call returned these.
+    pub(super) fn opaque<'a>(&'a self, recorded: &'a [u8]) -> &'a [u8] {
+        self.opaque.get(recorded).map_or(recorded, Vec::as_slice)
     }
 
     /// An address that cannot be read, aligned like `address`.
@@ -130,28 +146,49 @@ impl World {
         self.address(address).ok().filter(|_| is_host_visible)
     }
 
+    /// The read-backs of a call that no copy brought: changes to memory that kernels can reach.
+    pub(super) fn shared_read_backs(&self, call: &Call) -> Shared {
+        let changes =
+            call.attachments.iter().filter(|Attachment { kind, region, payload, .. }| {
+                *kind == AttachmentKind::ReadBack
+                    && region.width == payload.size()
+                    && !self.copied.contains(&region.address)
+                    && self.ledger.holder(region.address, region.width).is_some()
+            });
+        let in_replay = |it: &Attachment| self.writable(it.region.address, it.region.width);
+        changes.filter_map(|change| Some((in_replay(change)?, change.payload.clone()))).collect()
+    }
+
     pub(super) fn enter(&mut self, call: &Call, function: &Function) {
         self.ledger.enter(call, function, |_| None);
+        if has_effect!(function, Effect::Writes(_)) {
+            for (address, _) in self.ledger.extents(call, function) {
+                if self.ledger.holder(address, 1).is_some() && self.writable(address, 1).is_some() {
+                    self.copied.insert(address);
+                }
+            }
+        }
     }
 
     /// Takes in what a call made. `made` is `None` if it did not succeed in the replay.
     pub(super) fn leave(&mut self, call: &Call, function: &Function, made: Option<&Counterparts>) {
         Handle::for_each_returned(call, |handle, life| self.bind(handle, life, made));
+        self.opaque.extend(made.into_iter().flat_map(|made| made.opaque.clone()));
         let mut ledger = mem::take(&mut self.ledger);
         ledger.leave(call, function, |Birth { origin, anchor, size }| match origin {
             Origin::Memory(MemoryKind::Registered) => self.host_address(anchor, size),
-            _ => made?.get(&anchor).copied(),
+            _ => made?.words.get(&anchor).copied(),
         });
         self.ledger = ledger;
     }
 
     fn bind(&mut self, handle: Handle, life: Life, made: Option<&Counterparts>) {
-        let counterpart = made.and_then(|made| made.get(&handle.value).copied());
+        let counterpart = made.and_then(|made| made.words.get(&handle.value).copied());
         if life != Life::Create
             && let Some(&Some(known)) = self.handles.get(&handle)
         {
             // A list of known handles in another order, or no answer, is no reason to think again.
-            let is_among = |made: &Counterparts| made.values().any(|&value| value == known);
+            let is_among = |made: &Counterparts| made.words.values().any(|&value| value == known);
             if counterpart.is_none_or(|it| it == known) || made.is_some_and(is_among) {
                 return;
             }

@@ -114,11 +114,11 @@ impl Survey {
         if &*call.function == "hipGetDeviceCount" {
             self.gpus_counted = call.outputs.get("count").and_then(Value::bits);
         }
-        for member in call.args.iter() {
-            if let Value::Int { bits: ordinal @ ..64, role: Role::Device, .. } = member.value {
+        walk(&call.args, |value| {
+            if let Value::Int { bits: ordinal @ ..64, role: Role::Device, .. } = *value {
                 self.gpus_used = self.gpus_used.max(ordinal + 1);
             }
-        }
+        });
     }
 }
 

@@ -4,6 +4,7 @@ mod dependencies;
 mod search;
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
@@ -74,9 +75,10 @@ impl Replayer {
             timeout: self.options.timeout.min(start.elapsed().max(MIN_TIMEOUT)),
             part: folder.path().join("part.tape"),
         };
-        let (mut answers, mut fewest) = (HashMap::<Calls, bool>::new(), difference.call + 1);
+        let (mut answers, mut fewest) = (HashMap::new(), difference.call + 1);
         let mut test = |calls: &Calls| {
-            if !answers.contains_key(calls) && start.elapsed() < time_limit {
+            let key = answers.hasher().hash_one(calls);
+            if !answers.contains_key(&key) && start.elapsed() < time_limit {
                 let stage =
                     format!("trial {}, down to {}", answers.len() + 1, count(fewest, "call"));
                 progress(Progress {
@@ -86,9 +88,9 @@ impl Replayer {
                 });
                 let passes = trial.passes(calls)?;
                 fewest = if passes { calls.len() as u64 } else { fewest };
-                answers.insert(calls.clone(), passes);
+                answers.insert(key, passes);
             }
-            Ok(answers.get(calls).copied())
+            Ok(answers.get(&key).copied())
         };
         let dependencies = Dependencies::up_to(&self.tape, difference.call);
         let (kept, minimal) = Search::run(&dependencies, difference.call, &mut test)?;

@@ -16,8 +16,6 @@ use crate::process::{is_crash, reads_last_error, was_not_ready};
 
 /// The most findings, and the most gaps, that a report holds.
 const MAX_FINDINGS: usize = 100_000;
-/// How many of the runtime's last lines a report of a crash holds.
-const OUTPUT_LINES: usize = 5;
 /// How many calls are compared between two reports of progress.
 const PROGRESS_STEP: u64 = 1 << 14;
 
@@ -289,10 +287,6 @@ impl<'a> Comparison<'a> {
             }
             (None, None) => {}
         }
-        let lines: Vec<_> =
-            self.run.stderr.lines().filter(|line| !line.trim().is_empty()).collect();
-        let tail = &lines[lines.len().saturating_sub(OUTPUT_LINES)..];
-        self.report.runtime_output = tail.iter().map(|&line| line.to_owned()).collect();
     }
 
     fn find_aftermath(&mut self, call: &Call, what: String) {
@@ -310,6 +304,13 @@ impl<'a> Comparison<'a> {
                         self.find_aftermath(&call, format!("waiting for it gave {error}"));
                     }
                 }
+                Event::Released { call } if self.report.findings.iter().any(|it| it.call >= *call) || self.run.death.is_some() => {
+                    let reason = "it stalled, perhaps for a flag that the CPU set, and its read-back was written for it";
+                    self.report.unsupported.push(Gap { call: Some(*call), function: None, reason: reason.to_owned() });
+                }
+                Event::Released { call } => self.report.notes.push(format!(
+                    "call {call} stalled until its read-back was written for it, as if the CPU had set a flag for a kernel"
+                )),
                 Event::Finished { calls } if *calls != self.reached && !was_cut_short => {
                     let reason = format!("the replay's own tape ends at call {}", self.reached);
                     self.report.unsupported.push(Gap::general(reason));
@@ -321,6 +322,14 @@ impl<'a> Comparison<'a> {
             self.account_for_death(death);
         }
         self.report.passed_over.extend(self.in_flight.iter().map(|call| call.index));
+        if self
+            .report
+            .findings
+            .iter()
+            .any(|it| !matches!(it.kind, FindingKind::Value | FindingKind::Absent))
+        {
+            self.report.runtime_output = explain::excerpt(&self.run.stderr);
+        }
         self.add_notes();
         self.judge();
         explain::findings(&self.replayer.tape, &mut self.report.findings);
@@ -328,6 +337,9 @@ impl<'a> Comparison<'a> {
 
     fn add_notes(&mut self) {
         let mut notes = Vec::new();
+        if let Some(device) = self.replayer.fact("device").filter(|it| *it != self.report.device) {
+            notes.push(format!("the tape is from {device}; a difference may be the GPU's"));
+        }
         for (obstacle, what) in [
             (Obstacle::Substituted, "placed at the recorded addresses by other calls"),
             (Obstacle::Compiles, "for the run-time compiler, whose code is on the tape"),

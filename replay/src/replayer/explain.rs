@@ -45,6 +45,16 @@ pub(super) fn result(call: &Call) -> String {
     }
 }
 
+/// The first and the last lines of what a runtime printed.
+pub(super) fn excerpt(stderr: &str) -> Vec<String> {
+    const LINES_AT_EACH_END: usize = 4;
+    let mut lines: Vec<_> = stderr.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    if lines.len() > 2 * LINES_AT_EACH_END {
+        lines.splice(LINES_AT_EACH_END..lines.len() - LINES_AT_EACH_END, ["..."]);
+    }
+    lines.into_iter().map(str::to_owned).collect()
+}
+
 /// The name of each function handle.
 #[derive(Default)]
 struct KernelNames(HashMap<u64, Vec<u8>>);

@@ -12,9 +12,9 @@ use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use hiptape_record::{Recorded, Recording};
-use hiptape_runtimes::{Device, Launch, Runtime};
-use hiptape_trace::Tape;
+use hiptape_runtimes::{Device, Launch, Runtime, Version};
 use hiptape_trace::diff::Tolerance;
+use hiptape_trace::{Note, Tape};
 
 use self::comparison::Run;
 pub(crate) use self::report::count;
@@ -25,6 +25,10 @@ use crate::{Kernels, Options, code};
 
 /// How often a player is started in the hope that the recorded addresses are free in it.
 const ATTEMPTS: usize = 8;
+/// Before it there is no virtual memory API, or one under which uploads do not arrive.
+const FIRST_THAT_PLACES_MEMORY: Version = Version::new(6, 2, 0);
+/// The most GPUs that the simulator has.
+const MAX_GPUS: u32 = 16;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Where a tape is replayed.
@@ -86,7 +90,7 @@ impl Replayer {
         progress: &dyn Fn(Progress<'_>),
     ) -> Result<Report> {
         let mut report = Report::new(self, target);
-        if let Some(gap) = self.unfit_code(target) {
+        if let Some(gap) = self.unfit_code(target).or_else(|| self.unfit_runtime(target)) {
             return Ok(report.refused(gap));
         }
         for _ in 0..ATTEMPTS {
@@ -110,6 +114,14 @@ impl Replayer {
         bail!("the recorded addresses were in use in {ATTEMPTS} new processes")
     }
 
+    /// What the launcher noted on the tape under this name.
+    fn fact(&self, wanted: &str) -> Option<&str> {
+        self.tape.notes().iter().find_map(|note| match note {
+            Note::Fact { name, value } if name == wanted => Some(value.as_str()),
+            _ => None,
+        })
+    }
+
     /// The first image that the target cannot run.
     fn unfit_code(&self, target: &Target) -> Option<Gap> {
         let mut images = self.survey.images.iter().filter(|it| self.options.reaches(it.call));
@@ -121,6 +133,15 @@ impl Replayer {
                 }
             });
             Some(Gap::at(image.call, &image.function, checked.err()?))
+        })
+    }
+
+    fn unfit_runtime(&self, Target { runtime, .. }: &Target) -> Option<Gap> {
+        let is_old = runtime.version().is_some_and(|version| version < FIRST_THAT_PLACES_MEMORY);
+        (self.options.same_addresses && is_old).then(|| {
+            Gap::general(format!(
+                "{runtime} cannot place memory at given addresses; ROCm 6.2 and later can"
+            ))
         })
     }
 
@@ -140,9 +161,10 @@ impl Replayer {
         let mut launch = Launch::new(runtime, device, env::current_exe()?).args(arguments);
         // The user's word comes first, and then the recorded program's.
         if !matches!(device, Device::Sim { gpus: Some(_) })
-            && let Some(gpus) = self.survey.gpus()
+            && let Some(gpus) =
+                self.fact("gpus").and_then(|it| it.parse().ok()).or(self.survey.gpus())
         {
-            launch = launch.gpus(gpus);
+            launch = launch.gpus(MAX_GPUS.min(gpus));
         }
         let recording = Recording::new(launch.current_dir(folder), folder.join("replay.tape"));
 

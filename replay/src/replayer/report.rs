@@ -33,7 +33,7 @@ pub struct Report {
     pub unsupported: Vec<Gap>,
     /// What else the reader should know of this replay.
     pub notes: Vec<String>,
-    /// The last lines that the runtime printed, if it crashed.
+    /// Some of what the runtime printed, if it crashed, hung or met a fault.
     pub runtime_output: Vec<String>,
     /// The functions of which a successful call was replayed with no difference.
     pub functions_replayed: BTreeSet<String>,
@@ -141,14 +141,14 @@ impl Report {
 
     /// The verdict in a few words.
     pub(crate) fn summary(&self) -> String {
-        match (self.verdict, self.findings.first(), self.unsupported.first()) {
-            (Verdict::Same, ..) if self.compared == self.calls => {
+        match (self.verdict, self.findings.first()) {
+            (Verdict::Same, _) if self.compared == self.calls => {
                 format!("all {} as recorded", count(self.calls, "call"))
             }
-            (Verdict::Same, ..) => {
+            (Verdict::Same, _) => {
                 format!("{} of {} as recorded", self.compared, count(self.calls, "call"))
             }
-            (Verdict::Different, Some(first), _) => {
+            (Verdict::Different, Some(first)) => {
                 format!(
                     "differs from the tape at call {}, {}",
                     first.call,
@@ -173,7 +173,7 @@ impl fmt::Display for Report {
             writeln!(f, "\nand {} more; `--json` lists them", self.findings.len() - MAX_SHOWN)?;
         }
         if !self.runtime_output.is_empty() {
-            writeln!(f, "\nthe runtime printed:")?;
+            writeln!(f, "\nthe replay printed:")?;
             self.runtime_output.iter().try_for_each(|line| writeln!(f, "  {}", printable(line)))?;
         }
         self.unsupported.iter().take(MAX_SHOWN).try_for_each(|gap| writeln!(f, "{gap}"))?;
@@ -202,8 +202,10 @@ impl fmt::Display for Finding {
 impl fmt::Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("unsupported: ")?;
-        if let Some((call, function)) = self.call.zip(self.function.as_ref()) {
-            write!(f, "call {call}, {}: ", printable(function))?;
+        match (self.call, &self.function) {
+            (Some(call), Some(function)) => write!(f, "call {call}, {}: ", printable(function))?,
+            (Some(call), None) => write!(f, "call {call}: ")?,
+            (None, _) => {}
         }
         printable(&self.reason).fmt(f)
     }

@@ -7,3 +7,4 @@ mod runtime;
 mod shell;
 mod signals;
 mod support;
+mod triage;

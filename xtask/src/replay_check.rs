@@ -1,0 +1,129 @@
+//! `cargo xtask replay-check`
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use hiptape_runtimes::CATALOGUE;
+use hiptape_trace::Tape;
+use hiptape_trace::diff::{self, Difference};
+use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::{suite, workspace};
+
+const EXCEPTIONS: &str = "snapshots/replay-exceptions.toml";
+
+/// Replay each scenario's tapes on every runtime, and expect the differences that its own runs show
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Only the cases whose name holds this
+    #[arg(default_value = "")]
+    filter: String,
+    /// What `cargo xtask test --runtime all --keep-tapes DIR` left
+    #[arg(long, value_name = "DIR")]
+    tapes: PathBuf,
+    /// Only a fixed sample of one replay in N
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
+    one_in: u64,
+    /// Only replay each tape on its own runtime
+    #[arg(long)]
+    own: bool,
+}
+
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
+    let exceptions = fs::read_to_string(workspace::root().join(EXCEPTIONS))?;
+    let exceptions: BTreeMap<String, String> = toml::from_str(&exceptions).context(EXCEPTIONS)?;
+    let hiptape = suite::build_program("hiptape", false)?;
+    let (mut agreed, mut excused, mut failed) = (0, 0, 0);
+    for (case, tapes) in cases(&args.tapes)?.iter().filter(|(case, _)| case.contains(&args.filter))
+    {
+        let exception = exceptions.iter().find(|(start, _)| case.starts_with(*start));
+        for ((from, tape), (on, rerun)) in
+            tapes.iter().flat_map(|a| tapes.iter().map(move |b| (a, b)))
+        {
+            let name = format!("{case}, from {from} on {on}");
+            if !xxh3_64(name.as_bytes()).is_multiple_of(args.one_in) || (args.own && from != on) {
+                continue;
+            }
+            match (check(&hiptape, tape, on, rerun).with_context(|| name.clone())?, exception) {
+                (None, _) => agreed += 1,
+                (Some(_), Some((_, reason))) => {
+                    excused += 1;
+                    println!("excused  {name}: {reason}");
+                }
+                (Some(problem), None) => {
+                    failed += 1;
+                    println!("FAILED   {name}: {problem}");
+                }
+            }
+        }
+    }
+    println!("{agreed} replays agree, {excused} are excused in {EXCEPTIONS}, and {failed} fail");
+    Ok(ExitCode::from(u8::from(failed > 0 || agreed == 0)))
+}
+
+/// Each case's tapes, by the release that they were recorded on.
+fn cases(folder: &Path) -> Result<BTreeMap<String, Vec<(String, PathBuf)>>> {
+    let mut cases = BTreeMap::<_, Vec<_>>::new();
+    for version in CATALOGUE.iter().map(|release| release.version.to_string()) {
+        let Ok(areas) = fs::read_dir(folder.join(&version)) else { continue };
+        for area in areas {
+            for tape in fs::read_dir(area?.path())? {
+                let tape = tape?.path();
+                let case = tape.strip_prefix(folder.join(&version))?.with_extension("");
+                cases.entry(case.display().to_string()).or_default().push((version.clone(), tape));
+            }
+        }
+    }
+    Ok(cases)
+}
+
+/// Replays `tape` on a runtime, and says how that is not like `rerun`, the case's own run there.
+fn check(hiptape: &Path, tape: &Path, runtime: &str, rerun: &Path) -> Result<Option<String>> {
+    let options = diff::Options { keep: usize::MAX, ..Default::default() };
+    let differences = diff::compare(&Tape::open(tape)?, &Tape::open(rerun)?, &options).differences;
+    let index = |it: &Difference| it.left.iter().chain(&it.right).map(|call| call.index).next();
+    // Once the program asks for something else, its run says nothing about the replay.
+    let parting = differences.iter().filter(|it| !is_answer(it)).filter_map(index).min();
+    let is_before_parting = |call: &u64| parting.is_none_or(|parting| *call < parting);
+    let expected: BTreeSet<_> =
+        differences.iter().filter_map(index).filter(is_before_parting).collect();
+    if parting == Some(0) {
+        return Ok(None);
+    }
+
+    let mut replay = Command::new(hiptape);
+    replay.arg("replay").arg(tape).args(["--device", "sim", "--runtime", runtime]);
+    replay.args(["--keep-going", "--json", "--timeout", "10"]);
+    replay.args(parting.map(|parting| format!("--stop-at={}", parting - 1)));
+    let output = replay.output()?;
+    let Ok(report) = serde_json::from_slice::<Value>(&output.stdout) else {
+        return Ok(Some(String::from_utf8_lossy(&output.stderr).trim().to_owned()));
+    };
+    if let Some(gap) = report["unsupported"].get(0) {
+        return Ok(Some(format!("unsupported: {gap}")));
+    }
+    let findings = report["findings"].as_array().context("the report has no findings")?;
+    let found: BTreeSet<_> =
+        findings.iter().filter_map(|finding| finding["call"].as_u64()).collect();
+    Ok(found.symmetric_difference(&expected).next().map(|&call| {
+        match findings.iter().find(|finding| finding["call"] == call) {
+            Some(finding) => format!("only the replay has {finding}"),
+            None => format!("the replay misses the difference at call {call}"),
+        }
+    }))
+}
+
+/// Whether the runtimes were asked the same, and answered differently.
+fn is_answer(difference: &Difference) -> bool {
+    let Difference { left: Some(left), right: Some(right), field: Some(field), .. } = difference
+    else {
+        return false;
+    };
+    let name = field.path.split(['.', '[']).next().unwrap_or_default();
+    matches!(name, "result" | "read_back")
+        || left.outputs.iter().chain(&right.outputs).any(|(output, _)| **output == *name)
+}
