@@ -52,9 +52,9 @@ pub(super) fn allocate(driver: &Driver, arguments: &mut Allocate) -> Result {
 /// Whether a runtime has just mapped these pages for its own use, as it does for signals. The
 /// queues' brake works only on memory that the GPUs reach through another mapping than the CPU.
 fn may_hold_signals(arguments: &Allocate) -> bool {
-    const LARGEST_BLOCK_OF_SIGNALS: u64 = 1 << 20;
+    const LARGEST_BLOCK_OF_SIGNALS: u64 = 2 << 20;
     arguments.address == arguments.mmap_offset
-        && arguments.flags & (Allocation::UNCACHED | Allocation::EXECUTABLE) == Allocation::UNCACHED
+        && arguments.flags & Allocation::UNCACHED != 0
         && arguments.size <= LARGEST_BLOCK_OF_SIGNALS
 }
 

@@ -25,7 +25,6 @@ impl Allocation {
     pub(crate) const REGISTERS: u32 = 1 << 4;
     pub(crate) const UNCACHED: u32 = 1 << 25;
     pub(crate) const MAPPED_TWICE: u32 = 1 << 27;
-    pub(crate) const EXECUTABLE: u32 = 1 << 30;
     pub(crate) const WRITABLE: u32 = 1 << 31;
 }
 

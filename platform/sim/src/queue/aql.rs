@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU16, AtomicU64, Ordering};
 
 use super::failure::{Exception, Stop};
-use super::{Engine, Queue, kernels};
+use super::{Queue, kernels};
 use crate::ioctl::plain_structs;
-use crate::memory::{Fault, Kind, Pinned};
+use crate::memory::{Fault, Pinned};
 use crate::{clock, report};
 
 const PACKET_SIZE: u64 = 64;
@@ -42,23 +42,13 @@ pub(super) fn packet_address(queue: &Queue, index: u64) -> u64 {
     queue.layout.ring + index.wrapping_mul(PACKET_SIZE) % queue.layout.ring_size
 }
 
-/// The memory that holds the signals of a queue's newest packets, which a program that waits for
-/// the queue is likely to be reading.
-pub(super) fn awaited_pages(queue: &Queue) -> Vec<Range<u64>> {
+/// The signals of a queue's newest packets, which a program that waits for it is likely to read.
+pub(super) fn awaited_signals(queue: &Queue) -> Vec<u64> {
     const NEWEST: u64 = 8;
 
-    if queue.engine != Engine::Compute {
-        return Vec::new();
-    }
-    let space = queue.space();
     let end = queue.write_pointer.load(Ordering::Acquire);
     let start = queue.read_pointer.load(Ordering::Acquire).max(end.saturating_sub(NEWEST));
-    (start..end)
-        .filter_map(|index| completion_signal(queue, index).ok())
-        .filter_map(|signal| space.region(signal, true).ok())
-        .filter(|region| region.kind() == Kind::Host)
-        .map(|region| region.addresses)
-        .collect()
+    (start..end).filter_map(|index| completion_signal(queue, index).ok()).collect()
 }
 
 /// Whether the next packet is only reserved. Runtimes move the write pointer first, and write the

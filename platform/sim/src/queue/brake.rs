@@ -16,12 +16,13 @@ use std::time::{Duration, Instant};
 use libc::pid_t;
 
 use super::userfault::Userfault;
-use super::{Queues, aql};
-use crate::os;
+use super::{Engine, Queue, Queues, aql, sdma};
+use crate::memory::Kind;
+use crate::os::{self, PAGE};
 
-/// How long work runs, with no more being submitted, before the brake is applied.
-const GRACE: Duration = Duration::from_micros(500);
-/// The longest that a thread is held. Its wait may have a time limit, or be for something else.
+/// A thread is held only so long, since its wait may have a time limit or be for something else.
+/// The time grows while it keeps spinning.
+const FIRST_HOLD: Duration = Duration::from_millis(1);
 const LONGEST_HOLD: Duration = Duration::from_millis(10);
 /// The processor time that a thread gets between two holds. One that is back at a signal within
 /// this much is spinning.
@@ -35,7 +36,7 @@ pub(super) struct Brake {
 }
 
 impl Brake {
-    /// Queues have work, and the program has stopped submitting more.
+    /// Queues have work that the program may be waiting for.
     pub(super) fn consider(&'static self, queues: &'static Queues) {
         let start = || {
             let gate = Gate::new()?;
@@ -76,12 +77,8 @@ impl Gate {
         _ = (&self.opened).read(&mut [0; 8]);
         // A signal that completes after it was listed finds the lock taken, and then opens the gate.
         let mut closed = self.closed.lock().unwrap();
-        *closed = queues
-            .doorbells
-            .busy_queues()
-            .iter()
-            .flat_map(|queue| aql::awaited_pages(queue))
-            .collect();
+        *closed =
+            queues.doorbells.busy_queues().iter().flat_map(|queue| awaited_pages(queue)).collect();
         closed.sort_by_key(|pages| pages.start);
         closed.dedup();
         closed.retain(|pages| self.userfault.stop_accesses(pages));
@@ -100,23 +97,31 @@ impl Gate {
     }
 
     fn operate(&self, queues: &Queues) {
+        let mut suspects = Vec::new();
         loop {
             thread::park();
             let rings = queues.doorbells.collect();
-            thread::sleep(GRACE);
-            let mut suspects = Vec::new();
-            while queues.doorbells.collect() == rings && self.close(queues) {
-                suspects = self.hold(&suspects);
+            let mut hold = FIRST_HOLD;
+            while queues.doorbells.collect() == rings {
+                let before = processor_times(&suspects);
+                if !self.close(queues) {
+                    break;
+                }
+                let stopped = self.hold(&before, hold);
+                if !stopped.is_empty() {
+                    suspects.clone_from(&stopped);
+                }
                 self.open();
-                let_run(&suspects);
+                let_run(&stopped);
+                hold = (hold * 4).min(LONGEST_HOLD);
             }
         }
     }
 
-    /// Waits while only `suspects` come to the gate, and do so at once. Returns all who came.
-    fn hold(&self, suspects: &[pid_t]) -> Vec<pid_t> {
-        let before = processor_times(suspects);
-        let deadline = Instant::now() + LONGEST_HOLD;
+    /// Waits while the only threads to come to the gate are those in `before`, and they come at
+    /// once. Returns all who came.
+    fn hold(&self, before: &BTreeMap<pid_t, Duration>, longest: Duration) -> Vec<pid_t> {
+        let deadline = Instant::now() + longest;
         let mut stopped = Vec::new();
         while let Some(left) = deadline.checked_duration_since(Instant::now())
             && let Some(thread) = self.userfault.next_stopped(left, Some(&self.opened))
@@ -128,6 +133,19 @@ impl Gate {
         }
         stopped
     }
+}
+
+/// The pages of the signals that a queue is about to complete. They hold nothing but signals.
+fn awaited_pages(queue: &Queue) -> Vec<Range<u64>> {
+    let signals = match queue.engine {
+        Engine::Compute => aql::awaited_signals(queue),
+        Engine::Copy => Vec::from_iter(sdma::awaited_signal(queue)),
+    };
+    let can_be_closed = |signal: &u64| {
+        queue.space().region(*signal, true).is_ok_and(|region| region.kind() == Kind::Host)
+    };
+    let page_of = |signal| signal / PAGE * PAGE;
+    signals.into_iter().filter(can_be_closed).map(page_of).map(|page| page..page + PAGE).collect()
 }
 
 /// Waits until `threads` have had a turn, which on a busy machine can take a while.

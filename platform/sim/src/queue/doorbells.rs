@@ -138,7 +138,7 @@ impl Doorbells {
             if seen != rings {
                 (rings, last_ring, store_pending) = (seen, Instant::now(), false);
             }
-            if trapped && !self.busy_queues().is_empty() {
+            if !store_pending && !self.busy_queues().is_empty() {
                 queues.brake.consider(queues);
             }
             let polling = (last_ring.elapsed() / 4).clamp(SHORTEST_SLEEP, LONGEST_SLEEP);

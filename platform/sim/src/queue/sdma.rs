@@ -4,6 +4,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use super::Queue;
 use super::failure::Stop;
+use crate::ioctl::plain_structs;
+use crate::memory::Fault;
 use crate::{clock, report};
 
 const NOP: u8 = 0;
@@ -29,63 +31,107 @@ fn join(low: u32, high: u32) -> u64 {
     u64::from(high) << 32 | u64::from(low)
 }
 
-/// Reads packets from the ring. Positions are in bytes and never wrap.
-struct Reader<'a> {
-    queue: &'a Queue,
-    position: u64,
+/// The length in bytes of the packet with this header, or `None` if it is not known.
+fn length(header: u32) -> Option<u64> {
+    let words = match (header as u8, (header >> 8) as u8) {
+        (NOP, _) => 1 + bits(header, 16, 14),
+        (TRAP, 0) => 2,
+        (TIMESTAMP, TIMESTAMP_GLOBAL) => 3,
+        (FENCE, 0) => 4,
+        (FILL, 0) | (CACHE_CONTROL, _) => 5,
+        (POLL, 0) => 6,
+        (COPY, COPY_LINEAR) => 7,
+        (ATOMIC, 0) => 8,
+        (COPY, COPY_RECTANGLE) => 13,
+        _ => return None,
+    };
+    Some(4 * words)
 }
 
-impl Reader<'_> {
-    /// The next words. Runtimes pad the ring so that no packet crosses its end.
-    fn take<const N: usize>(&mut self) -> Result<[u32; N], Stop> {
-        let layout = &self.queue.layout;
-        let words = self.queue.space().read(layout.ring + self.position % layout.ring_size)?;
-        self.position += 4 * N as u64;
-        Ok(words)
+/// A packet in a queue's ring. Runtimes pad the ring so that none crosses its end.
+struct Packet<'a> {
+    queue: &'a Queue,
+    address: u64,
+    header: u32,
+}
+
+impl<'a> Packet<'a> {
+    /// Positions are in bytes and never wrap.
+    fn at(queue: &'a Queue, position: u64) -> Result<Self, Fault> {
+        let address = queue.layout.ring + position % queue.layout.ring_size;
+        Ok(Self { queue, address, header: queue.space().read(address)? })
     }
+
+    fn opcode(&self) -> u8 {
+        self.header as u8
+    }
+
+    fn variant(&self) -> u8 {
+        (self.header >> 8) as u8
+    }
+
+    /// What follows the header.
+    fn body<const N: usize>(&self) -> Result<[u32; N], Fault> {
+        self.queue.space().read(self.address + 4)
+    }
+}
+
+/// The address of the signal value that the queue will change next.
+pub(super) fn awaited_signal(queue: &Queue) -> Option<u64> {
+    let mut position = queue.read_pointer.load(Ordering::Acquire);
+    while position < queue.write_pointer.load(Ordering::Acquire) {
+        let packet = Packet::at(queue, position).ok()?;
+        if packet.opcode() == ATOMIC {
+            return packet.body().ok().map(|[low, high]| join(low, high));
+        }
+        position += length(packet.header)?;
+    }
+    None
 }
 
 /// Runs the next packet. The write pointer only ever covers whole packets.
 pub(super) fn step(queue: &Queue) -> Result<(), Stop> {
     let space = queue.space();
-    let mut reader = Reader { queue, position: queue.read_pointer.load(Ordering::Relaxed) };
-    let [header] = reader.take()?;
-    match (header as u8, (header >> 8) as u8) {
-        (NOP, _) => reader.position += 4 * bits(header, 16, 14),
-        (COPY, COPY_LINEAR) => {
-            let [count, _, from_low, from_high, to_low, to_high] = reader.take()?;
+    let position = queue.read_pointer.load(Ordering::Relaxed);
+    let packet = Packet::at(queue, position)?;
+    let Some(len) = length(packet.header) else {
+        report::fatal_gap(format_args!("SDMA packet {}.{}", packet.opcode(), packet.variant()));
+    };
+    match packet.opcode() {
+        COPY if packet.variant() == COPY_RECTANGLE => copy_rectangle(&packet)?,
+        COPY => {
+            let [count, _, from_low, from_high, to_low, to_high] = packet.body()?;
             space.copy(join(to_low, to_high), join(from_low, from_high), bits(count, 0, 30) + 1)?;
         }
-        (COPY, COPY_RECTANGLE) => copy_rectangle(&mut reader, header)?,
-        (FENCE, 0) => {
-            let [low, high, value] = reader.take()?;
+        FENCE => {
+            let [low, high, value] = packet.body()?;
             space.word::<AtomicU32>(join(low, high), true)?.store(value, Ordering::Release);
             queue.driver.queues.announce();
         }
-        (TRAP, 0) => {
-            let [context] = reader.take()?;
-            // The runtime may have destroyed the event as soon as it saw the signal change.
-            _ = queue.driver.events.set(bits(context, 0, 28) as u32);
-        }
-        (POLL, 0) => poll(&mut reader, header)?,
-        (ATOMIC, 0) => atomic(&mut reader, header)?,
-        (FILL, 0) => {
-            let [low, high, value, count] = reader.take()?;
-            let unit = 1 << bits(header, 30, 2);
+        // The runtime may have destroyed the event as soon as it saw the signal change.
+        TRAP => _ = queue.driver.events.set(bits(packet.body::<1>()?[0], 0, 28) as u32),
+        POLL => poll(&packet)?,
+        ATOMIC => atomic(&packet)?,
+        FILL => {
+            let [low, high, value, count] = packet.body()?;
+            let unit = 1 << bits(packet.header, 30, 2);
             let pattern = std::array::from_fn(|byte| value.to_le_bytes()[byte % unit]);
             let len = (bits(count, 0, 30) / unit as u64 + 1) * unit as u64;
             space.fill(join(low, high), len, pattern)?;
         }
-        (TIMESTAMP, TIMESTAMP_GLOBAL) => {
-            let [low, high] = reader.take()?;
+        TIMESTAMP => {
+            let [low, high] = packet.body()?;
             space.word::<AtomicU64>(join(low, high), true)?.store(clock::now(), Ordering::Release);
         }
-        // Simulated memory has no caches.
-        (CACHE_CONTROL, _) => _ = reader.take::<4>()?,
-        (opcode, variant) => report::fatal_gap(format_args!("SDMA packet {opcode}.{variant}")),
+        // Padding, and control of caches, of which simulated memory has none.
+        _ => {}
     }
-    queue.read_pointer.store(reader.position, Ordering::Release);
+    queue.read_pointer.store(position + len, Ordering::Release);
     Ok(())
+}
+
+plain_structs! {
+    struct Rectangle { header: u32, from: [u32; 5], to: [u32; 5], width_and_height: u32, depth: u32 }
 }
 
 /// One side of a rectangular copy, in bytes.
@@ -110,26 +156,26 @@ impl Surface {
     }
 }
 
-fn copy_rectangle(reader: &mut Reader, header: u32) -> Result<(), Stop> {
+fn copy_rectangle(packet: &Packet) -> Result<(), Stop> {
+    let Rectangle { header, from, to, width_and_height, depth } =
+        packet.queue.space().read(packet.address)?;
     let element = 1 << bits(header, 29, 3);
-    let from = Surface::new(reader.take()?, element);
-    let to = Surface::new(reader.take()?, element);
-    let [width_and_height, depth] = reader.take()?;
+    let [from, to] = [from, to].map(|side| Surface::new(side, element));
     let row_len = (bits(width_and_height, 0, 14) + 1) * element;
     for z in 0..=bits(depth, 0, 13) {
         for y in 0..=bits(width_and_height, 16, 14) {
-            reader.queue.space().copy(to.row(y, z), from.row(y, z), row_len)?;
+            packet.queue.space().copy(to.row(y, z), from.row(y, z), row_len)?;
         }
     }
     Ok(())
 }
 
-fn poll(reader: &mut Reader, header: u32) -> Result<(), Stop> {
-    let [low, high, reference, mask, _retries] = reader.take()?;
-    let holds = match bits(header, 28, 3) {
+fn poll(packet: &Packet) -> Result<(), Stop> {
+    let [low, high, reference, mask] = packet.body()?;
+    let holds = match bits(packet.header, 28, 3) {
         // "Always", with which runtimes flush a cache through a register.
         0 => return Ok(()),
-        _ if bits(header, 31, 1) == 0 => report::fatal_gap("polling a register"),
+        _ if bits(packet.header, 31, 1) == 0 => report::fatal_gap("polling a register"),
         1 => u32::lt,
         2 => u32::le,
         3 => u32::eq,
@@ -138,21 +184,21 @@ fn poll(reader: &mut Reader, header: u32) -> Result<(), Stop> {
         6 => u32::gt,
         other => report::fatal_gap(format_args!("SDMA comparison {other}")),
     };
-    let word = reader.queue.space().word::<AtomicU32>(join(low, high), false)?;
-    reader.queue.wait_until(|| holds(&(word.load(Ordering::Acquire) & mask), &reference))
+    let word = packet.queue.space().word::<AtomicU32>(join(low, high), false)?;
+    packet.queue.wait_until(|| holds(&(word.load(Ordering::Acquire) & mask), &reference))
 }
 
-fn atomic(reader: &mut Reader, header: u32) -> Result<(), Stop> {
+fn atomic(packet: &Packet) -> Result<(), Stop> {
     const ADD_64: u64 = 47;
 
-    let [low, high, value_low, value_high, ..] = reader.take::<7>()?;
-    match bits(header, 25, 7) {
+    let [low, high, value_low, value_high] = packet.body()?;
+    match bits(packet.header, 25, 7) {
         ADD_64 => {
-            let word = reader.queue.space().word::<AtomicU64>(join(low, high), true)?;
+            let word = packet.queue.space().word::<AtomicU64>(join(low, high), true)?;
             word.fetch_add(join(value_low, value_high), Ordering::AcqRel);
         }
         other => report::fatal_gap(format_args!("SDMA atomic operation {other}")),
     }
-    reader.queue.driver.queues.announce();
+    packet.queue.driver.queues.announce();
     Ok(())
 }
