@@ -1,5 +1,8 @@
 //! Follows what each call does to handles and memory, and puts the call in normal form.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use hiptape_api::model::{Effect, Function, Life, MemoryKind, Nature, Role};
 
 use super::handles::{Handles, Key};
@@ -7,7 +10,7 @@ use super::memory::{Block, Memory};
 use super::reduce::Reducer;
 use super::term::{Identities, Unit};
 use super::{NormalCall, PITCH};
-use crate::{Call, Tape, Value};
+use crate::{Call, Payload, Tape, Value};
 
 /// A smaller fact, such as a wave size, equals an argument too often by chance.
 const MIN_TRACKED_FACT: u64 = 1024;
@@ -19,6 +22,7 @@ pub(crate) struct Normaliser {
     pub(super) tape: Tape,
     /// Pointers are sought in payloads up to this size.
     pub(crate) search_limit: u64,
+    pub(super) recent_payloads: HashMap<Payload, Arc<[u8]>>,
     pub(super) identities: Identities,
     pub(super) handles: Handles,
     pub(super) memory: Memory,
@@ -39,6 +43,7 @@ impl Normaliser {
         Normaliser {
             tape: tape.clone(),
             search_limit: Self::SEARCH_LIMIT,
+            recent_payloads: HashMap::new(),
             identities: Identities::default(),
             handles: Handles::default(),
             memory: Memory::default(),

@@ -1,29 +1,49 @@
 //! Names the pointers inside payloads and kernel arguments.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
 use hiptape_api::model::HandleKind;
 
 use super::reduce::Reducer;
 use super::term::{Data, Form, Measure, State, Term};
-use super::{HOST, memory};
+use super::{HOST, Normaliser, memory};
 use crate::wire::values::word;
 use crate::{KernelArgument, Payload};
 
 /// Where Linux puts a program's code, heap, mappings and stacks, at random.
 const RANDOM_ADDRESSES: std::ops::Range<u64> = 0x5500_0000_0000..0x8000_0000_0000;
+/// The most payloads whose bytes are kept, since loops copy the same ones again and again.
+const MAX_RECENT: usize = 256;
 const POINTER: usize = size_of::<u64>();
 
 impl Reducer<'_> {
     /// An upload, a read-back or a buffer.
-    pub(super) fn data(&self, payload: &Payload) -> Data {
-        let is_searched = payload.is_stored() && payload.size() <= self.state.search_limit;
-        // A payload that cannot be read is reported as the tape's damage, and still has its hash.
-        let fetch = || self.state.tape.bytes(payload).ok().map(Cow::Owned);
-        match payload.inline().map(Cow::Borrowed).or_else(|| is_searched.then(fetch)?) {
-            Some(bytes) => masked(payload, &bytes, self.known_pointers(&bytes, POINTER), false),
-            _ => Data::plain(payload.clone(), false),
+    pub(super) fn data(&mut self, payload: &Payload) -> Data {
+        let fetched = self.fetch(payload);
+        match payload.inline().or(fetched.as_deref()) {
+            Some(bytes) => masked(payload, bytes, self.known_pointers(bytes, POINTER), false),
+            None => Data::plain(payload.clone(), false),
         }
+    }
+
+    /// The bytes of a payload that is in blobs, and small enough to search. One that cannot be read
+    /// is reported as the tape's damage.
+    fn fetch(&mut self, payload: &Payload) -> Option<Arc<[u8]>> {
+        let Normaliser { tape, search_limit, recent_payloads: recent, .. } = self.state;
+        if !payload.is_stored() || payload.inline().is_some() || payload.size() > *search_limit {
+            return None;
+        }
+        if let Some(bytes) = recent.get(payload) {
+            return Some(bytes.clone());
+        }
+        let bytes: Arc<[u8]> = tape.bytes(payload).ok()?.into();
+        if recent.len() == MAX_RECENT {
+            recent.clear();
+        }
+        if payload.size() <= Normaliser::SEARCH_LIMIT {
+            recent.insert(payload.clone(), bytes.clone());
+        }
+        Some(bytes)
     }
 
     pub(super) fn arguments(&mut self, arguments: &[KernelArgument]) -> Form {

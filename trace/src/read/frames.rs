@@ -63,7 +63,7 @@ impl FrameFile {
                 return Err(Cause::NotATape);
             }
             _ if format > FORMAT => return Err(Cause::LaterFormat(format)),
-            ..Preamble::SIZE => {
+            1..Preamble::SIZE => {
                 return Err(Cause::Damaged("it is cut short in its preamble".into()));
             }
             _ => {}
