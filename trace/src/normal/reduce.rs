@@ -41,8 +41,7 @@ impl<'a> Reducer<'a> {
         normal.args = self.members(inputs);
         self.is_output = true;
         normal.result = call.result.as_ref().map(|result| self.member(result));
-        // Whether a failed call is seen to store a zero depends on what the program had there.
-        let is_meaningful = |output: &&Member| !normal.failed || output.value.bits() != Some(0);
+        let is_meaningful = |output: &&Member| !normal.failed || explains_failure(call, output);
         normal.outputs = self.members(call.outputs.iter().filter(is_meaningful));
         for attachment in &call.attachments {
             // The others depend on the recorder and on the GPU, not on the runtime.
@@ -170,5 +169,18 @@ impl<'a> Reducer<'a> {
             }
             _ => None,
         })
+    }
+}
+
+/// Whether an output of a failed call means something.
+fn explains_failure(call: &Call, output: &Member) -> bool {
+    let is_reason = |other: &Member| matches!(other.value, Value::Enum { .. });
+    match output.value {
+        // Whether a zero is seen to be stored depends on what the program had there.
+        _ if output.value.bits() == Some(0) => false,
+        // Runtimes store uninitialised handles on failure. One that comes with a reason is the culprit.
+        Value::Handle { life: Life::Use, .. } => call.outputs.iter().any(is_reason),
+        Value::Handle { .. } => false,
+        _ => true,
     }
 }

@@ -117,6 +117,16 @@ fn a_failed_call_shows_only_what_it_stored() {
 }
 
 #[test]
+fn a_failed_call_returns_a_handle_only_as_the_culprit() {
+    let text = lines(&tape(|caller| {
+        caller.call("hipStreamEndCapture", &[0, OUT], INVALID_VALUE, &[HANDLE]);
+        caller.call("hipGraphExecUpdate", &[0, 0, OUT, OUT + 8], INVALID_VALUE, &[HANDLE + 8, 2]);
+    }));
+    assert_eq!(text[0], "hipStreamEndCapture(stream: null) -> hipErrorInvalidValue");
+    assert!(text[1].contains("hErrorNode_out: node#1"), "{text:?}");
+}
+
+#[test]
 fn polling_loops_collapse() {
     let run = |rounds: usize| {
         lines(&tape(|caller| {
