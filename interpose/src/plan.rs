@@ -71,7 +71,7 @@ impl Plan {
             hands_over_pointers,
             only_watches: params
                 .iter()
-                .any(|param| matches!(param.ty, Type::Enum { of, .. } if of.name == "WaitValue")),
+                .any(|param| matches!(param.ty, Type::Enum { of, .. } if of.value_of("hipStreamWaitValueEq").is_some())),
             has_per_thread_stream: function.name.ends_with("_spt"),
             has_callbacks,
             destroys,

@@ -175,8 +175,15 @@ impl Tracker {
         let mut node = None;
         for effect in effects {
             match effect {
-                Effect::Reads(span) => self.add_host_regions(call, span, &mut work.reads),
-                Effect::Writes(span) => self.add_host_regions(call, span, &mut work.writes),
+                Effect::Reads(span) | Effect::Writes(span) => {
+                    let is_read = matches!(effect, Effect::Reads(_));
+                    let regions = if is_read { &mut work.reads } else { &mut work.writes };
+                    self.add_host_regions(call, span, regions);
+                    // A copy node touches its spans, and no more of the memory around them.
+                    if !regions.is_empty() {
+                        work.pointers.clear();
+                    }
+                }
                 Effect::Defers { node: path, .. } => node = Some(path),
                 Effect::EmbedsGraph { node: path, child } => {
                     node = Some(path);

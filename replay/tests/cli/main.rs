@@ -3,6 +3,7 @@
 mod impact;
 mod launch;
 mod reading;
+mod record;
 mod runtime;
 mod shell;
 mod signals;

@@ -15,11 +15,18 @@ fn assert_agrees_with_log(launch: Launch) -> Vec<String> {
     // An entry reads `... hipMalloc ( 0x7ffe, 16 )`, and a return `... hipMalloc: Returned ...`.
     let heads = stderr(&run.outcome).lines().filter_map(|line| line.split_once(" ( "));
     let names = heads.filter_map(|(head, _)| head.rsplit(' ').next());
-    let logged: Vec<&str> = names.filter(|name| name.trim_start_matches('_').starts_with("hip")).collect();
+    let logged: Vec<&str> =
+        names.filter(|name| name.trim_start_matches('_').starts_with("hip")).collect();
     // The runtimes do not log these.
-    let is_silent = |name: &str| name.contains("egister") && name.starts_with("__") || name == "hipGetErrorString";
-    let recorded: Vec<String> =
-        run.tape().calls().map(|call| call.function.to_string()).filter(|name| !is_silent(name)).collect();
+    let is_silent = |name: &str| {
+        name.contains("egister") && name.starts_with("__") || name == "hipGetErrorString"
+    };
+    let recorded: Vec<String> = run
+        .tape()
+        .calls()
+        .map(|call| call.function.to_string())
+        .filter(|name| !is_silent(name))
+        .collect();
     assert_eq!(recorded, logged);
     recorded
 }
@@ -28,8 +35,13 @@ fn assert_agrees_with_log(launch: Launch) -> Vec<String> {
 fn a_linked_program() {
     for runtime in [release("5.7.1"), release("6.3.3"), newest()] {
         let launch = ["__hipPushCallConfiguration", "__hipPopCallConfiguration", "hipLaunchKernel"];
-        let expected = [&["hipMalloc", "hipMemcpy"][..], &launch, &launch, &["hipMemcpy", "hipFree"]].concat();
-        assert_eq!(assert_agrees_with_log(case(&runtime, "data.hip", "launch")), expected, "on {runtime}");
+        let expected =
+            [&["hipMalloc", "hipMemcpy"][..], &launch, &launch, &["hipMemcpy", "hipFree"]].concat();
+        assert_eq!(
+            assert_agrees_with_log(case(&runtime, "data.hip", "launch")),
+            expected,
+            "on {runtime}"
+        );
     }
 }
 
@@ -53,8 +65,13 @@ fn a_rust_program_on_hip_sys() {
 #[test]
 fn debians_test_of_rocrand() {
     let root = fetch_debian_packages("sid", &["librocrand1", "librocrand1-tests"]).unwrap();
-    let program = launch(&release("6.4.3"), root.join("usr/libexec/rocm/librocrand1-tests/test_rocrand_basic"));
-    let calls = assert_agrees_with_log(program.env("LD_LIBRARY_PATH", root.join("usr/lib/x86_64-linux-gnu")));
+    let program = launch(
+        &release("6.4.3"),
+        root.join("usr/libexec/rocm/librocrand1-tests/test_rocrand_basic"),
+    );
+    let calls = assert_agrees_with_log(
+        program.env("LD_LIBRARY_PATH", root.join("usr/lib/x86_64-linux-gnu")),
+    );
     assert!(calls.iter().any(|name| name == "hipLaunchKernel"), "{calls:?}");
 }
 
@@ -75,9 +92,15 @@ hip.hipSetDevice(99)";
 
         let (library, version) = (&tape.header().library, runtime.version().unwrap());
         assert_eq!(Path::new(&library.path), runtime.library().canonicalize().unwrap());
-        assert!(library.version.starts_with(&format!("{}.{}.", version.major, version.minor)), "{library:?}");
+        assert!(
+            library.version.starts_with(&format!("{}.{}.", version.major, version.minor)),
+            "{library:?}"
+        );
         assert_eq!(tape.header().hip_major, version.major);
-        assert_eq!((tape.architectures().next(), tape.ending()), (Some("gfx1030"), Some(Ending::Exited(0))));
+        assert_eq!(
+            (tape.architectures().next(), tape.ending()),
+            (Some("gfx1030"), Some(Ending::Exited(0)))
+        );
         assert_eq!(tape.unrecorded().next(), None);
     }
 }

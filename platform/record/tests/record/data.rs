@@ -17,9 +17,14 @@ fn attachments(run: &Run) -> Vec<String> {
     for call in &calls {
         for attachment in &call.attachments {
             let bytes = run.tape().bytes(&attachment.payload).unwrap();
-            let text = if bytes.iter().all(u8::is_ascii_graphic) { str::from_utf8(&bytes).unwrap() } else { "?" };
+            let text = if bytes.iter().all(u8::is_ascii_graphic) {
+                str::from_utf8(&bytes).unwrap()
+            } else {
+                "?"
+            };
             let origin = calls.iter().find(|earlier| Some(earlier.id) == attachment.origin);
-            let origin = origin.map(|earlier| format!(" <- {}", earlier.function)).unwrap_or_default();
+            let origin =
+                origin.map(|earlier| format!(" <- {}", earlier.function)).unwrap_or_default();
             lines.push(format!("{} {} {text}{origin}", call.function, attachment.kind.name()));
         }
     }
@@ -29,12 +34,18 @@ fn attachments(run: &Run) -> Vec<String> {
 #[track_caller]
 fn assert_attachments(name: &str, expected: &[&str]) {
     for runtime in [release("5.7.1"), newest()] {
-        assert_eq!(attachments(&record(case(&runtime, "data.hip", name))), expected, "on {runtime}");
+        assert_eq!(
+            attachments(&record(case(&runtime, "data.hip", name))),
+            expected,
+            "on {runtime}"
+        );
     }
 }
 
 fn arguments<'a>(launch: &'a Call, parameter: &str) -> &'a [KernelArgument] {
-    let Some(Value::Arguments(arguments)) = launch.args.get(parameter) else { panic!("{launch:?}") };
+    let Some(Value::Arguments(arguments)) = launch.args.get(parameter) else {
+        panic!("{launch:?}")
+    };
     arguments
 }
 
@@ -44,15 +55,19 @@ fn bytes(argument: &KernelArgument) -> Option<&[u8]> {
 
 fn fat_binary(run: &Run) -> Option<Vec<u8>> {
     let registration = &run.calls("__hipRegisterFatBinary")[0];
-    let Some(Value::Image(image)) = registration.args.get("data") else { panic!("{registration:?}") };
+    let Some(Value::Image(image)) = registration.args.get("data") else {
+        panic!("{registration:?}")
+    };
     run.tape().bytes(image).ok()
 }
 
 fn record_launches(runtime: &Runtime, flags: &[&str]) -> Run {
     let run = record(launch(runtime, build("data.hip", runtime, flags)).arg("launch"));
-    let device = run.calls("hipMalloc")[0].outputs.get("ptr").unwrap().bits().unwrap().to_le_bytes();
+    let device =
+        run.calls("hipMalloc")[0].outputs.get("ptr").unwrap().bits().unwrap().to_le_bytes();
     let launches = run.calls("hipLaunchKernel");
-    let ([text, by], [pair]) = (arguments(&launches[0], "args"), arguments(&launches[1], "args")) else {
+    let ([text, by], [pair]) = (arguments(&launches[0], "args"), arguments(&launches[1], "args"))
+    else {
         panic!("{launches:?}")
     };
     assert_eq!((bytes(text), text.layout.pointer), (Some(&device[..]), true));
@@ -71,15 +86,22 @@ fn a_launch_has_its_code_and_its_arguments() {
 
 #[test]
 fn compressed_code_is_read_from_memory_and_from_a_file() {
-    let code = fat_binary(&record_launches(&newest(), &["--offload-compress"])).unwrap();
+    let runtime = release("6.3.3");
+    let code = fat_binary(&record_launches(&runtime, &["--offload-compress"])).unwrap();
     assert_eq!(Image::parse(&code).unwrap().format(), Format::CompressedBundle);
 
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, &code).unwrap();
-    let run = record(case(&newest(), "data.hip", "module").arg(file.path()));
+    let run = record(case(&runtime, "data.hip", "module").arg(file.path()));
     let attached = &run.calls("hipModuleLoad")[0].attachments[0];
-    assert_eq!((attached.kind, run.tape().bytes(&attached.payload).unwrap()), (AttachmentKind::Code, code));
-    assert_eq!(bytes(&arguments(&run.calls("hipModuleLaunchKernel")[0], "extra")[1]), Some(&[7][..]));
+    assert_eq!(
+        (attached.kind, run.tape().bytes(&attached.payload).unwrap()),
+        (AttachmentKind::Code, code)
+    );
+    assert_eq!(
+        bytes(&arguments(&run.calls("hipModuleLaunchKernel")[0], "extra")[1]),
+        Some(&[7][..])
+    );
 }
 
 #[test]
@@ -143,7 +165,10 @@ fn shared_memory_is_read_only_where_a_kernel_can_reach_it_and_it_changed() {
 
 #[test]
 fn a_flag_that_releases_a_stream_is_the_hosts_write() {
-    assert_attachments("flag", &["hipStreamWaitValue32 host_write ----", "hipStreamSynchronize host_write ++++"]);
+    assert_attachments(
+        "flag",
+        &["hipStreamWaitValue32 host_write ----", "hipStreamSynchronize host_write ++++"],
+    );
 }
 
 #[test]
@@ -151,7 +176,10 @@ fn a_managed_variable_is_tied_to_its_registration() {
     for runtime in [release("6.4.3"), newest()] {
         let lines = attachments(&record(case(&runtime, "managed.hip", "variable")));
         assert!(lines[0].ends_with("<- __hipRegisterManagedVar"), "{lines:?}");
-        assert_eq!(lines[1..], ["hipLaunchKernel host_write p", "hipDeviceSynchronize read_back q <- hipLaunchKernel"]);
+        assert_eq!(
+            lines[1..],
+            ["hipLaunchKernel host_write p", "hipDeviceSynchronize read_back q <- hipLaunchKernel"]
+        );
     }
 }
 
@@ -167,7 +195,9 @@ fn a_tape_of_hashes_holds_no_data_no_code_and_no_command_line() {
     let program = case(&newest(), "data.hip", "launch").arg("--password");
     let (full, hashed) = (record(program.clone()), Run::of(program, DataMode::Hashes));
     assert_success(&hashed.outcome);
-    let payloads = |run: &Run| Vec::from_iter(run.tape().calls().flat_map(|call| call.attachments).map(|it| it.payload));
+    let payloads = |run: &Run| {
+        Vec::from_iter(run.tape().calls().flat_map(|call| call.attachments).map(|it| it.payload))
+    };
     assert_eq!(payloads(&hashed).len(), 2);
     for (kept, hash) in payloads(&full).iter().zip(payloads(&hashed)) {
         assert_eq!((kept.hash(), kept.is_stored(), hash.is_stored()), (hash.hash(), true, false));

@@ -21,7 +21,10 @@ fn bad_pointers_handles_and_counts() {
     assert_eq!(calls.len(), 6);
     for call in calls {
         let Some(Value::List(nodes)) = call.args.get("pDependencies") else { panic!("{call:?}") };
-        assert!(matches!(nodes[..], [Value::Handle { .. }, Value::Handle { .. }, Value::Unreadable(_)]), "{nodes:?}");
+        assert!(
+            matches!(nodes[..], [Value::Handle { .. }, Value::Handle { .. }, Value::Unreadable(_)]),
+            "{nodes:?}"
+        );
     }
 }
 

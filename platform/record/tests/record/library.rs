@@ -13,15 +13,21 @@ use object::{Object, ObjectSymbol, SymbolKind};
 fn exported_functions(library: &Path) -> BTreeSet<String> {
     let bytes = fs::read(library).unwrap();
     let file: ElfFile64 = ElfFile64::parse(&*bytes).unwrap();
-    let functions = file.dynamic_symbols().filter(|symbol| symbol.is_definition() && symbol.kind() == SymbolKind::Text);
+    let functions = file
+        .dynamic_symbols()
+        .filter(|symbol| symbol.is_definition() && symbol.kind() == SymbolKind::Text);
     functions.map(|symbol| symbol.name().unwrap().to_owned()).collect()
 }
 
 #[test]
 fn it_exports_every_runtimes_functions_and_five_more() {
-    let mut expected = BTreeSet::from(["dlopen", "dlsym", "dlvsym", "hiptape_ignore_thread", "mprotect"].map(String::from));
+    let mut expected = BTreeSet::from(
+        ["dlopen", "dlsym", "dlvsym", "hiptape_ignore_thread", "mprotect"].map(String::from),
+    );
     for runtime in Runtime::catalogue().unwrap() {
-        expected.extend(exported_functions(runtime.library()).into_iter().filter(|name| name.contains("hip")));
+        expected.extend(
+            exported_functions(runtime.library()).into_iter().filter(|name| name.contains("hip")),
+        );
     }
     let ours = exported_functions(&Preload::Recorder.path().unwrap());
     assert_eq!(Vec::from_iter(ours.symmetric_difference(&expected)), [""; 0]);
@@ -31,13 +37,19 @@ fn it_exports_every_runtimes_functions_and_five_more() {
 #[test]
 fn its_dependencies_are_few() {
     let tree = Command::new(env!("CARGO"))
-        .args(["tree", "--package=hiptape-interpose", "--edges=normal,no-proc-macro", "--prefix=none"])
+        .args([
+            "tree",
+            "--package=hiptape-interpose",
+            "--edges=normal,no-proc-macro",
+            "--prefix=none",
+        ])
         .output()
         .unwrap();
     assert!(tree.status.success(), "{tree:?}");
-    let names = str::from_utf8(&tree.stdout).unwrap().lines().filter_map(|line| line.split(' ').next());
+    let names =
+        str::from_utf8(&tree.stdout).unwrap().lines().filter_map(|line| line.split(' ').next());
     let foreign = BTreeSet::from_iter(names.filter(|name| !name.starts_with("hiptape-")));
-    let allowed = "adler2 bincode cfg-if crc32fast libc memchr memmap2 miniz_oxide num-traits object rmp rmpv \
+    let allowed = "adler2 bincode cfg-if crc32fast libc libloading memchr memmap2 miniz_oxide num-traits object rmp rmpv \
                    thiserror unty xxhash-rust zstd zstd-safe zstd-sys";
     assert_eq!(Vec::from_iter(foreign.difference(&allowed.split(' ').collect())), [&""; 0]);
 }

@@ -10,7 +10,10 @@ use hiptape_trace::{Ending, Tape, Value};
 use crate::support::*;
 
 fn marks(tape: &Tape) -> Vec<u64> {
-    tape.calls().filter(|call| &*call.function == "hipSetDevice").map(|call| first_argument(&call)).collect()
+    tape.calls()
+        .filter(|call| &*call.function == "hipSetDevice")
+        .map(|call| first_argument(&call))
+        .collect()
 }
 
 fn record_case(name: &str) -> Run {
@@ -43,7 +46,9 @@ fn a_forked_child_has_its_own_tape_with_its_parents_kernels() {
     assert_eq!((child.header().parent_pid, child.ending()), (parent.header().pid, None));
     assert_eq!(functions(child), ["hipLaunchKernel", "hipDeviceSynchronize"]);
     assert_eq!(&*child.calls().next().unwrap().function, "__hipRegisterFatBinary");
-    assert!(child.calls().any(|call| matches!(call.args.get("args"), Some(Value::Arguments(list)) if list.len() == 1)));
+    assert!(child.calls().any(
+        |call| matches!(call.args.get("args"), Some(Value::Arguments(list)) if list.len() == 1)
+    ));
 }
 
 #[test]
@@ -54,7 +59,11 @@ hip.hipSetDevice(3)
 subprocess.run(sys.argv[1:], check=True)";
     for runtime in Runtime::catalogue().unwrap() {
         let script = ["sh", "-c", "\"$0\" execs; exit $?"];
-        let run = record(python(&runtime, subprocess).args(script).arg(build("processes.hip", &runtime, &[])));
+        let run = record(python(&runtime, subprocess).args(script).arg(build(
+            "processes.hip",
+            &runtime,
+            &[],
+        )));
         let mut marks = Vec::from_iter(run.tapes.iter().map(marks));
         marks[1..].sort();
         assert_eq!(marks, [[3], [1], [2]], "on {runtime}");
@@ -69,7 +78,9 @@ fn a_callbacks_calls_are_the_programs_and_the_runtimes_are_not() {
         assert_eq!(Vec::from_iter(marks.iter().map(first_argument)), [1, 2, 2]);
         assert_eq!((marks[0].depth, run.calls("hipUserObjectRelease").len()), (1, 1));
         let given = run.calls("hipLaunchHostFunc")[0].args.get("fn").unwrap().bits();
-        assert!(marks[1..].iter().all(|call| call.callback.map(|callback| callback.function) == given));
+        assert!(
+            marks[1..].iter().all(|call| call.callback.map(|callback| callback.function) == given)
+        );
     }
 }
 
@@ -78,9 +89,13 @@ fn an_old_tape_is_replaced_only_by_a_new_one() {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, "old").unwrap();
     let recorded = Recording::new(launch(&newest(), "true"), &file).output().unwrap();
-    assert_eq!((recorded.called_hip, recorded.tapes.len(), fs::read(&file).unwrap()), (false, 0, b"old".to_vec()));
+    assert_eq!(
+        (recorded.called_hip, recorded.tapes.len(), fs::read(&file).unwrap()),
+        (false, 0, b"old".to_vec())
+    );
 
-    let recorded = Recording::new(python(&newest(), "hip.hipSetDevice(0)"), &file).output().unwrap();
+    let recorded =
+        Recording::new(python(&newest(), "hip.hipSetDevice(0)"), &file).output().unwrap();
     assert_eq!(recorded.tapes, [file.path()]);
     assert_eq!(marks(&Tape::open(&file).unwrap()), [0]);
 }

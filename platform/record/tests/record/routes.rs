@@ -24,15 +24,20 @@ fn python_host(code: &str) -> Launch {
 #[test]
 fn look_ups_find_the_export_and_fail_as_they_would_have() {
     let run = record(case(&release("6.4.3"), "routes.hip", "loader"));
-    assert_eq!(Vec::from_iter(run.calls("hipSetDevice").iter().map(first_argument)), Vec::from_iter(0..8));
+    assert_eq!(
+        Vec::from_iter(run.calls("hipSetDevice").iter().map(first_argument)),
+        Vec::from_iter(0..8)
+    );
 }
 
 #[test]
 fn the_runtimes_own_look_ups_lead_to_the_exports() {
-    // With RTLD_DEEPBIND the runtime's own `dlsym` is out of the recorder's reach.
+    // With RTLD_DEEPBIND the runtime's own `dlsym` is out of the recorder's reach. The layer
+    // below it is opened first, to stay within the simulator's.
     for mode in ["0", "os.RTLD_DEEPBIND"] {
         let code = format!(
             "
+CDLL('libhsa-runtime64.so.1')
 hip = CDLL(os.environ['HIPTAPE_LIBRARY'], {mode})
 found = CFUNCTYPE(c_int, c_void_p, c_int)()
 assert hip.hipGetProcAddress(b'hipGetDeviceProperties', byref(found), 600, c_uint64(0), None) == 0
@@ -63,7 +68,10 @@ assert not hasattr(CDLL(None), 'hipMalloc')
 plugin.version(byref(number))
 plugin.version_by_look_up(byref(number))";
     let run = record(python_host(code).arg(plugin(&release("6.3.3"))));
-    assert_eq!(functions(run.tape()), ["hipGetDeviceCount", "hipRuntimeGetVersion", "hipDriverGetVersion"]);
+    assert_eq!(
+        functions(run.tape()),
+        ["hipGetDeviceCount", "hipRuntimeGetVersion", "hipDriverGetVersion"]
+    );
     assert!(run.tape().header().library.version.starts_with("6.3."));
 }
 
@@ -78,7 +86,10 @@ for plugin in plugins * 2:
     assert_eq!(stdout(&run.outcome), "7676");
     assert_eq!(Vec::from_iter(run.tapes.iter().map(|tape| tape.header().hip_major)), [7, 6]);
     for tape in &run.tapes {
-        assert_eq!(functions(tape), ["hipGetDeviceCount", "hipRuntimeGetVersion", "hipRuntimeGetVersion"]);
+        assert_eq!(
+            functions(tape),
+            ["hipGetDeviceCount", "hipRuntimeGetVersion", "hipRuntimeGetVersion"]
+        );
     }
 }
 
@@ -110,22 +121,26 @@ fn a_function_that_the_model_lacks_is_listed() {
     let newer = folder.path().join("libamdhip64.so");
     fs::write(&newer, library).unwrap();
 
-    let run = record(python_host("CDLL(sys.argv[1]).hipRuntimeGetVersion(byref(number))").arg(newer));
+    let run =
+        record(python_host("CDLL(sys.argv[1]).hipRuntimeGetVersion(byref(number))").arg(newer));
     assert_eq!(Vec::from_iter(run.tape().unrecorded()), ["hipFromTomorrow"]);
 }
 
 #[test]
 fn a_named_runtime_must_be_the_one_that_runs() {
     let (folder, other) = (tempfile::tempdir().unwrap(), plugin(&release("6.3.3")));
-    let program = launch(&release("6.4.3"), "python3").args(["-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1])"]);
-    let error = Recording::new(program.arg(other), folder.path().join("test.tape")).output().unwrap_err();
+    let program = launch(&release("6.4.3"), "python3")
+        .args(["-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1])"]);
+    let error =
+        Recording::new(program.arg(other), folder.path().join("test.tape")).output().unwrap_err();
     assert!(matches!(error, Error::WrongRuntime { .. }), "{error}");
 }
 
 #[test]
 fn a_bare_preload_needs_no_launcher() {
     let folder = tempfile::tempdir().unwrap();
-    let run = |code| bare(python(&newest(), code), "bare.tape").current_dir(&folder).output().unwrap();
+    let run =
+        |code| bare(python(&newest(), code), "bare.tape").current_dir(&folder).output().unwrap();
     assert_eq!(stderr(&run("pass")), "hiptape: no HIP call was seen, so no tape was written\n");
     assert_eq!(stderr(&run("os.chdir('/'); hip.hipSetDevice(0)")), "");
     assert!(stderr(&run("hip.hipInit(0)")).contains("bare.tape\" is taken; this process writes"));

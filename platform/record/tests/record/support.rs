@@ -57,7 +57,13 @@ pub(crate) fn stderr(outcome: &Outcome) -> &str {
 
 #[track_caller]
 pub(crate) fn assert_success(outcome: &Outcome) {
-    assert!(outcome.status.success(), "{}\n{}\n{}", outcome.status, stdout(outcome), stderr(outcome));
+    assert!(
+        outcome.status.success(),
+        "{}\n{}\n{}",
+        outcome.status,
+        stdout(outcome),
+        stderr(outcome)
+    );
     assert_eq!(outcome.gaps, [""; 0]);
 }
 
@@ -71,7 +77,8 @@ impl Run {
     /// A recording, however the program ends.
     pub(crate) fn of(launch: Launch, data: DataMode) -> Run {
         let folder = TempDir::new().unwrap();
-        let recorded = Recording::new(launch, folder.path().join("test.tape")).data(data).output().unwrap();
+        let recorded =
+            Recording::new(launch, folder.path().join("test.tape")).data(data).output().unwrap();
         assert!(recorded.unfinished.is_empty(), "{:?}", recorded.unfinished);
         let tapes = recorded.tapes.iter().map(|path| Tape::open(path).unwrap()).collect();
         Run { outcome: recorded.outcome, tapes, _folder: folder }
@@ -105,7 +112,10 @@ pub(crate) fn record(launch: Launch) -> Run {
 
 /// The functions that were called, less those that compilers add.
 pub(crate) fn functions(tape: &Tape) -> Vec<String> {
-    tape.calls().map(|call| call.function.to_string()).filter(|name| !name.starts_with("__")).collect()
+    tape.calls()
+        .map(|call| call.function.to_string())
+        .filter(|name| !name.starts_with("__"))
+        .collect()
 }
 
 /// The value of a call's first argument.

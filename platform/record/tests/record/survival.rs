@@ -8,7 +8,9 @@ use crate::support::*;
 #[test]
 fn a_hundred_kills_lose_no_call_that_returned() {
     let folder = tempfile::tempdir().unwrap();
-    let outcome = bare(case(&newest(), "processes.hip", "kills"), folder.path().join("test.tape")).output().unwrap();
+    let outcome = bare(case(&newest(), "processes.hip", "kills"), folder.path().join("test.tape"))
+        .output()
+        .unwrap();
     assert_success(&outcome);
     let mut in_flight = 0;
     assert_eq!(stdout(&outcome).lines().count(), 100);
@@ -21,7 +23,10 @@ fn a_hundred_kills_lose_no_call_that_returned() {
             finished += u64::from(call.result.is_some());
         }
         let returned: u64 = returned.parse().unwrap();
-        assert!(returned <= finished && entered <= returned + 1, "{returned}, {finished}, {entered}");
+        assert!(
+            returned <= finished && entered <= returned + 1,
+            "{returned}, {finished}, {entered}"
+        );
         assert_eq!(tape.doubts(), [""; 0]);
         in_flight += entered - finished;
     }
@@ -64,7 +69,8 @@ print('done')";
 fn a_tape_that_cannot_be_made_does_not_stop_the_program() {
     let folder = tempfile::tempdir().unwrap();
     for path in [folder.path().join("missing/test.tape"), folder.path().to_owned()] {
-        let recorded = Recording::new(case(&newest(), "data.hip", "launch"), path).output().unwrap();
+        let recorded =
+            Recording::new(case(&newest(), "data.hip", "launch"), path).output().unwrap();
         assert_success(&recorded.outcome);
         assert_eq!((recorded.called_hip, recorded.tapes.len()), (true, 0));
         assert_eq!(stderr(&recorded.outcome).matches("no call is recorded").count(), 1);

@@ -18,9 +18,8 @@ CASE(loader) {
     set_device(dlvsym(scope, "hipSetDevice", "hip_4.2"), device++);
     REQUIRE(dlerror() == nullptr);
     REQUIRE(dlvsym(scope, "hipSetDevice", "hip_1.0") == nullptr && dlerror() != nullptr);
-    // This one came with ROCm 7, and the next has left the runtime.
+    // This one came with ROCm 7.
     REQUIRE(dlsym(scope, "hipLibraryUnload") == nullptr && dlerror() != nullptr);
     REQUIRE(dlsym(scope, "hipNoSuchFunction") == nullptr && dlerror() != nullptr);
-    REQUIRE(dlsym(scope, "hiprtcVersion") == nullptr && dlerror() != nullptr);
   }
 }

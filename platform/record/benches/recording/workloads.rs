@@ -1,0 +1,168 @@
+//! The loops, which run in a child process. Each prints one figure.
+
+use std::ffi::c_void;
+use std::hint::black_box;
+use std::path::Path;
+use std::time::Instant;
+use std::{env, fs, mem, ptr, thread};
+
+use anyhow::{Context, Result, ensure};
+use hiptape_api::sys::{self, hipError_t};
+use hiptape_api::{Hip, model};
+
+const QUERIES: u32 = 2_000_000;
+const LAUNCHES: u32 = 20_000;
+/// Few enough that a batch never waits for room in the queue, which would hide the recorder's time.
+const LAUNCH_BATCH: u32 = 500;
+const UPLOAD_BYTES: usize = 64 << 20;
+const UPLOADS: u64 = 4;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Workload {
+    /// Nanoseconds for a `hipGetDevice`.
+    Query,
+    QueryInTwoThreads,
+    /// Nanoseconds for a launch.
+    Launch,
+    LaunchBesidePinned,
+    /// Nanoseconds for a byte.
+    UploadNew,
+    UploadSame,
+    Memcpy,
+    /// The peak of resident memory in KiB.
+    MillionCalls,
+    TenMillionCalls,
+}
+
+impl Workload {
+    pub(crate) fn run(self, bundle: &Path) -> Result<f64> {
+        // SAFETY: the launcher names a HIP runtime.
+        let hip = &unsafe { Hip::open(env::var_os("HIPTAPE_LIBRARY").context("no launcher")?) }?;
+        // SAFETY: the call takes no pointer.
+        check(unsafe { hip.hipSetDevice(0) })?;
+        match self {
+            Self::Query => query(hip, QUERIES),
+            Self::QueryInTwoThreads => thread::scope(|scope| {
+                let other = scope.spawn(|| query(hip, QUERIES));
+                Ok((query(hip, QUERIES)? + other.join().expect("the loop does not panic")?) / 2.0)
+            }),
+            Self::Launch => launch(hip, bundle, 0),
+            Self::LaunchBesidePinned => launch(hip, bundle, 1 << 30),
+            Self::UploadNew => upload(hip, true),
+            Self::UploadSame => upload(hip, false),
+            Self::Memcpy => {
+                let mut target = vec![1; UPLOAD_BYTES / 8];
+                time_copies(true, |source| {
+                    black_box(&mut target).copy_from_slice(source);
+                    Ok(())
+                })
+            }
+            Self::MillionCalls => query(hip, 1_000_000).and_then(|_| peak_memory()),
+            Self::TenMillionCalls => query(hip, 10_000_000).and_then(|_| peak_memory()),
+        }
+    }
+}
+
+fn check(result: hipError_t) -> Result<()> {
+    ensure!(result == sys::hipSuccess, "a HIP call gave {result:?}");
+    Ok(())
+}
+
+fn query(hip: &Hip, calls: u32) -> Result<f64> {
+    let address =
+        model::function(hip.abi(), "hipGetDevice").and_then(|function| hip.address(function));
+    // SAFETY: this is its signature. Going through the table would pad the unrecorded loop.
+    let get_device = unsafe {
+        mem::transmute::<*const c_void, extern "C" fn(&mut i32) -> hipError_t>(
+            address.context("no hipGetDevice")?,
+        )
+    };
+    let mut device = 0;
+    check(get_device(&mut device))?;
+    let started = Instant::now();
+    for _ in 0..calls {
+        get_device(&mut device);
+    }
+    Ok(started.elapsed().as_nanos() as f64 / f64::from(calls))
+}
+
+/// Only the launches are timed, not the waits between batches.
+fn launch(hip: &Hip, bundle: &Path, pinned_bytes: usize) -> Result<f64> {
+    let code = fs::read(bundle)?;
+    let (mut module, mut fill) = (ptr::null_mut(), ptr::null_mut());
+    let (mut values, mut pinned, mut value) = (ptr::null_mut(), ptr::null_mut(), 7);
+    // SAFETY: each pointer is to what its call expects, and one thread of `fill` writes one `int`.
+    unsafe {
+        check(hip.hipModuleLoadData(&mut module, code.as_ptr().cast()))?;
+        check(hip.hipModuleGetFunction(&mut fill, module, c"fill".as_ptr()))?;
+        check(hip.hipMalloc(&mut values, size_of::<i32>()))?;
+        if pinned_bytes > 0 {
+            check(hip.hipHostMalloc(&mut pinned, pinned_bytes, 0))?;
+        }
+        let mut arguments = [(&raw mut values).cast(), (&raw mut value).cast::<c_void>()];
+        let mut batch = || {
+            let (stream, extra) = (ptr::null_mut(), ptr::null_mut());
+            let started = Instant::now();
+            for _ in 0..LAUNCH_BATCH {
+                check(hip.hipModuleLaunchKernel(
+                    fill,
+                    1,
+                    1,
+                    1,
+                    1,
+                    1,
+                    1,
+                    0,
+                    stream,
+                    arguments.as_mut_ptr(),
+                    extra,
+                ))?;
+            }
+            let elapsed = started.elapsed();
+            check(hip.hipDeviceSynchronize())?;
+            Ok(elapsed)
+        };
+        batch()?;
+        let total: std::time::Duration =
+            (0..LAUNCHES / LAUNCH_BATCH).map(|_| batch()).sum::<Result<_>>()?;
+        Ok(total.as_nanos() as f64 / f64::from(LAUNCHES))
+    }
+}
+
+fn upload(hip: &Hip, changing: bool) -> Result<f64> {
+    let mut device = ptr::null_mut();
+    // SAFETY: the pointer is to a pointer.
+    check(unsafe { hip.hipMalloc(&mut device, UPLOAD_BYTES) })?;
+    // SAFETY: both sides have this many bytes.
+    time_copies(changing, |source| {
+        check(unsafe { hip.hipMemcpyHtoD(device, source.as_ptr().cast(), UPLOAD_BYTES) })
+    })
+}
+
+/// Nanoseconds a byte, for data that does not compress. The first copy is not timed.
+fn time_copies(changing: bool, mut copy: impl FnMut(&[u64]) -> Result<()>) -> Result<f64> {
+    let mut source: Vec<u64> = (0..UPLOAD_BYTES as u64 / 8).collect();
+    let scramble = |source: &mut [u64]| {
+        source
+            .iter_mut()
+            .for_each(|word| *word = word.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29));
+    };
+    scramble(&mut source);
+    copy(&source)?;
+    let mut nanoseconds = 0;
+    for _ in 0..UPLOADS {
+        if changing {
+            scramble(&mut source);
+        }
+        let started = Instant::now();
+        copy(&source)?;
+        nanoseconds += started.elapsed().as_nanos();
+    }
+    Ok(nanoseconds as f64 / (UPLOADS as f64 * UPLOAD_BYTES as f64))
+}
+
+fn peak_memory() -> Result<f64> {
+    let status = fs::read_to_string("/proc/self/status")?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
+    Ok(line.trim_end_matches("kB").trim().parse()?)
+}
