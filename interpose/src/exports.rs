@@ -11,19 +11,21 @@ use hiptape_api::frames;
 use hiptape_api::sys::*;
 
 use crate::intercept::intercept;
+use crate::thread::Thread;
 
 /// The number of entry points in each export.
 pub(crate) const ROUTES: usize = 8;
 /// The bytes from one entry point to the next.
 pub(crate) const ENTRY_BYTES: usize = 8;
 
-// Two thread-local words, in a form that assembly can reach without a call.
+// Thread-local words that can be reached without a call, which those of `thread_local!` cannot in a
+// library: the route, the caller, and the thread's state.
 global_asm!(
     ".pushsection .tbss, \"awT\", @nobits",
     ".balign 8",
-    ".globl hiptape_arrival",
-    ".hidden hiptape_arrival",
-    "hiptape_arrival: .zero 16",
+    ".globl hiptape_words",
+    ".hidden hiptape_words",
+    "hiptape_words: .zero 24",
     ".popsection",
 );
 
@@ -38,12 +40,13 @@ pub(crate) struct Arrival {
 
 impl Arrival {
     /// The arrival of this thread's latest call.
+    #[inline(always)]
     pub(crate) fn latest() -> Arrival {
         let (route, caller);
-        // SAFETY: this reads only the two words that are defined above.
+        // SAFETY: this reads only words that are defined above.
         unsafe {
             asm!(
-                "mov {caller}, [rip + hiptape_arrival@gottpoff]",
+                "mov {caller}, [rip + hiptape_words@gottpoff]",
                 "mov {route}, fs:[{caller}]",
                 "mov {caller}, fs:[{caller} + 8]",
                 route = out(reg) route,
@@ -53,6 +56,23 @@ impl Arrival {
         }
         Arrival { route, caller }
     }
+}
+
+/// The word that holds this thread's state. It has no destructor, so it works in `atexit` handlers.
+#[inline(always)]
+pub(crate) fn thread_word() -> *mut *const Thread {
+    let address;
+    // SAFETY: this reads the word's offset and the thread pointer, which never change.
+    unsafe {
+        asm!(
+            "mov {address}, [rip + hiptape_words@gottpoff]",
+            "add {address}, fs:[0]",
+            "add {address}, 16",
+            address = out(reg) address,
+            options(nostack, readonly),
+        );
+    }
+    address
 }
 
 macro_rules! export {
@@ -84,7 +104,7 @@ macro_rules! export {
                     ".byte 3f - . - 1",
                     ".endr",
                     "3:",
-                    "mov r10, [rip + hiptape_arrival@gottpoff]",
+                    "mov r10, [rip + hiptape_words@gottpoff]",
                     "mov fs:[r10], r11",
                     "mov r11, [rsp]",
                     "mov fs:[r10 + 8], r11",

@@ -44,26 +44,42 @@ pub(crate) unsafe fn intercept(index: usize, frame: *const u8, result: *mut u8) 
 
     thread.is_in_call.set(true);
     let unwinding = Unwinding { thread, runtime };
+    let mut started = None;
     if plan.is_plain {
         thread.record(runtime, |recorder| recorder.enter_plain(plan, frame));
-        real(frame.as_ptr());
-        thread.record(runtime, |recorder| recorder.leave_plain(frame, result()));
     } else {
-        let started = thread.record(runtime, |recorder| recorder.enter(plan, frame));
-        let substitutes = plan.has_callbacks.then(|| Substitutes::new(runtime, plan, frame));
-        real(substitutes.as_ref().and_then(Substitutes::frame).unwrap_or(frame.as_ptr()));
-        if Outcome::of(plan, result()) == Outcome::Success {
-            if plan.has_callbacks {
-                callbacks::restore_outputs(plan, frame);
-            }
-            lead_back(route, plan, frame);
-        }
-        if let Some(started) = started {
-            thread.record(runtime, |recorder| recorder.leave(plan, frame, result(), started));
-        }
+        started = thread.record(runtime, |recorder| recorder.enter(plan, frame)).flatten();
     }
+    if plan.passes_functions {
+        call_with_substitutes(route, plan, frame, &real, &result);
+    } else {
+        real(frame.as_ptr());
+    }
+    match started {
+        None => thread.record(runtime, |recorder| recorder.leave_plain(frame, result())),
+        Some(started) => {
+            thread.record(runtime, |recorder| recorder.leave(plan, frame, result(), *started))
+        }
+    };
     mem::forget(unwinding);
     thread.is_in_call.set(false);
+}
+
+/// Makes a call that takes or returns the address of a function, so that calls of that pass this way too.
+#[inline(never)]
+fn call_with_substitutes<'a>(
+    route: &Route,
+    plan: &Plan,
+    frame: &[u8],
+    real: &dyn Fn(*const u8),
+    result: &dyn Fn() -> &'a [u8],
+) {
+    let substitutes = Substitutes::new(route.runtime, plan, frame);
+    real(substitutes.frame().unwrap_or(frame.as_ptr()));
+    if Outcome::of(plan, result()) == Outcome::Success {
+        callbacks::restore_outputs(plan, frame);
+        lead_back(route, plan, frame);
+    }
 }
 
 /// Replaces the address of a real function that a call has returned with that of its export.

@@ -30,6 +30,7 @@ static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn start() {
         // The program may yet change its folder or its environment.
         settings::get();
+        memory::survey();
     }
     start
 };

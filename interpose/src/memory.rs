@@ -5,6 +5,7 @@ use std::ffi::{c_int, c_void};
 use std::mem::{MaybeUninit, transmute};
 use std::ops::Range;
 use std::ptr;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::link::{Next, with_objects};
@@ -13,41 +14,58 @@ const PAGE: u64 = 4096;
 /// With no limit on its size, the main stack is reported as reaching down to the heap.
 const MAX_STACK_BYTES: u64 = 64 << 20;
 
-/// Whether the program has made a part of a stack or of its own variables unreadable.
+/// The parts of the address space that stay mapped, as this library's constructor found them.
+static PROGRAM: OnceLock<ProgramMemory> = OnceLock::new();
+/// Whether the program has made a part of them, or of a stack, unreadable.
 static HAS_GUARD_PAGES: AtomicBool = AtomicBool::new(false);
 
-/// Memory that one thread can read without asking the kernel.
-#[derive(Clone, Default)]
-pub(crate) struct Familiar {
-    stack: Range<u64>,
+struct ProgramMemory {
     /// The executable's variables.
     variables: Range<u64>,
+    heap_start: u64,
 }
 
-impl Familiar {
-    pub(crate) fn to_this_thread() -> Familiar {
-        Familiar { stack: this_stack().unwrap_or_default(), variables: variables() }
+impl ProgramMemory {
+    fn contains(&self, range: &Range<u64>) -> bool {
+        covers(&self.variables, range) || covers(&(self.heap_start..heap_end()), range)
+    }
+}
+
+/// Learns where the program's variables and its heap are. Until then, each read of them is checked.
+pub(crate) fn survey() {
+    let variables = with_objects(|objects| objects.find_map(|program| Some(program.variables())))
+        .unwrap_or_default();
+    PROGRAM.get_or_init(|| ProgramMemory {
+        variables: variables.start as u64..variables.end as u64,
+        heap_start: heap_end(),
+    });
+}
+
+fn heap_end() -> u64 {
+    // SAFETY: with no increment, this only reads the C library's record of the break.
+    unsafe { libc::sbrk(0) as u64 }
+}
+
+#[inline(always)]
+fn covers(outer: &Range<u64>, inner: &Range<u64>) -> bool {
+    outer.start <= inner.start && inner.end <= outer.end
+}
+
+/// The extent of a thread's stack.
+pub(crate) struct Stack(Range<u64>);
+
+impl Stack {
+    pub(crate) fn of_this_thread() -> Stack {
+        Stack(this_stack().unwrap_or_default())
     }
 
     /// A reader for one side of one call, whose frame is at `frame`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn reader(&self, frame: u64) -> Memory {
-        let mut memory = Memory::default();
-        if !HAS_GUARD_PAGES.load(Relaxed) {
-            memory.variables = self.variables.clone();
-            // A fibre or a signal handler runs on a stack of unknown extent.
-            if self.stack.contains(&frame) {
-                memory.stack = frame..self.stack.end;
-            }
-        }
-        memory
+        // A fibre or a signal handler runs on a stack of unknown extent.
+        let is_known = self.0.contains(&frame) && !HAS_GUARD_PAGES.load(Relaxed);
+        Memory { stack: if is_known { frame..self.0.end } else { 0..0 }, probed: 0..0 }
     }
-}
-
-fn variables() -> Range<u64> {
-    let range = with_objects(|objects| objects.find_map(|program| Some(program.variables())))
-        .unwrap_or_default();
-    range.start as u64..range.end as u64
 }
 
 fn this_stack() -> Option<Range<u64>> {
@@ -73,7 +91,11 @@ unsafe extern "C" fn mprotect(address: *mut c_void, len: usize, protection: c_in
         // Allocators call this, so it cannot ask for the stack's extent, which allocates.
         let here = &raw const address as u64;
         let start = address as u64;
-        if (here..here + MAX_STACK_BYTES / 8).contains(&start) || variables().contains(&start) {
+        if (here..here + MAX_STACK_BYTES / 8).contains(&start)
+            || PROGRAM
+                .get()
+                .is_some_and(|program| program.contains(&(start..start.saturating_add(1))))
+        {
             HAS_GUARD_PAGES.store(true, Relaxed);
         }
     }
@@ -86,21 +108,15 @@ unsafe extern "C" fn mprotect(address: *mut c_void, len: usize, protection: c_in
 #[derive(Default)]
 pub(crate) struct Memory {
     stack: Range<u64>,
-    variables: Range<u64>,
     probed: Range<u64>,
 }
 
 impl Memory {
     /// Reads memory that the caller has lent to this call, so that no other thread may unmap it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read(&mut self, address: u64, into: &mut [u8]) -> bool {
         let Some(end) = address.checked_add(into.len() as u64) else { return false };
-        let within = |range: &Range<u64>| range.start <= address && end <= range.end;
-        if !(within(&self.stack)
-            || within(&self.variables)
-            || within(&self.probed)
-            || self.probe(address..end))
-        {
+        if !(covers(&self.stack, &(address..end)) || self.probe(address..end)) {
             return false;
         }
         let source = address as *const u8;
@@ -127,6 +143,7 @@ impl Memory {
     }
 
     /// A little-endian integer of up to eight bytes.
+    #[inline]
     pub(crate) fn integer(&mut self, address: u64, bytes: usize) -> Option<u64> {
         let mut value = [0; 8];
         self.read(address, value.get_mut(..bytes)?).then(|| u64::from_le_bytes(value))
@@ -157,6 +174,10 @@ impl Memory {
 
     #[inline(never)]
     fn probe(&mut self, range: Range<u64>) -> bool {
+        let is_programs = || PROGRAM.get().is_some_and(|program| program.contains(&range));
+        if covers(&self.probed, &range) || (!HAS_GUARD_PAGES.load(Relaxed) && is_programs()) {
+            return true;
+        }
         let Some(end) = range.end.checked_next_multiple_of(PAGE) else { return false };
         let pages = range.start / PAGE * PAGE..end;
         let readable = pages

@@ -16,7 +16,13 @@ pub(crate) struct Plan {
     pub(crate) only_watches: bool,
     /// Whether a null stream means the thread's own.
     pub(crate) has_per_thread_stream: bool,
-    pub(crate) has_callbacks: bool,
+    /// Whether it takes or returns a callback, or returns one of the runtime's functions.
+    pub(crate) passes_functions: bool,
+    pub(crate) has_kernel_arguments: bool,
+    /// Whether it puts work on a stream, and does nothing else that is tracked.
+    pub(crate) only_enqueues: bool,
+    /// Whether it ends the current device's allocations, which no effect can say.
+    pub(crate) resets_device: bool,
     /// The handle that it ends, and its parameter.
     pub(crate) destroys: Option<(HandleKind, &'static Field)>,
     /// The parameter that receives a new stream.
@@ -65,7 +71,7 @@ impl Plan {
             .any(|it| leads_to(it.ty, |ty| matches!(ty, Type::KernelArguments { .. })));
         Plan {
             function,
-            is_plain: !(is_tracked || concerns_code || has_callbacks || has_kernel_arguments),
+            is_plain: !(is_tracked || concerns_code || has_kernel_arguments),
             is_tracked,
             concerns_code,
             hands_over_pointers,
@@ -73,7 +79,11 @@ impl Plan {
                 .iter()
                 .any(|param| matches!(param.ty, Type::Enum { of, .. } if of.value_of("hipStreamWaitValueEq").is_some())),
             has_per_thread_stream: function.name.ends_with("_spt"),
-            has_callbacks,
+            passes_functions: has_callbacks || has(|effect| matches!(effect, Effect::FindsFunction { .. })),
+            has_kernel_arguments,
+            only_enqueues: enqueues_unknown_work
+ && !has(|effect| !matches!(effect, Effect::Enqueues(_) | Effect::Launches)),
+            resets_device: function.base == "hipDeviceReset",
             destroys,
             new_stream,
         }

@@ -8,7 +8,7 @@ use hiptape_trace::{ArgumentLayout, AttachmentKind, CallId};
 
 use crate::frame::Frame;
 use crate::kernels;
-use crate::memory::{Familiar, Memory};
+use crate::memory::{Memory, Stack};
 use crate::plan::Plan;
 use crate::registrations::{Registration, Registrations};
 use crate::runtime::Runtime;
@@ -19,7 +19,7 @@ pub(crate) struct Recorder {
     pub(crate) runtime: &'static Runtime,
     pub(crate) session: &'static Session,
     pub(crate) writer: ThreadWriter,
-    familiar: Familiar,
+    stack: Stack,
     caller: Caller,
     /// The bytes of the arguments that go to the device with the next launch.
     handed_over: Vec<u8>,
@@ -39,7 +39,7 @@ impl Recorder {
             runtime,
             session,
             writer: session.writer.thread(),
-            familiar: Familiar::to_this_thread(),
+            stack: Stack::of_this_thread(),
             caller: Caller::new(),
             handed_over: Vec::new(),
             transfers: Vec::new(),
@@ -51,8 +51,9 @@ impl Recorder {
     pub(crate) fn inherit(&mut self, registrations: Registrations) {
         for Registration { index, frame, result } in registrations.into_calls() {
             let plan = &self.runtime.plans[index];
-            let started = self.enter(plan, &frame);
-            self.leave(plan, &frame, &result, started);
+            if let Some(started) = self.enter(plan, &frame) {
+                self.leave(plan, &frame, &result, *started);
+            }
         }
     }
 
@@ -60,7 +61,7 @@ impl Recorder {
     fn view(&self, frame: &[u8]) -> View<'static> {
         View {
             session: self.session,
-            memory: self.familiar.reader(frame.as_ptr() as u64),
+            memory: self.stack.reader(frame.as_ptr() as u64),
             copy: None,
             shared: false,
         }
@@ -68,28 +69,33 @@ impl Recorder {
 
     #[inline(always)]
     pub(crate) fn enter_plain(&mut self, plan: &Plan, frame: &[u8]) {
-        let mut view = self.view(frame);
-        self.writer.enter(plan.function, frame, &mut view.memory);
+        self.writer.enter(plan.function, frame, &mut self.view(frame));
     }
 
     #[inline(always)]
     pub(crate) fn leave_plain(&mut self, frame: &[u8], result: &[u8]) {
-        let mut view = self.view(frame);
-        self.writer.leave(frame, result, &mut view.memory);
+        self.writer.leave(frame, result, &mut self.view(frame));
     }
 
+    /// Returns `None` if the call's return is plain after all.
     #[inline(never)]
-    pub(crate) fn enter(&mut self, plan: &Plan, bytes: &[u8]) -> Started {
+    pub(crate) fn enter(&mut self, plan: &Plan, bytes: &[u8]) -> Option<Box<Started>> {
         let mut view = self.view(bytes);
         if plan.hands_over_pointers {
-            self.handed_over.extend(bytes);
+            if !plan.has_kernel_arguments {
+                self.handed_over.extend(bytes);
+            }
             view.copy = Some(&mut self.handed_over);
         }
         let id = self.writer.enter(plan.function, bytes, &mut view);
         let mut memory = view.memory;
         let mut frame = Frame { address: bytes.as_ptr() as u64, memory: &mut memory };
+        if plan.only_enqueues && self.session.tracker().can_ignore(&self.handed_over) {
+            self.handed_over.clear();
+            return None;
+        }
 
-        let mut started = Started { id, underway: Underway::default(), code_file: None };
+        let mut started = Box::new(Started { id, underway: Underway::default(), code_file: None });
         if plan.concerns_code {
             self.session.kernels().before(plan, &mut frame);
             started.code_file = kernels::code_file(plan, &mut frame);
@@ -103,7 +109,7 @@ impl Recorder {
             started.underway = self.session.tracker().before(&mut call, &mut self.handed_over);
             self.attach_transfers(bytes);
         }
-        started
+        Some(started)
     }
 
     #[inline(never)]
@@ -170,7 +176,7 @@ struct View<'a> {
 }
 
 impl Program for View<'_> {
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, address: u64, into: &mut [u8]) -> bool {
         let readable = if self.shared {
             self.memory.read_shared(address, into)
@@ -184,26 +190,10 @@ impl Program for View<'_> {
     }
 
     fn image_size(&mut self, address: u64) -> Option<u64> {
-        self.memory.image_size(address)
+        kernels::image_size(address, &mut self.memory).map(|size| size as u64)
     }
 
     fn kernel_layout(&mut self, kernel: u64) -> Option<Arc<[ArgumentLayout]>> {
         self.session.kernels().layout(kernel, &mut self.memory)
-    }
-}
-
-/// Enough for a call that takes no kernel.
-impl Program for Memory {
-    #[inline(always)]
-    fn read(&mut self, address: u64, into: &mut [u8]) -> bool {
-        Memory::read(self, address, into)
-    }
-
-    fn image_size(&mut self, address: u64) -> Option<u64> {
-        kernels::image_size(address, self).map(|size| size as u64)
-    }
-
-    fn kernel_layout(&mut self, _kernel: u64) -> Option<Arc<[ArgumentLayout]>> {
-        None
     }
 }

@@ -7,13 +7,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::sync::OnceLock;
 
+use crate::exports::thread_word;
 use crate::recorder::Recorder;
 use crate::runtime::Runtime;
-
-thread_local! {
-    /// A thread-local with a destructor would be dead in `atexit` handlers, so this one has none.
-    static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
-}
 
 pub(crate) struct Thread {
     /// Whether a HIP call is running, so that another is the runtime's own.
@@ -28,7 +24,7 @@ impl Thread {
     #[inline]
     pub(crate) fn current() -> &'static Thread {
         // SAFETY: only `end` frees it, after clearing the pointer, and not while a call is running.
-        unsafe { CURRENT.get().as_ref() }.unwrap_or_else(Thread::begin)
+        unsafe { thread_word().read().as_ref() }.unwrap_or_else(Thread::begin)
     }
 
     #[cold]
@@ -40,10 +36,10 @@ impl Thread {
             recorders: RefCell::default(),
         };
         let thread: &Thread = Box::leak(Box::new(thread));
-        CURRENT.set(thread);
         let mut key = 0;
-        // SAFETY: the key is used only if it was made, and `end` takes what is stored under it.
+        // SAFETY: the word is this thread's. The key is used only if it was made, and `end` takes what is stored under it.
         unsafe {
+            thread_word().write(thread);
             let key = KEY.get_or_init(|| {
                 (libc::pthread_key_create(&mut key, Some(Thread::end)) == 0).then_some(key)
             });
@@ -53,7 +49,8 @@ impl Thread {
     }
 
     unsafe extern "C" fn end(thread: *mut c_void) {
-        CURRENT.set(ptr::null());
+        // SAFETY: the word is this thread's.
+        unsafe { thread_word().write(ptr::null()) };
         // SAFETY: this is the box that `begin` leaked, and no frame of the thread is left to use it.
         drop(unsafe { Box::from_raw(thread.cast::<Thread>()) });
     }

@@ -64,6 +64,16 @@ pub(crate) struct Tracker {
 }
 
 impl Tracker {
+    /// Whether work that is given these bytes has nothing to do with host memory, or with work that has.
+    #[inline]
+    pub(crate) fn can_ignore(&self, handed_over: &[u8]) -> bool {
+        let reaches_shared =
+            || self.shared.exposed().next().or_else(|| self.shared.targets(handed_over, 1).next());
+        self.timeline.is_idle()
+            && self.unplaced.is_empty()
+            && (self.shared.is_empty() || reaches_shared().is_none())
+    }
+
     /// Takes in a call that is about to run. `handed_over` has the bytes of its arguments, and of
     /// those that were staged for it.
     pub(crate) fn before(&mut self, call: &mut Call, handed_over: &mut Vec<u8>) -> Underway {
@@ -213,6 +223,9 @@ impl Tracker {
             self.apply(call, effect);
         }
         self.add_stream(call);
+        if call.plan.resets_device {
+            self.reset(call.caller.device);
+        }
     }
 
     fn add_host_regions(&self, call: &mut Call, span: &Span, found: &mut Vec<(Region, CallId)>) {

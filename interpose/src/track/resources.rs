@@ -127,6 +127,17 @@ impl Tracker {
         }
     }
 
+    /// Forgets a device's memory, whose addresses may become the host's.
+    pub(super) fn reset(&mut self, device: u32) {
+        let own = self
+            .allocations
+            .iter()
+            .filter(|it| (it.data.kind, it.data.device) == (MemoryKind::Device, device));
+        for start in own.map(|allocation| allocation.start).collect::<Vec<_>>() {
+            self.allocations.remove(start);
+        }
+    }
+
     pub(super) fn add_stream(&mut self, call: &mut Call) -> Option<()> {
         let place = call.frame.field(call.plan.new_stream?)?;
         let handle = call.frame.memory.integer(place, size_of::<usize>())?;

@@ -2,7 +2,7 @@
 
 use super::Malformed;
 use super::frame::{Key, u32_at, u64_at};
-use super::values::{Input, put_number};
+use super::values::{Input, Sink, put_number};
 use crate::HostCallback;
 
 /// What an event says. It fills the low three bits of the event's head.
@@ -38,6 +38,7 @@ impl EventKind {
         Self::Extension,
     ];
 
+    #[inline(always)]
     fn has_body(self) -> bool {
         !matches!(self, Self::EnterAgain | Self::ReturnAgain | Self::Unwound)
     }
@@ -59,12 +60,12 @@ impl<'a> Event<'a> {
     pub(crate) const OVERHEAD: usize = 20;
 
     #[inline(always)]
-    pub(crate) fn encode(&self, out: &mut impl Extend<u8>) {
+    pub(crate) fn encode(&self, out: &mut impl Sink) {
         put_number(out, u64::from(self.function) << 3 | self.kind as u64);
         put_number(out, self.elapsed);
         if self.kind.has_body() {
             put_number(out, self.body.len() as u64);
-            out.extend(self.body.iter().copied());
+            self.body.iter().for_each(|&byte| out.put(byte));
         }
     }
 

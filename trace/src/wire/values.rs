@@ -36,12 +36,24 @@ const ATTACHMENT_KINDS: [AttachmentKind; 4] = [
 
 /// Writes an unsigned LEB128 number.
 #[inline(always)]
-pub(crate) fn put_number(out: &mut impl Extend<u8>, mut number: u64) {
+pub(crate) fn put_number(out: &mut impl Sink, mut number: u64) {
     while number >= 0x80 {
-        out.extend([number as u8 | 0x80]);
+        out.put(number as u8 | 0x80);
         number >>= 7;
     }
-    out.extend([number as u8]);
+    out.put(number as u8);
+}
+
+/// Takes bytes one at a time. `Extend` would do, but is not inlined.
+pub(crate) trait Sink {
+    fn put(&mut self, byte: u8);
+}
+
+impl Sink for Vec<u8> {
+    #[inline(always)]
+    fn put(&mut self, byte: u8) {
+        self.push(byte);
+    }
 }
 
 /// Writes a signed number, in zigzag form.
@@ -51,12 +63,14 @@ pub(crate) fn put_signed(out: &mut Vec<u8>, number: i64) {
 }
 
 /// Writes a length and that many bytes.
+#[inline]
 pub(crate) fn put_counted(out: &mut Vec<u8>, bytes: &[u8]) {
     put_number(out, bytes.len() as u64);
     out.extend_from_slice(bytes);
 }
 
 /// Writes a payload whose bytes are kept in the event.
+#[inline]
 pub(crate) fn put_inline_payload(out: &mut Vec<u8>, bytes: &[u8]) {
     out.push(INLINE);
     put_counted(out, bytes);

@@ -3,6 +3,7 @@
 use hiptape_api::model::{Direction, Expr, Field, Path, Scope, Type};
 
 use super::blobs::{Buffers, Content};
+use super::repeat::read_word;
 use super::{Program, Shared};
 use crate::wire::values::{put_counted, put_number, put_signed, sign_extend, tag, word};
 use crate::wire::{MAX_FRAME, MAX_TEXT, MAX_VALUES};
@@ -243,13 +244,7 @@ impl<P: Program> Encoder<'_, P> {
     /// The number of `size` bytes, at most 8, at an address in the program.
     #[inline(always)]
     pub(super) fn read_word(&mut self, address: u64, size: usize) -> Option<u64> {
-        // Separate buffers of constant size: reading 8 bytes back after storing 4 stalls the processor.
-        if size == 4 {
-            let mut bytes = [0; 4];
-            return self.program.read(address, &mut bytes).then(|| word(&bytes, 4));
-        }
-        let mut bytes = [0; 8];
-        self.program.read(address, &mut bytes[..size]).then(|| word(&bytes, 8))
+        read_word(self.program, address, size)
     }
 
     pub(super) fn eval(&mut self, expr: &Expr, record: &[u8]) -> Option<u64> {

@@ -10,6 +10,7 @@ mod clock;
 mod define;
 mod encode;
 mod file;
+mod repeat;
 mod stream;
 mod thread;
 mod window;

@@ -34,10 +34,12 @@ impl Stream {
         stream
     }
 
+    #[inline(always)]
     pub(super) fn thread(&self) -> u32 {
         self.key.thread
     }
 
+    #[inline(always)]
     pub(super) fn context(&self) -> Context {
         self.context
     }
@@ -50,11 +52,37 @@ impl Stream {
         }
     }
 
-    /// Adds an entry, after [`make_room`](Self::make_room).
+    /// The number of the chunk that takes the next event, if one with no body is sure to fit.
     #[inline(always)]
-    pub(super) fn enter(&mut self, file: &TapeFile, function: u32, tick: u64, body: &[u8]) {
+    pub(super) fn open_chunk(&self) -> Option<u32> {
+        (!self.stopped && self.window.room() >= Event::OVERHEAD).then_some(self.key.sequence)
+    }
+
+    /// Repeats the function's last entry, which must be in the [open chunk](Self::open_chunk).
+    #[inline(always)]
+    pub(super) fn enter_again(&mut self, function: u32, tick: u64) {
         self.context.ordinal += 1;
-        self.repeatable::<0>(file, function, tick, body);
+        self.again(EventKind::EnterAgain, function, tick);
+    }
+
+    /// Repeats the function's last return, which must be in the [open chunk](Self::open_chunk).
+    #[inline(always)]
+    pub(super) fn leave_again(&mut self, tick: u64) {
+        self.again(EventKind::ReturnAgain, 0, tick);
+    }
+
+    #[inline(always)]
+    fn again(&mut self, kind: EventKind, function: u32, tick: u64) {
+        let elapsed = tick.saturating_sub(self.tick);
+        self.tick += elapsed;
+        self.window.push(&Event { kind, function, elapsed, body: &[] });
+    }
+
+    /// Adds an entry, after [`make_room`](Self::make_room). Says whether it repeats the last one.
+    #[inline(always)]
+    pub(super) fn enter(&mut self, file: &TapeFile, function: u32, tick: u64, body: &[u8]) -> bool {
+        self.context.ordinal += 1;
+        self.repeatable::<0>(file, function, tick, body)
     }
 
     #[inline(always)]
@@ -88,18 +116,16 @@ impl Stream {
         function: u32,
         tick: u64,
         body: &[u8],
-    ) {
+    ) -> bool {
         let elapsed = tick.saturating_sub(self.tick);
         let index = function as usize;
 
         if self.latest.get(index).is_some_and(|latest| self.window.holds(&latest[SIDE], body))
             && !self.stopped
         {
-            let kind = [EventKind::EnterAgain, EventKind::ReturnAgain][SIDE];
-            let function = if SIDE == 0 { function } else { 0 };
-            self.window.push(&Event { kind, function, elapsed, body: &[] });
-            self.tick += elapsed;
-            return;
+            let named = if SIDE == 0 { function } else { 0 };
+            self.again([EventKind::EnterAgain, EventKind::ReturnAgain][SIDE], named, tick);
+            return true;
         }
         let kind = [EventKind::Enter, EventKind::Return][SIDE];
         if let Some(place) = self.put(file, &Event { kind, function, elapsed, body }) {
@@ -108,6 +134,7 @@ impl Stream {
             }
             self.latest[index][SIDE] = place;
         }
+        false
     }
 
     /// Adds an event after [`make_room`](Self::make_room). Returns where the window holds its body.

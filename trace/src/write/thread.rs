@@ -6,6 +6,7 @@ use hiptape_api::model::{Field, Function, Type};
 
 use super::blobs::{Buffers, Content};
 use super::encode::{Encoder, length_of};
+use super::repeat::{LastCall, Noting};
 use super::stream::Stream;
 use super::{Program, Shared, lock};
 use crate::wire::MAX_CALL_DEPTH;
@@ -25,12 +26,25 @@ pub struct ThreadWriter {
     running: Vec<Option<&'static Function>>,
     /// For each output of the running calls, its room, or else its value before the call.
     before: Vec<Option<u64>>,
+    /// By the model's index.
+    last_calls: Vec<Option<Box<LastCall>>>,
+    outermost: Outermost,
     returned_at: Option<u64>,
     /// The callbacks that are running, each with the number of its run.
     callbacks: Vec<(HostCallback, u64)>,
     callback_runs: u64,
     body: Vec<u8>,
     scratch: Vec<u8>,
+}
+
+/// How the entry of the outermost running call was written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Outermost {
+    Walked,
+    /// With its inputs noted, in this chunk.
+    Noted(u32),
+    /// As a repeat of this function's last call. It is in neither `running` nor `before`.
+    Repeated(usize),
 }
 
 impl ThreadWriter {
@@ -40,6 +54,8 @@ impl ThreadWriter {
             stream: None,
             running: Vec::new(),
             before: Vec::new(),
+            last_calls: Vec::new(),
+            outermost: Outermost::Walked,
             returned_at: None,
             callbacks: Vec::new(),
             callback_runs: 0,
@@ -49,13 +65,38 @@ impl ThreadWriter {
     }
 
     /// Records that a call starts. `function` is of the tape's ABI, and `frame` holds its arguments.
-    #[inline]
+    #[inline(always)]
     pub fn enter(
         &mut self,
         function: &'static Function,
         frame: &[u8],
         program: &mut impl Program,
     ) -> CallId {
+        if let (Some(stream), Some(Some(last)), Outermost::Walked, []) = (
+            &mut self.stream,
+            self.last_calls.get(function.index),
+            self.outermost,
+            &self.running[..],
+        ) && last.chunk.is_some()
+            && last.chunk == stream.open_chunk()
+            && last.entry.still_hold(frame, program)
+        {
+            self.outermost = Outermost::Repeated(function.index);
+            let id = CallId { thread: stream.thread(), ordinal: stream.context().ordinal };
+            stream.enter_again(last.number, self.shared.clock.now());
+            return id;
+        }
+        self.walk_entry(function, frame, program)
+    }
+
+    #[inline(never)]
+    fn walk_entry(
+        &mut self,
+        function: &'static Function,
+        frame: &[u8],
+        program: &mut impl Program,
+    ) -> CallId {
+        self.leave_the_shortcut();
         if self.stream.is_none() {
             self.stream = self.shared.open_stream(self.callbacks.last().copied());
         }
@@ -65,6 +106,16 @@ impl ThreadWriter {
         else {
             return self.skip_call();
         };
+        if self.last_calls.len() <= function.index {
+            self.last_calls.resize_with(function.index + 1, || None);
+        }
+        let last = self.last_calls[function.index]
+            .get_or_insert_with(|| Box::new(LastCall::new(function, plan.number)));
+        last.chunk = None;
+        let noting = last.was_repeat && self.running.is_empty();
+        let inputs = noting.then(|| last.entry.restart(function.params.fields, frame));
+        let program = &mut Noting { program, inputs };
+
         self.running.push(Some(function));
         self.body.clear();
         let (out, scratch) = (&mut self.body, &mut self.scratch);
@@ -80,8 +131,27 @@ impl ThreadWriter {
         }
         let id = CallId { thread: stream.thread(), ordinal: stream.context().ordinal };
         stream.make_room(&shared.file, self.body.len());
-        stream.enter(&shared.file, plan.number, shared.clock.now(), &self.body);
+        last.was_repeat = stream.enter(&shared.file, plan.number, shared.clock.now(), &self.body);
+        self.outermost = match stream.open_chunk() {
+            Some(chunk) if noting && last.was_repeat && last.entry.is_complete() => {
+                last.before.clone_from(&self.before);
+                Outermost::Noted(chunk)
+            }
+            _ => Outermost::Walked,
+        };
         id
+    }
+
+    /// Makes a call that was entered as a repeat like any other.
+    #[inline]
+    fn leave_the_shortcut(&mut self) {
+        if let Outermost::Repeated(index) = self.outermost
+            && let Some(last) = &self.last_calls[index]
+        {
+            self.running.push(Some(last.function));
+            self.before.extend(&last.before);
+            self.outermost = Outermost::Walked;
+        }
     }
 
     #[cold]
@@ -101,12 +171,34 @@ impl ThreadWriter {
     }
 
     /// Records that the innermost call has returned `result`, and reads its outputs.
-    #[inline]
+    #[inline(always)]
     pub fn leave(&mut self, frame: &[u8], result: &[u8], program: &mut impl Program) {
+        let tick = self.returned_at.take().unwrap_or_else(|| self.shared.clock.now());
+        if let (Some(stream), Outermost::Repeated(index)) = (&mut self.stream, self.outermost)
+            && let Some(last) = &self.last_calls[index]
+            && last.chunk == stream.open_chunk()
+            && last.exit.still_hold(result, program)
+        {
+            self.outermost = Outermost::Walked;
+            return stream.leave_again(tick);
+        }
+        self.walk_return(tick, frame, result, program);
+    }
+
+    #[inline(never)]
+    fn walk_return(&mut self, tick: u64, frame: &[u8], result: &[u8], program: &mut impl Program) {
+        self.leave_the_shortcut();
+        let noted = std::mem::replace(&mut self.outermost, Outermost::Walked);
         let shared = &*self.shared;
-        let tick = self.returned_at.take().unwrap_or_else(|| shared.clock.now());
         let Some(function) = self.running.pop().flatten() else { return };
-        let (Some(stream), Some(plan)) = (&mut self.stream, shared.plan(function)) else { return };
+        let (Some(stream), Some(plan), Some(last)) =
+            (&mut self.stream, shared.plan(function), &mut self.last_calls[function.index])
+        else {
+            return;
+        };
+        let fields = std::slice::from_ref(function.result);
+        let inputs = (noted != Outermost::Walked).then(|| last.exit.restart(fields, result));
+        let program = &mut Noting { program, inputs };
         self.body.clear();
         let (out, scratch) = (&mut self.body, &mut self.scratch);
         let mut encoder =
@@ -138,10 +230,15 @@ impl ThreadWriter {
         }
         self.before.truncate(first);
         stream.leave(&shared.file, plan.number, tick, &self.body);
+        last.chunk = stream
+            .open_chunk()
+            .filter(|&chunk| noted == Outermost::Noted(chunk) && last.exit.is_complete());
     }
 
     /// Records that an exception has left the innermost call, which therefore never returns.
     pub fn unwound(&mut self) {
+        self.leave_the_shortcut();
+        self.outermost = Outermost::Walked;
         self.returned_at = None;
         let Some(function) = self.running.pop().flatten() else { return };
         if let (Some(stream), Some(plan)) = (&mut self.stream, self.shared.plan(function)) {
@@ -192,6 +289,7 @@ impl ThreadWriter {
         origin: Option<CallId>,
         read: impl FnMut(u64, &mut [u8]) -> bool,
     ) -> bool {
+        self.leave_the_shortcut();
         let (Some(stream), Some(Some(_)), Some(size)) =
             (&mut self.stream, self.running.last(), region.size())
         else {

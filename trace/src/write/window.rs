@@ -8,6 +8,7 @@ use super::file::{TapeFile, store_word};
 use crate::wire::events::window::{self, ALIGNMENT, EVENTS_AT, KEY_AT};
 use crate::wire::events::{ChunkKey, Event};
 use crate::wire::frame::{Frame, Kind};
+use crate::wire::values::Sink;
 
 /// The bytes of events that a window holds.
 pub(super) const CAPACITY: usize = 64 << 10;
@@ -75,13 +76,11 @@ struct Pen<'a> {
     checksum: u32,
 }
 
-impl Extend<u8> for Pen<'_> {
+impl Sink for Pen<'_> {
     #[inline(always)]
-    fn extend<I: IntoIterator<Item = u8>>(&mut self, bytes: I) {
-        for byte in bytes {
-            self.bytes[self.end] = byte;
-            self.end += 1;
-            self.checksum = window::add_to_checksum(self.checksum, byte);
-        }
+    fn put(&mut self, byte: u8) {
+        self.bytes[self.end] = byte;
+        self.end += 1;
+        self.checksum = window::add_to_checksum(self.checksum, byte);
     }
 }

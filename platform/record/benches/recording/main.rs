@@ -65,7 +65,12 @@ fn main() -> Result<()> {
     }
 
     let memcpy = bench.plain(Workload::Memcpy)?;
-    println!("memcpy runs at {:.1} GB/s", 1.0 / memcpy);
+    let write = bench.plain(Workload::FileWrite)?;
+    println!(
+        "memcpy runs at {:.1} GB/s, and a write to a new file at {:.1} GB/s",
+        1.0 / memcpy,
+        1.0 / write
+    );
     for (label, workload) in [("new", Workload::UploadNew), ("repeated", Workload::UploadSame)] {
         let (plain, recorded) = bench.side_by_side(workload, 3)?;
         let (speed, share) = (1.0 / (recorded - plain), memcpy / (recorded - plain));

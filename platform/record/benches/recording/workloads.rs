@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::hint::black_box;
+use std::io::Write;
 use std::path::Path;
 use std::time::Instant;
 use std::{env, fs, mem, ptr, thread};
@@ -29,6 +30,7 @@ pub(crate) enum Workload {
     UploadNew,
     UploadSame,
     Memcpy,
+    FileWrite,
     /// The peak of resident memory in KiB.
     MillionCalls,
     TenMillionCalls,
@@ -56,6 +58,10 @@ impl Workload {
                     black_box(&mut target).copy_from_slice(source);
                     Ok(())
                 })
+            }
+            Self::FileWrite => {
+                let mut file = tempfile::tempfile()?;
+                time_copies(true, |source| Ok(file.write_all(object::pod::bytes_of_slice(source))?))
             }
             Self::MillionCalls => query(hip, 1_000_000).and_then(|_| peak_memory()),
             Self::TenMillionCalls => query(hip, 10_000_000).and_then(|_| peak_memory()),

@@ -184,6 +184,17 @@ fn a_managed_variable_is_tied_to_its_registration() {
 }
 
 #[test]
+fn a_run_of_equal_calls_ends_when_an_argument_or_an_output_changes() {
+    let run = record(case(&newest(), "data.hip", "runs").gpus(2));
+    let launches = run.calls("hipLaunchKernel");
+    let amounts = launches.iter().map(|launch| bytes(&arguments(launch, "args")[1]).unwrap()[0]);
+    assert_eq!(Vec::from_iter(amounts), [[0; 6], [1; 6], [2; 6]].concat());
+    let queries = run.calls("hipGetDevice");
+    let devices = queries.iter().map(|call| call.outputs.get("deviceId").unwrap().bits().unwrap());
+    assert!(devices.eq((0..80_000).map(|call| call / 20_000 % 2)));
+}
+
+#[test]
 fn equal_payloads_are_stored_once() {
     let run = record(case(&newest(), "data.hip", "repeats"));
     assert_eq!(attachments(&run).len(), 8);

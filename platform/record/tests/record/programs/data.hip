@@ -156,6 +156,18 @@ CASE(flag) {
   OK(hipStreamSynchronize(stream));
 }
 
+// Each value comes often enough for the writer to expect it again, and often enough to fill chunks.
+CASE(runs) {
+  char* device = on_device("a");
+  for (char by = 0; by < 3; ++by) {
+    for (int round = 0; round < 6; ++round) shift<<<1, 1>>>(device, by);
+  }
+  for (int round = 0, current; round < 4; ++round) {
+    OK(hipSetDevice(round % 2));
+    for (int call = 0; call < 20000; ++call) OK(hipGetDevice(&current));
+  }
+}
+
 CASE(repeats) {
   std::vector<int> noise(1 << 18);
   for (int& value : noise) value = std::rand();
