@@ -74,6 +74,13 @@ fn a_missing_tool_is_named_with_its_remedy() {
 }
 
 #[test]
+fn a_cache_that_cannot_be_written_is_named_with_its_remedy() {
+    let machine = tempfile::tempdir().unwrap();
+    fs::write(machine.path().join("cache"), "a file, not a folder").unwrap();
+    on(machine.path(), &["runtime", "fetch", "7.2.4"]).ran().exits(2).says("set HIPTAPE_CACHE");
+}
+
+#[test]
 fn a_failed_or_wrong_fetch_says_why_and_does_not_count() {
     let machine = tempfile::tempdir().unwrap();
     for (ending, cause) in [

@@ -119,9 +119,10 @@ pub(crate) fn fill_once(
 
 fn lock(folder: &Path, what: &str) -> Result<File> {
     let parent = folder.parent().unwrap_or(folder);
-    fs::create_dir_all(parent).at(parent)?;
     let path = folder.with_added_extension("lock");
-    let file = File::create(&path).at(&path)?;
+    let file = fs::create_dir_all(parent).and_then(|()| File::create(&path)).map_err(|error| {
+        lacking(what, format!("{parent:?}: {error}; set HIPTAPE_CACHE to a writable folder"))
+    })?;
     if let Err(refusal) = file.try_lock() {
         if matches!(refusal, TryLockError::WouldBlock) {
             eprintln!("Waiting for another process that is preparing {what}");
