@@ -105,13 +105,10 @@ pub(crate) fn probe_pages(start: u64, len: u64) -> Result<bool> {
     }
     let ends = [start, start + len - PAGE];
     let add_zero = libc::FUTEX_OP(libc::FUTEX_OP_ADD, 0, libc::FUTEX_OP_CMP_EQ, 0);
-    let writable = ends.map(|page| !futex_faults(page, libc::FUTEX_WAKE_OP, add_zero));
-    if writable != [true; 2]
-        && ends.iter().any(|page| futex_faults(*page, libc::FUTEX_CMP_REQUEUE, 0))
-    {
+    if ends.iter().any(|page| futex_faults(*page, libc::FUTEX_CMP_REQUEUE, 0)) {
         return Err(Errno::FAULT);
     }
-    Ok(writable.contains(&true))
+    Ok(ends.iter().any(|page| !futex_faults(*page, libc::FUTEX_WAKE_OP, add_zero)))
 }
 
 /// Has the kernel access a word, through a futex operation that leaves its value as it is.

@@ -1,9 +1,11 @@
 //! Allocating memory and mapping it to GPUs.
 
+use std::sync::Arc;
+
 use crate::driver::Driver;
 use crate::ioctl::{UserArray, plain_structs};
-use crate::memory::{Allocation, Kind};
-use crate::os::{Errno, PAGE, Result};
+use crate::memory::{Allocation, Buffer, Buffers, Kind};
+use crate::os::{self, Errno, PAGE, Result};
 use crate::report;
 use crate::settings::Feature;
 
@@ -35,10 +37,8 @@ pub(super) fn allocate(driver: &Driver, arguments: &mut Allocate) -> Result {
     } else if has(Allocation::HOST) || has(Allocation::REGISTERS) {
         // The registers only flush caches, so plain memory can take the writes.
         buffers.create(Kind::Host, size)?
-    } else if has(Allocation::USER) && may_hold_signals(arguments) {
-        buffers.in_place_of_user_pages(address, size)?
     } else if has(Allocation::USER) {
-        buffers.of_user_pages(arguments.mmap_offset, size)?
+        user_pages(buffers, arguments, size)?
     } else if has(Allocation::DOORBELLS) {
         driver.queues.doorbells.page(buffers, gpu)?
     } else {
@@ -49,13 +49,22 @@ pub(super) fn allocate(driver: &Driver, arguments: &mut Allocate) -> Result {
     Ok(())
 }
 
-/// Whether a runtime has just mapped these pages for its own use, as it does for signals. The
-/// queues' brake works only on memory that the GPUs reach through another mapping than the CPU.
-fn may_hold_signals(arguments: &Allocate) -> bool {
+fn user_pages(buffers: &Buffers, arguments: &Allocate, size: u64) -> Result<Arc<Buffer>> {
     const LARGEST_BLOCK_OF_SIGNALS: u64 = 2 << 20;
-    arguments.address == arguments.mmap_offset
-        && arguments.flags & Allocation::UNCACHED != 0
-        && arguments.size <= LARGEST_BLOCK_OF_SIGNALS
+
+    let pages = arguments.mmap_offset;
+    // Pages with one address for CPU and GPU were just mapped by the runtime. Probing them would
+    // make the host clear huge pages that may never be used.
+    let fresh = pages == arguments.address;
+    if !pages.is_multiple_of(PAGE) || !(fresh || os::probe_pages(pages, size)?) {
+        return Err(Errno::FAULT);
+    }
+    // Signals live in such memory, and the queues' brake needs the GPUs to reach them through
+    // another mapping than the CPU does.
+    if fresh && arguments.flags & Allocation::UNCACHED != 0 && size <= LARGEST_BLOCK_OF_SIGNALS {
+        return buffers.in_place_of_user_pages(pages, size);
+    }
+    buffers.of_user_pages(pages, size)
 }
 
 pub(super) fn free(driver: &Driver, arguments: &mut Free) -> Result {

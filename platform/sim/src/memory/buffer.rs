@@ -167,12 +167,9 @@ impl Buffers {
         })
     }
 
-    /// A buffer made of the program's writable pages at `address`.
+    /// A buffer made of the program's pages at `address`, which must be mapped and writable.
     pub(crate) fn of_user_pages(&self, address: u64, size: u64) -> Result<Arc<Buffer>> {
         let _charge = Some(self.host_budget.charge(size)?);
-        if !address.is_multiple_of(PAGE) || !os::probe_pages(address, size)? {
-            return Err(Errno::FAULT);
-        }
         Ok(Arc::new(Buffer { kind: Kind::User, size, host: address, storage: None, _charge }))
     }
 

@@ -20,6 +20,11 @@ fn every_runtime_sees_the_model_and_the_count() {
 }
 
 #[test]
+fn libdrm_finds_the_gpu_and_no_other() {
+    assert!(pass(checks(newest(), "libdrm")).starts_with("hiptape "));
+}
+
+#[test]
 fn a_bad_setting_is_a_gap_and_not_a_machine_without_gpus() {
     let run = run(checks(newest(), "machine").env("HIPTAPE_SIM_MODEL", "mi300"));
     assert!(!run.status.success());
