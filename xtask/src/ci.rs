@@ -41,7 +41,7 @@ impl Step {
             Self::Format => cargo("fmt --all --check"),
             Self::Shell => {
                 let mut shellcheck = Command::new("shellcheck");
-                shellcheck.arg(workspace::root().join(".ci/run"));
+                shellcheck.args([".ci/run", "fuzz/run"].map(|file| workspace::root().join(file)));
                 shellcheck
             }
             Self::Script => {
