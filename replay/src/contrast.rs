@@ -45,6 +45,10 @@ impl Report {
         let is_known = call < self.horizon && !self.passed_over.contains(&call);
         is_known.then(|| match self.finding(call) {
             None => Outcome::AsRecorded,
+            // Which signal a corrupted process dies of is chance.
+            Some(Finding { kind: kind @ FindingKind::Crash, .. }) => {
+                Outcome::Differs { kind: *kind, field: "", value: "" }
+            }
             Some(it) => Outcome::Differs { kind: it.kind, field: &it.field, value: &it.replayed },
         })
     }

@@ -2,14 +2,19 @@
 
 mod stub;
 
+use hiptape_api::model::{Effect, Function};
 use hiptape_codeobj::{CodeObject, Image};
 use hiptape_runtimes::{Device, Runtime, Version};
-use hiptape_trace::{Call, DataMode, Payload, Tape};
+use hiptape_trace::{AttachmentKind, Call, DataMode, Payload, Tape};
 
 use crate::Kernels;
+use crate::process::{gave, has_effect};
 
 /// The first ROCm that loads code object version 6.
 const FIRST_WITH_VERSION_6: Version = Version::new(6, 2, 0);
+
+const NOT_CODE: &str =
+    "This stands in for a file that held neither a code object nor an offload bundle.\n";
 
 /// The bytes of a payload, or why the tape does not give them.
 pub(crate) fn bytes(tape: &Tape, payload: &Payload) -> Result<Vec<u8>, String> {
@@ -39,26 +44,54 @@ pub(crate) fn check(image: &[u8], runtime: &Runtime, device: &Device) -> Result<
     Ok(())
 }
 
-/// What a call is handed in place of a recorded image: the same without compression, or stubs for
-/// `architecture`. An image that the runtime refused stays as it was.
-pub(crate) fn prepare(
-    tape: &Tape,
-    call: &Call,
-    image: &Payload,
-    kernels: Kernels,
-    architecture: &str,
-) -> Result<Vec<u8>, String> {
-    let recorded = bytes(tape, image)?;
-    let (true, Ok(image)) = (call.succeeded(), Image::parse(&recorded)) else {
-        return Ok(recorded);
-    };
-    match kernels {
-        Kernels::Recorded => Ok(image.unpacked().to_vec()),
-        Kernels::Stub => {
-            let ran = |code: &CodeObject<'_>| tape.architectures().any(|gpu| code.runs_on(gpu));
-            let original = image.code_objects().min_by_key(|code| !ran(code));
-            let original = original.ok_or("its image holds no AMDGPU code to make stubs from")?;
-            stub::image(&original, image.format(), architecture)
+/// What stands in for a file that a call names. No path from a tape is ever used.
+pub(crate) enum File {
+    /// A file with this content.
+    Holding(Vec<u8>),
+    /// A path at which nothing can be read or written.
+    Missing,
+    /// A path that may be written.
+    Writable,
+}
+
+/// Gives a call its device code.
+#[derive(Clone, Copy)]
+pub(crate) struct Loader<'a> {
+    pub(crate) tape: &'a Tape,
+    pub(crate) kernels: Kernels,
+    /// The GPU that stubs are for.
+    pub(crate) architecture: &'a str,
+}
+
+impl Loader<'_> {
+    /// A recorded image without compression, or its stubs. One that the runtime refused stays as it was.
+    pub(crate) fn image(&self, call: &Call, image: &Payload) -> Result<Vec<u8>, String> {
+        let recorded = bytes(self.tape, image)?;
+        let (true, Ok(image)) = (call.succeeded(), Image::parse(&recorded)) else {
+            return Ok(recorded);
+        };
+        if self.kernels == Kernels::Recorded {
+            return Ok(image.unpacked().to_vec());
+        }
+        let ran = |code: &CodeObject<'_>| self.tape.architectures().any(|gpu| code.runs_on(gpu));
+        let original = image.code_objects().min_by_key(|code| !ran(code));
+        let original = original.ok_or("its image holds no AMDGPU code to make stubs from")?;
+        stub::image(&original, image.format(), self.architecture)
+    }
+
+    /// A file that fares as the recorded one did.
+    pub(crate) fn file(&self, call: &Call, function: &Function) -> Result<File, String> {
+        if let Some(code) = call.attachments.iter().find(|it| it.kind == AttachmentKind::Code) {
+            return self.image(call, &code.payload).map(File::Holding);
+        }
+        match (has_effect!(function, Effect::Loads(_)), call.succeeded()) {
+            (true, true) => Err("its file is not on the tape".to_owned()),
+            // The recorder keeps only files that hold code.
+            (true, false) if !gave(call, "hipErrorFileNotFound") => {
+                Ok(File::Holding(NOT_CODE.into()))
+            }
+            (_, false) => Ok(File::Missing),
+            (false, true) => Ok(File::Writable),
         }
     }
 }

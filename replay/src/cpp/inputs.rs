@@ -1,15 +1,13 @@
 //! A call's arguments as C++ expressions, with the statements that set them up.
 
-use anyhow::{Context, Result, anyhow, bail};
-use hiptape_api::model::{Callback, Effect, Field, HandleKind, Nature, Type};
+use anyhow::{Context, Error, Result, bail};
+use hiptape_api::model::{Callback, Field, HandleKind, Nature, Type};
 use hiptape_trace::{AttachmentKind, KernelArgument, Payload, Region, Value};
 
 use super::globals::literal;
 use super::{Statement, syntax};
-use crate::code;
-use crate::process::{
-    Handle, MIN_OUTPUT_BYTES, Place, has_effect, is_literal, packed_size, pointer_argument,
-};
+use crate::code::{self, File};
+use crate::process::{Handle, MIN_OUTPUT_BYTES, Place, is_literal, packed_size, pointer_argument};
 
 /// The most elements of an output array. A count that asks for more is garbage.
 const MAX_ROOM: u64 = 1 << 20;
@@ -61,7 +59,7 @@ impl Statement<'_> {
     }
 
     pub(super) fn bytes(&self, payload: &Payload) -> Result<Vec<u8>> {
-        code::bytes(self.tape, payload).map_err(|reason| anyhow!(reason))
+        code::bytes(self.loader.tape, payload).map_err(Error::msg)
     }
 
     pub(super) fn argument(&mut self, field: &Field, value: &Value) -> Result<String> {
@@ -114,13 +112,13 @@ impl Statement<'_> {
                 self.blob(hint, bytes, Vec::new())
             }
             (Type::FatBinary, Value::Image(image)) => {
-                let (name, (code, _)) = (self.local(hint), self.code(image)?);
+                let (name, code) = (self.local(hint), self.code(image)?);
                 self.lines.push(format!(
                     "static FatBinaryWrapper {name} = {{0x48495046, 1, {code}, nullptr}};"
                 ));
                 format!("&{name}")
             }
-            (_, Value::Image(image)) => self.code(image)?.0,
+            (_, Value::Image(image)) => self.code(image)?,
             (Type::KernelExtra { .. }, Value::Arguments(arguments)) => {
                 self.packed(hint, arguments)?
             }
@@ -300,7 +298,7 @@ impl Statement<'_> {
     }
 
     fn packed(&mut self, hint: &str, arguments: &[KernelArgument]) -> Result<String> {
-        let size = packed_size(arguments).map_err(|reason| anyhow!(reason))?;
+        let size = packed_size(arguments).map_err(Error::msg)?;
         let (mut packed, mut pointers) = (vec![0; size], Vec::new());
         for argument in arguments {
             let at = argument.layout.offset as usize;
@@ -319,25 +317,20 @@ impl Statement<'_> {
         Ok(self.pointer_list(hint, &[list]))
     }
 
-    /// The name and the size of an array that holds an image.
-    fn code(&mut self, image: &Payload) -> Result<(String, usize)> {
-        let code = code::prepare(self.tape, self.call, image, self.kernels, self.architecture);
-        let code = code.map_err(|reason| anyhow!(reason))?;
-        Ok((self.globals.constant("code", &code), code.len()))
+    /// The name of an array that holds an image.
+    fn code(&mut self, image: &Payload) -> Result<String> {
+        let code = self.loader.image(self.call, image).map_err(Error::msg)?;
+        Ok(self.globals.constant("code", &code))
     }
 
-    /// A path that fares as the recorded one did. No path from a tape is used.
     fn file(&mut self) -> Result<String> {
-        Ok(match self.call.attachments.iter().find(|it| it.kind == AttachmentKind::Code) {
-            Some(file) => {
-                let (name, size) = self.code(&file.payload)?;
-                format!("file_holding({name}, {size}).c_str()")
+        Ok(match self.loader.file(self.call, self.function).map_err(Error::msg)? {
+            File::Holding(content) => {
+                let name = self.globals.constant("code", &content);
+                format!("file_holding({name}, {}).c_str()", content.len())
             }
-            None if !self.call.succeeded() => "\"/nonexistent/file\"".to_owned(),
-            None if has_effect!(self.function, Effect::Loads(_)) => {
-                bail!("its file is not on the tape")
-            }
-            None => "\"/dev/null\"".to_owned(),
+            File::Missing => syntax::string(b"/nonexistent/file"),
+            File::Writable => syntax::string(b"/dev/null"),
         })
     }
 }

@@ -7,6 +7,7 @@ mod syntax;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
+use std::mem;
 
 use anyhow::{Context, Result, bail, ensure};
 use hiptape_api::model::{Effect, Function, Nature, Type};
@@ -14,6 +15,7 @@ use hiptape_trace::{Call, Tape, Value, printable};
 
 use self::globals::{Globals, Variable};
 use self::outputs::Returned;
+use crate::code::Loader;
 use crate::process::{Handle, Survey, has_effect, may_keep_pointers, parameter, was_not_ready};
 use crate::{Kernels, support};
 
@@ -50,6 +52,7 @@ pub fn export_cpp(tape: &Tape, kernels: Kernels, architecture: &str) -> Result<S
     let mut globals = Globals::new(survey.host);
     let (mut body, mut prototypes, mut main_thread) = (String::new(), BTreeSet::new(), None);
 
+    let mut is_waiting = false;
     for call in tape.calls() {
         let context =
             || format!("cannot export call {}, {}", call.index, printable(&call.function));
@@ -59,9 +62,7 @@ pub fn export_cpp(tape: &Tape, kernels: Kernels, architecture: &str) -> Result<S
             body.push_str("  verbose = true;\n");
         }
         let mut statement = Statement {
-            tape,
-            kernels,
-            architecture,
+            loader: Loader { tape, kernels, architecture },
             globals: &mut globals,
             call: &call,
             function,
@@ -71,7 +72,13 @@ pub fn export_cpp(tape: &Tape, kernels: Kernels, architecture: &str) -> Result<S
             returned: HashMap::new(),
             new_handles: Vec::new(),
         };
-        statement.build(call.index + 1 == survey.calls).with_context(context)?;
+        // A polling loop's first "not ready" is enough to leave its mark on the last error.
+        let is_last = call.index + 1 == survey.calls;
+        let was_waiting = mem::replace(&mut is_waiting, was_not_ready(&call));
+        if was_waiting && is_waiting && !is_last && has_effect!(function, Effect::Polls(_)) {
+            continue;
+        }
+        statement.build(is_last).with_context(context)?;
         let thread = call.id.thread;
         statement
             .write((*main_thread.get_or_insert(thread) != thread).then_some(thread), &mut body);
@@ -98,9 +105,7 @@ pub fn export_cpp(tape: &Tape, kernels: Kernels, architecture: &str) -> Result<S
 
 /// The lines of C++ for one call.
 struct Statement<'a> {
-    tape: &'a Tape,
-    kernels: Kernels,
-    architecture: &'a str,
+    loader: Loader<'a>,
     globals: &'a mut Globals,
     call: &'a Call,
     function: &'static Function,
@@ -120,7 +125,7 @@ impl Statement<'_> {
         self.globals.ledger.enter(call, function, |_| String::new());
         self.restore_host_memory()?;
         let is_poll = has_effect!(function, Effect::Polls(_));
-        if support::is_passed_over(function) || (is_poll && was_not_ready(call) && !is_last) {
+        if support::is_passed_over(function) {
             return Ok(());
         }
         if let Some(reason) = function.refusal.filter(|_| !call.failed()) {
@@ -146,7 +151,8 @@ impl Statement<'_> {
         if is_poll && call.succeeded() {
             made = format!("UNTIL_READY({made})");
         }
-        let line = self.take_result(made) + ";";
+        let is_timing = is_poll && was_not_ready(call) && !is_last;
+        let line = if is_timing { format!("(void){made}") } else { self.take_result(made) } + ";";
         self.lines.push(line);
         for (field, argument, output) in outputs {
             self.output(field, &argument, output);

@@ -144,7 +144,7 @@ impl Statement<'_> {
         for read_back in read_backs.filter(|it| it.payload.is_stored()) {
             let bytes = self.bytes(&read_back.payload)?;
             let has_addresses = self.globals.ledger.pointers_in(&bytes, 8).next().is_some();
-            if self.kernels == Kernels::Recorded && !has_addresses {
+            if self.loader.kernels == Kernels::Recorded && !has_addresses {
                 let (start, shape) = (
                     self.globals.address(read_back.region.address),
                     syntax::shape(&read_back.region),

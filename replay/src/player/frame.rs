@@ -3,19 +3,19 @@
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 
-use hiptape_api::model::{Effect, Field, Function, Nature, Type};
+use hiptape_api::model::{Field, Function, Nature, Type};
 use hiptape_api::sys::{
     HIP_LAUNCH_PARAM_BUFFER_POINTER, HIP_LAUNCH_PARAM_BUFFER_SIZE, HIP_LAUNCH_PARAM_END,
 };
-use hiptape_trace::{AttachmentKind, Call, KernelArgument, Payload, Value};
+use hiptape_trace::{Call, KernelArgument, Payload, Value};
 
 use super::Job;
 use super::callbacks::StandIns;
 use super::journal::Obstacle;
 use super::storage::Storage;
 use super::world::World;
-use crate::code;
-use crate::process::{Handle, has_effect, is_literal, packed_size, parameter, pointer_argument};
+use crate::code::{self, File, Loader};
+use crate::process::{Handle, is_literal, packed_size, parameter, pointer_argument};
 
 /// Fat binary wrappers start with this magic number and version 1.
 const WRAPPER_HEAD: u64 = 0x4849_5046 | 1 << 32;
@@ -216,25 +216,24 @@ impl Builder<'_> {
         Ok(self.words(&[buffer_tag, buffer, size_tag, size, end]))
     }
 
-    fn code(&self, image: &Payload) -> Built<Vec<u8>> {
+    fn loader(&self) -> Loader<'_> {
         let Job { tape, order, .. } = self.job;
-        Ok(code::prepare(tape, self.call, image, order.options.kernels, &order.architecture)?)
+        Loader { tape, kernels: order.options.kernels, architecture: &order.architecture }
     }
 
     fn image(&mut self, image: &Payload) -> Built<u64> {
-        let code = self.code(image)?;
+        let code = self.loader().image(self.call, image)?;
         Ok(self.storage.hold_in_pages(&code).map_err(|error| error.to_string())?)
     }
 
-    /// A path in the replay's own folder that fares as the recorded one did. No path from a tape is used.
+    /// A path in the replay's own folder.
     fn file(&mut self) -> Built<u64> {
         let mut path = self.job.folder.join(format!("file-{}", self.call.index));
-        match self.call.attachments.iter().find(|it| it.kind == AttachmentKind::Code) {
-            Some(file) => fs::write(&path, self.code(&file.payload)?)
+        match self.loader().file(self.call, self.recorded)? {
+            File::Holding(content) => fs::write(&path, content)
                 .map_err(|error| format!("cannot write {}: {error}", path.display()))?,
-            None if !self.call.succeeded() => path.push("missing"),
-            None if has_effect!(self.recorded, Effect::Loads(_)) => return self.unknown(),
-            None => {}
+            File::Missing => path.push("missing"),
+            File::Writable => {}
         }
         Ok(self.storage.hold(path.as_os_str().as_bytes()))
     }

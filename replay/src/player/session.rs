@@ -48,6 +48,8 @@ pub(super) struct Session {
     watchdog: Watchdog,
     placement: Option<(Placement, Helper)>,
     synchronizer: Option<Helper>,
+    /// The last launch and its device, unless the whole device was waited for since.
+    unawaited: Option<(u64, i32)>,
     /// The current device of each recorded thread that chose one.
     devices: HashMap<u32, i32>,
     /// The streams on which a capture was begun and not ended.
@@ -63,6 +65,7 @@ impl Session {
     pub(super) fn new(mut job: Job, placement: Option<Placement>) -> io::Result<Session> {
         let (hip, options, survey) = (job.hip, &job.order.options, &mut job.order.survey);
         let mut stand_ins = StandIns::default();
+        let was_aborted = job.tape.ending() == Some(Ending::Signalled(libc::SIGABRT));
         let is_threaded = survey.lanes.len() > 1;
         Ok(Session {
             abi: hip.abi(),
@@ -73,7 +76,10 @@ impl Session {
             last_lanes: HashMap::new(),
             watchdog: Watchdog::start(job.journal, job.tape.clone(), options.timeout)?,
             placement: placement.map(|it| Helper::recorded(hip).map(|on| (it, on))).transpose()?,
-            synchronizer: options.sync_launches.then(|| Helper::unrecorded(hip)).transpose()?,
+            synchronizer: (options.sync_launches || was_aborted)
+                .then(|| Helper::unrecorded(hip))
+                .transpose()?,
+            unawaited: None,
             devices: HashMap::new(),
             capturing: HashSet::new(),
             kept: Vec::new(),
@@ -102,6 +108,10 @@ impl Session {
         self.land(|call| {
             Some(call.index) == stop_at || (is_whole && (call.returned.is_some() || !has_exited))
         });
+        // A kernel's fault may have aborted the program at any moment, so it gets its chance here too.
+        if is_whole && self.flights.is_empty() {
+            self.await_kernels();
+        }
         self.job.journal.write(&Event::Finished { calls });
 
         // The runtime's exit handlers run only where they may have run for the program.
@@ -286,21 +296,26 @@ impl Session {
                 _ => {}
             }
         }
-        if has_succeeded && starts_kernels(recorded) && self.capturing.is_empty() {
-            self.await_kernels(call);
+        if has_succeeded && starts_kernels(recorded) {
+            self.unawaited = Some((call.index, self.device_of(call)));
+            if self.job.order.options.sync_launches {
+                self.await_kernels();
+            }
+        } else if has_effect!(recorded, Effect::Waits(None)) {
+            self.unawaited = None;
         }
         if has_succeeded && may_keep_pointers(recorded) {
             self.kept.push(invocation.storage);
         }
     }
 
-    fn await_kernels(&mut self, call: &Call) {
+    fn await_kernels(&mut self) {
         if let Some(helper) = &self.synchronizer
-            && let Err(error) = helper.run(self.device_of(call), helper::synchronize)
+            && let Some((call, device)) = self.unawaited.take()
+            && self.capturing.is_empty()
+            && let Err(error) = helper.run(device, helper::synchronize)
         {
-            self.job
-                .journal
-                .write(&Event::Faulted { call: call.index, error: format!("{error:?}") });
+            self.job.journal.write(&Event::Faulted { call, error: format!("{error:?}") });
             self.synchronizer = None;
             self.is_spoiled = true;
         }

@@ -1,5 +1,7 @@
 //! Compares what a player did with what the tape says.
 
+mod death;
+
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, bail};
@@ -8,6 +10,7 @@ use hiptape_runtimes::Status;
 use hiptape_trace::diff::{self, FieldDifference, Lockstep, Verdict};
 use hiptape_trace::{Call, Ending, Tape};
 
+use self::death::fate;
 use super::pairing::Pairing;
 use super::{Finding, FindingKind, Gap, Progress, Replayer, Report, count, explain};
 use crate::Kernels;
@@ -250,68 +253,17 @@ impl<'a> Comparison<'a> {
         });
     }
 
-    /// Blames the player's death on a call, unless the program died in the same way.
-    fn account_for_death(&mut self, death: Ending) {
-        let on_tape = self.replayer.tape.ending();
-        let is_like_tape = on_tape.is_none_or(|ending| ending == death);
-        let last = self.last.take();
-        let is_last = |call: &Call| last.as_ref().is_some_and(|last| last.index == call.index);
-        let culprit =
-            self.in_flight.iter().position(is_last).or(self.in_flight.len().checked_sub(1));
-        match (culprit.map(|position| self.in_flight.remove(position)), last) {
-            (Some(call), _) => {
-                self.report.compared += 1;
-                if call.result.is_none() && is_like_tape {
-                    let (index, function) = (call.index, &call.function);
-                    return self
-                        .report
-                        .notes
-                        .push(format!("call {index}, {function}, {} as on the tape", fate(death)));
-                }
-                let kind =
-                    if death == Ending::TimedOut { FindingKind::Hang } else { FindingKind::Crash };
-                let recorded = match call.result() {
-                    Some(_) => explain::result(&call),
-                    None => on_tape.map_or_else(|| "never returned".to_owned(), fate),
-                };
-                self.find(&call, kind, "result", recorded, fate(death));
-            }
-            (None, _) if on_tape == Some(death) && self.reached == self.report.calls => {
-                return self.report.notes.push(format!(
-                    "after its last call the process {} as on the tape",
-                    fate(death)
-                ));
-            }
-            (None, Some(call)) => {
-                self.find_aftermath(&call, format!("the process {}", fate(death)))
-            }
-            (None, None) => {}
-        }
-    }
-
-    fn find_aftermath(&mut self, call: &Call, what: String) {
-        if self.report.findings.iter().all(|finding| finding.call != call.index) {
-            self.find(call, FindingKind::Aftermath, "afterwards", "no fault".to_owned(), what);
-        }
-    }
-
     fn conclude(mut self) {
         let was_cut_short = self.has_enough();
         for event in &self.run.events {
-            match event {
-                Event::Faulted { call, error } if *call < self.reached => {
-                    if let Some(call) = self.replayer.tape.calls().find(|it| it.index == *call) {
-                        self.find_aftermath(&call, format!("waiting for it gave {error}"));
+            match *event {
+                Event::Faulted { call, ref error } if call < self.reached => {
+                    if let Some(call) = self.replayer.tape.calls().find(|it| it.index == call) {
+                        self.find_aftermath(&call, format!("waiting for the device gave {error}"));
                     }
                 }
-                Event::Released { call } if self.report.findings.iter().any(|it| it.call >= *call) || self.run.death.is_some() => {
-                    let reason = "it stalled, perhaps for a flag that the CPU set, and its read-back was written for it";
-                    self.report.unsupported.push(Gap { call: Some(*call), function: None, reason: reason.to_owned() });
-                }
-                Event::Released { call } => self.report.notes.push(format!(
-                    "call {call} stalled until its read-back was written for it, as if the CPU had set a flag for a kernel"
-                )),
-                Event::Finished { calls } if *calls != self.reached && !was_cut_short => {
+                Event::Released { call } => self.account_for_release(call),
+                Event::Finished { calls } if calls != self.reached && !was_cut_short => {
                     let reason = format!("the replay's own tape ends at call {}", self.reached);
                     self.report.unsupported.push(Gap::general(reason));
                 }
@@ -333,6 +285,17 @@ impl<'a> Comparison<'a> {
         self.add_notes();
         self.judge();
         explain::findings(&self.replayer.tape, &mut self.report.findings);
+    }
+
+    /// Writing a read-back was a guess. It is harmless only if all goes as recorded afterwards.
+    fn account_for_release(&mut self, call: u64) {
+        const GUESS: &str = "its read-back was written for it, in case the CPU had set a flag";
+        if self.run.death.is_some() || self.report.findings.iter().any(|it| it.call >= call) {
+            let reason = format!("it stalled, and {GUESS}");
+            self.report.unsupported.push(Gap { call: Some(call), function: None, reason });
+        } else {
+            self.report.notes.push(format!("call {call} stalled, and {GUESS}"));
+        }
     }
 
     fn add_notes(&mut self) {
@@ -389,14 +352,5 @@ impl<'a> Comparison<'a> {
             None if report.unsupported.is_empty() => Verdict::Same,
             _ => Verdict::CouldNotTell,
         };
-    }
-}
-
-/// How a process ended, as the predicate of a sentence.
-fn fate(ending: Ending) -> String {
-    match ending {
-        Ending::TimedOut => "hung".to_owned(),
-        Ending::Signalled(_) => format!("was {ending}"),
-        Ending::Exited(_) => ending.to_string(),
     }
 }

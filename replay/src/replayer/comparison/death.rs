@@ -1,0 +1,110 @@
+//! Blames a player's crash or hang on a call.
+
+use hiptape_api::model::{Effect, Function};
+use hiptape_trace::{Call, Ending};
+
+use super::Comparison;
+use crate::FindingKind;
+use crate::process::{has_effect, is_crash};
+use crate::replayer::explain;
+
+/// What ROCr prints before it aborts the process for a kernel's sake.
+const DEVICE_FAULTS: [&str; 2] = ["Memory access fault by GPU", "aborting with error"];
+
+impl Comparison<'_> {
+    /// Makes a finding of the player's death, unless the program died in the same way.
+    pub(super) fn account_for_death(&mut self, death: Ending) {
+        let on_tape = self.replayer.tape.ending();
+        // Which signal a corrupted process dies of is chance.
+        let is_like_tape =
+            on_tape.is_some_and(|it| it == death || (is_crash(it) && is_crash(death)));
+        let is_device_fault = DEVICE_FAULTS.iter().any(|text| self.run.stderr.contains(text));
+        let culprit = if is_device_fault && !self.replayer.options.sync_launches {
+            self.next_wait()
+        } else {
+            self.call_in_flight()
+        };
+
+        let fate = fate(death);
+        match (culprit, self.last.take()) {
+            (Some(call), _) if call.result.is_none() && (is_like_tape || on_tape.is_none()) => {
+                let Call { index, function, .. } = call;
+                self.report.notes.push(format!(
+                    "call {index}, {function}, {fate}; it never returned on the tape either"
+                ));
+            }
+            (Some(call), _) => {
+                let kind =
+                    if death == Ending::TimedOut { FindingKind::Hang } else { FindingKind::Crash };
+                let recorded = match call.result() {
+                    Some(_) => explain::result(&call),
+                    None => on_tape.map_or_else(|| "never returned".to_owned(), self::fate),
+                };
+                self.find(&call, kind, "result", recorded, fate);
+            }
+            (None, _) if is_like_tape && self.reached == self.report.calls => {
+                self.report
+                    .notes
+                    .push(format!("after its last call the process {fate}, as on the tape"));
+            }
+            (None, Some(call)) => self.find_aftermath(&call, format!("the process {fate}")),
+            (None, None) => {}
+        }
+    }
+
+    /// The call that the player was waiting for, or else the last that it had begun.
+    fn call_in_flight(&mut self) -> Option<Call> {
+        let awaited = self.in_flight.iter().position(|call| Some(call.index) == self.run.position);
+        let position = awaited.or(self.in_flight.len().checked_sub(1))?;
+        self.report.compared += 1;
+        Some(self.in_flight.remove(position))
+    }
+
+    /// A kernel's fault ends the process at any moment up to the next wait. So that every replay tells
+    /// the same story, that wait is blamed, or else the tape's last call.
+    fn next_wait(&mut self) -> Option<Call> {
+        let from = self.in_flight.first().map_or(self.reached, |call| call.index);
+        let tape = &self.replayer.tape;
+        let rest = tape.calls().skip_while(|call| call.index < from);
+        for call in rest.take_while(|call| self.replayer.options.reaches(call.index)) {
+            self.reached = self.reached.max(call.index + 1);
+            if call.result.is_none() || call.model(tape.abi()).is_some_and(waits) {
+                self.in_flight.retain(|other| other.index != call.index);
+                self.report.compared += 1;
+                return Some(call);
+            }
+            self.report.passed_over.insert(call.index);
+            self.last = Some(call);
+        }
+        let last = self.last.as_ref()?.index;
+        self.in_flight.retain(|other| other.index != last);
+        self.report.passed_over.remove(&last);
+        None
+    }
+
+    pub(super) fn find_aftermath(&mut self, call: &Call, what: String) {
+        if self.report.findings.iter().all(|finding| finding.call != call.index) {
+            let crash = self.replayer.tape.ending().filter(|&ending| is_crash(ending));
+            let recorded = crash.map_or_else(
+                || "no fault".to_owned(),
+                |it| format!("in the end the process {}", fate(it)),
+            );
+            self.find(call, FindingKind::Aftermath, "afterwards", recorded, what);
+        }
+    }
+}
+
+fn waits(function: &Function) -> bool {
+    has_effect!(function, Effect::Waits(_))
+        || (has_effect!(function, Effect::Writes(_) | Effect::Frees(_))
+            && !has_effect!(function, Effect::Enqueues(_) | Effect::Defers { .. }))
+}
+
+/// How a process ended, as the predicate of a sentence.
+pub(super) fn fate(ending: Ending) -> String {
+    match ending {
+        Ending::TimedOut => "hung".to_owned(),
+        Ending::Signalled(_) => format!("was {ending}"),
+        Ending::Exited(_) => ending.to_string(),
+    }
+}
