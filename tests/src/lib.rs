@@ -18,7 +18,7 @@ pub mod prelude {
 
     pub use hiptape_api::sys::*;
 
-    pub use crate::case::{Area, CUDA, Feature, ROCM, only, since, until};
+    pub use crate::case::{Area, CUDA, Feature, On, ROCM, only, since, until};
     pub use crate::check::{hangs_after, skip};
     pub use crate::hip::*;
 }

@@ -22,6 +22,10 @@ macro_rules! ok {
 /// As `ok!`, and gives what the call wrote through the named pointers:
 /// `let count = out!(|count| hipGetDeviceCount(count));`. Several names give a tuple.
 macro_rules! out {
+    // rustfmt puts a long call in braces.
+    (|$($name:ident $(: $type:ty)?),+| { $function:ident $arguments:tt }) => {
+        out!(|$($name $(: $type)?),+| $function $arguments)
+    };
     (|$($name:ident $(: $type:ty)?),+| $function:ident $arguments:tt) => {{
         $(let mut $name $(: $type)? = Default::default();)+
         {

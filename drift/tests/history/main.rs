@@ -3,5 +3,6 @@
 mod comparing;
 mod folder;
 mod impact;
+mod known;
 mod page;
 mod reviewing;

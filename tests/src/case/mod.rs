@@ -54,6 +54,13 @@ impl Area {
         self.add(bodies.collect())
     }
 
+    /// Gives all the cases that `declare` adds, to say the same of each.
+    pub fn group(&mut self, declare: impl FnOnce(&mut Area)) -> Added<'_> {
+        let first = self.cases.len();
+        declare(self);
+        Added(&mut self.cases[first..])
+    }
+
     /// Adds a case that takes any number of processes and writes its own snapshot.
     ///
     /// `script` runs in the harness, where there is no HIP, and returns the text. Each

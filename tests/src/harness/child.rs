@@ -107,6 +107,9 @@ pub(super) fn main(areas: &[Declaration], order: &str) -> Result<()> {
     let Order { messages, job } = serde_json::from_str(order)?;
     // SAFETY: the pointer is to a valid limit. Cases crash by design, and a core takes long to write.
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+    // SAFETY: the default action is always valid. Rust's handler would turn a stack overflow in the
+    // runtime into an abort, but only on the runtimes that do not replace it.
+    unsafe { libc::signal(libc::SIGSEGV, libc::SIG_DFL) };
     let library = env::var_os("HIPTAPE_LIBRARY").context("HIPTAPE_LIBRARY is not set")?;
     // SAFETY: the launcher has checked that this is a HIP runtime.
     let hip = unsafe { Hip::open(PathBuf::from(library)) }?;

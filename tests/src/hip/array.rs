@@ -1,5 +1,7 @@
 //! Arrays. A case that makes one `uses(Feature::Images)`.
 
+use std::ptr::null;
+
 use hiptape_api::sys::*;
 
 /// An extent.
@@ -29,5 +31,24 @@ impl Array {
     #[track_caller]
     pub fn new_3d(format: hipChannelFormatDesc, extent: hipExtent, flags: u32) -> Array {
         Array(out!(|array| hipMalloc3DArray(array, &format, extent, flags)))
+    }
+}
+
+owner!(
+    /// A texture object.
+    Texture(hipTextureObject_t),
+    hipDestroyTextureObject
+);
+
+impl Texture {
+    /// A texture that gives texels as they are.
+    #[track_caller]
+    pub fn on(resource: &hipResourceDesc) -> Texture {
+        Texture(out!(|texture| hipCreateTextureObject(
+            texture,
+            resource,
+            &Default::default(),
+            null()
+        )))
     }
 }

@@ -1,9 +1,9 @@
 //! Devices and contexts.
 
-use hiptape_api::model::{self, Abi, Enum, Type};
+use hiptape_api::model::{Abi, Enum};
 use hiptape_api::sys::*;
 
-use super::table;
+use super::{enum_of, table};
 
 /// An attribute as the runtime under test numbers it, if it knows it. `sys` has HIP 7's numbers.
 pub fn native_attribute(attribute: hipDeviceAttribute_t) -> Option<hipDeviceAttribute_t> {
@@ -12,11 +12,7 @@ pub fn native_attribute(attribute: hipDeviceAttribute_t) -> Option<hipDeviceAttr
 }
 
 fn attributes(abi: Abi) -> &'static Enum {
-    let function = model::function(abi, "hipDeviceGetAttribute");
-    match function.and_then(|function| function.params.field("attr")).map(|field| field.ty) {
-        Some(Type::Enum { of, .. }) => of,
-        _ => unreachable!("hipDeviceGetAttribute takes an enum named attr"),
-    }
+    enum_of(abi, "hipDeviceGetAttribute", "attr")
 }
 
 /// An attribute of a device. Skips the case on a runtime that is older than the attribute.

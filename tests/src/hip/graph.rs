@@ -34,6 +34,38 @@ impl Graph {
         out!(|node| hipGraphAddMemcpyNode(node, self.0, list(after), after.len(), copy))
     }
 
+    /// Adds a fill.
+    #[track_caller]
+    pub fn add_memset(&self, after: &[hipGraphNode_t], fill: &hipMemsetParams) -> hipGraphNode_t {
+        out!(|node| hipGraphAddMemsetNode(node, self.0, list(after), after.len(), fill))
+    }
+
+    /// Adds a kernel.
+    #[track_caller]
+    pub fn add_kernel(
+        &self,
+        after: &[hipGraphNode_t],
+        kernel: &hipKernelNodeParams,
+    ) -> hipGraphNode_t {
+        out!(|node| hipGraphAddKernelNode(node, self.0, list(after), after.len(), kernel))
+    }
+
+    /// The kind of each node.
+    #[track_caller]
+    pub fn node_types(&self) -> Vec<hipGraphNodeType> {
+        let mut nodes = vec![null_mut(); self.node_count()];
+        if !nodes.is_empty() {
+            ok!(hipGraphGetNodes(self.0, nodes.as_mut_ptr(), &mut nodes.len()));
+        }
+        nodes.into_iter().map(|node| out!(|kind| hipGraphNodeGetType(node, kind))).collect()
+    }
+
+    /// The number of edges.
+    #[track_caller]
+    pub fn edge_count(&self) -> usize {
+        out!(|count| hipGraphGetEdges(self.0, null_mut(), null_mut(), count))
+    }
+
     /// The number of nodes.
     #[track_caller]
     pub fn node_count(&self) -> usize {

@@ -165,3 +165,38 @@ impl<T: Pod> Symbol<T> {
         value
     }
 }
+
+owner!(
+    /// A library.
+    Library(hipLibrary_t),
+    hipLibraryUnload
+);
+
+impl Library {
+    /// Loads `kernels/src/{source}.hip` with `hipLibraryLoadFromFile`.
+    #[track_caller]
+    pub fn from_file(source: &str) -> Library {
+        let path = code_path(source);
+        Library(out!(|library| {
+            hipLibraryLoadFromFile(
+                library,
+                path.as_ptr(),
+                null_mut(),
+                null_mut(),
+                0,
+                null_mut(),
+                null_mut(),
+                0,
+            )
+        }))
+    }
+
+    /// Loads it with `hipLibraryLoadData`.
+    #[track_caller]
+    pub fn from_memory(source: &str) -> Library {
+        let image = code(source).as_ptr().cast();
+        Library(out!(|library| {
+            hipLibraryLoadData(library, image, null_mut(), null_mut(), 0, null_mut(), null_mut(), 0)
+        }))
+    }
+}

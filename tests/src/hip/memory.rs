@@ -65,6 +65,14 @@ impl<T: Pod> DeviceBuffer<T> {
         download(self.start, self.len)
     }
 
+    /// Copies the whole buffer back, and leaves zeros in it.
+    #[track_caller]
+    pub fn take(&self) -> Vec<T> {
+        let values = self.read();
+        self.write(&vec![T::zeroed(); self.len]);
+        values
+    }
+
     /// Gives up the memory without freeing it.
     pub fn release(self) -> *mut c_void {
         ManuallyDrop::new(self).start

@@ -1,5 +1,6 @@
 //! Streams and events.
 
+use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use hiptape_api::sys::*;
@@ -85,4 +86,27 @@ impl Event {
     pub fn since(&self, start: &Event) -> f32 {
         out!(|elapsed| hipEventElapsedTime(elapsed, start.0, self.0))
     }
+}
+
+/// For a batch of memory operations: stores a word.
+pub fn write_operation(address: *mut c_void, value: u32) -> hipStreamBatchMemOpParams {
+    let mut write = hipStreamBatchMemOpParams::default();
+    write.writeValue.operation = hipStreamMemOpWriteValue32;
+    write.writeValue.address = address;
+    write.writeValue.u.value = value;
+    write
+}
+
+/// For a batch of memory operations: waits until a word compares so with a value.
+pub fn wait_operation(
+    address: *mut c_void,
+    value: u32,
+    comparison: u32,
+) -> hipStreamBatchMemOpParams {
+    let mut wait = hipStreamBatchMemOpParams::default();
+    wait.waitValue.operation = hipStreamMemOpWaitValue32;
+    wait.waitValue.address = address;
+    wait.waitValue.u.value = value;
+    wait.waitValue.flags = comparison;
+    wait
 }

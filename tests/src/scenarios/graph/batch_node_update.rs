@@ -36,23 +36,6 @@ pub(super) fn cases(area: &mut Area) {
         });
 }
 
-fn write(address: *mut c_void, value: u32) -> hipStreamBatchMemOpParams {
-    let mut write = hipStreamBatchMemOpParams::default();
-    write.writeValue.operation = hipStreamMemOpWriteValue32;
-    write.writeValue.address = address;
-    write.writeValue.u.value = value;
-    write
-}
-
-fn wait(address: *mut c_void, value: u32, comparison: u32) -> hipStreamBatchMemOpParams {
-    let mut wait = hipStreamBatchMemOpParams::default();
-    wait.waitValue.operation = hipStreamMemOpWaitValue32;
-    wait.waitValue.address = address;
-    wait.waitValue.u.value = value;
-    wait.waitValue.flags = comparison;
-    wait
-}
-
 fn update(twist: Twist) {
     let context = Context::new(0);
     let (graph, other_graph) = (Graph::create(), Graph::create());
@@ -63,8 +46,12 @@ fn update(twist: Twist) {
         paramArray: operations.as_mut_ptr(),
         flags,
     };
-    let mut first = [write(word.ptr(), 1000), wait(word.ptr(), 1000, hipStreamWaitValueEq)];
-    let mut second = [write(word.ptr(), 2000), wait(word.ptr(), 1000, hipStreamWaitValueGte)];
+    let mut first =
+        [write_operation(word.ptr(), 1000), wait_operation(word.ptr(), 1000, hipStreamWaitValueEq)];
+    let mut second = [
+        write_operation(word.ptr(), 2000),
+        wait_operation(word.ptr(), 1000, hipStreamWaitValueGte),
+    ];
     let mut too_many = [second[0]; 400];
     let (original, changed) = (batch(&mut first, 0), batch(&mut second, 0));
     let invalid = batch(&mut too_many, (-4_i32).cast_unsigned());

@@ -1,0 +1,136 @@
+//! Memory that is allocated and freed in a stream's order.
+
+use crate::prelude::*;
+
+const BYTES: usize = 1 << 20;
+
+pub(super) fn cases(area: &mut Area) {
+    area.group(all).uses(Feature::MemoryPools);
+}
+
+fn all(area: &mut Area) {
+    area.case("memory_holds_data", memory_holds_data);
+    area.case("counts_and_trims_its_memory", counts_and_trims_its_memory);
+    area.case("keeps_its_switches", keeps_its_switches);
+    area.case("becomes_the_current_one", becomes_the_current_one);
+    area.case("default_cannot_be_destroyed", || {
+        expect!(hipErrorInvalidValue, hipMemPoolDestroy(default_pool()));
+    })
+    .deviates(until(6, 1), "it destroys the pool");
+    area.case("free_of_null", || {
+        expect!(hipSuccess, hipFreeAsync(null_mut(), Stream::create().0));
+    })
+    .deviates(until(6, 4), "unlike hipFree, it refuses null");
+    area.case("free_of_other_memory", free_of_other_memory);
+    area.case("sizes_at_the_limits", sizes_at_the_limits);
+    area.case("has_a_maximum_size", has_a_maximum_size)
+        .skip(until(6, 1), "ROCm 6.2 added the property");
+    area.case("grants_access_to_a_peer", grants_access_to_a_peer)
+        .gpus(2)
+        .uses(Feature::PeerAccess)
+        .deviates(since(6, 3), "access cannot be taken back");
+}
+
+fn default_pool() -> hipMemPool_t {
+    out!(|pool| hipDeviceGetDefaultMemPool(pool, 0))
+}
+
+fn memory_holds_data() {
+    let (fill, stream) = (Kernel::register("basic", c"fill"), Stream::create());
+    let memory = out!(|memory| hipMallocAsync(memory, 16, stream.0));
+    fill.launch(1, 4, stream.0, &args![memory, 7]);
+    check_eq!(download::<i32>(memory, 4), [7; 4], "a kernel can use the memory at once");
+    check_eq!(pointer_attributes(memory).type_, hipMemoryTypeDevice, "it is device memory");
+    ok!(hipFreeAsync(memory, stream.0));
+    stream.synchronize();
+}
+
+fn counts_and_trims_its_memory() {
+    let (pool, stream) = (Pool::create(), Stream::create());
+    let set = |attribute, mut bytes: u64| {
+        call!(hipMemPoolSetAttribute(pool.0, attribute, (&raw mut bytes).cast()))
+    };
+    set(hipMemPoolAttrReleaseThreshold, u64::MAX);
+    check_eq!(pool.bytes(hipMemPoolAttrReleaseThreshold), u64::MAX, "the threshold reads back");
+    let memory = pool.allocate(BYTES, stream.0);
+    stream.synchronize();
+    check_eq!(pool.bytes(hipMemPoolAttrUsedMemCurrent), BYTES as u64, "the memory is in use");
+
+    ok!(hipFreeAsync(memory, stream.0));
+    stream.synchronize();
+    check_eq!(pool.bytes(hipMemPoolAttrUsedMemCurrent), 0, "it is no longer in use");
+    check_eq!(pool.bytes(hipMemPoolAttrUsedMemHigh), BYTES as u64, "the peak is remembered");
+    check!(pool.bytes(hipMemPoolAttrReservedMemCurrent) >= BYTES as u64, "the pool keeps it");
+    ok!(hipMemPoolTrimTo(pool.0, 0));
+    check_eq!(pool.bytes(hipMemPoolAttrReservedMemCurrent), 0, "trimming gives it back");
+    check_eq!(
+        set(hipMemPoolAttrUsedMemHigh, 1),
+        hipErrorInvalidValue,
+        "the peak can only be reset"
+    );
+    set(hipMemPoolAttrUsedMemHigh, 0);
+    check_eq!(pool.bytes(hipMemPoolAttrUsedMemHigh), 0, "the peak is reset");
+}
+
+fn keeps_its_switches() {
+    let pool = Pool::create();
+    for switch in [
+        hipMemPoolReuseFollowEventDependencies,
+        hipMemPoolReuseAllowOpportunistic,
+        hipMemPoolReuseAllowInternalDependencies,
+    ] {
+        let state = || out!(|state: i32| hipMemPoolGetAttribute(pool.0, switch, state.cast()));
+        check_eq!(state(), 1, "{switch:?} starts on");
+        ok!(hipMemPoolSetAttribute(pool.0, switch, host_mut(&mut [0])));
+        check_eq!(state(), 0, "{switch:?} can be turned off");
+    }
+}
+
+fn becomes_the_current_one() {
+    let current = || out!(|pool| hipDeviceGetMemPool(pool, 0));
+    let (default, stream, pool) = (default_pool(), Stream::create(), Pool::create());
+    check_eq!(current(), default, "the default pool is current at first");
+    ok!(hipDeviceSetMemPool(0, pool.0));
+    let memory = out!(|memory| hipMallocAsync(memory, BYTES, stream.0));
+    check_eq!(pool.bytes(hipMemPoolAttrUsedMemCurrent), BYTES as u64, "hipMallocAsync uses it");
+    ok!(hipFreeAsync(memory, stream.0));
+    stream.synchronize();
+    drop(pool);
+    check_eq!(current(), default, "destroying it brings back the default");
+}
+
+fn free_of_other_memory() {
+    let stream = Stream::create();
+    expect!(hipSuccess, hipFreeAsync(DeviceBuffer::<u8>::new(256).release(), stream.0));
+    stream.synchronize();
+}
+
+fn sizes_at_the_limits() {
+    let (pool, stream) = (Pool::create(), Stream::create());
+    check!(pool.allocate(0, stream.0).is_null(), "size zero gives no memory");
+    expect!(hipErrorOutOfMemory, hipMallocAsync(sink(), 1 << 50, stream.0));
+    expect!(hipErrorOutOfMemory, hipMallocFromPoolAsync(sink(), 1 << 50, pool.0, stream.0));
+}
+
+fn has_a_maximum_size() {
+    let properties = hipMemPoolProps { maxSize: 32 * BYTES, ..Pool::properties() };
+    let (pool, stream) = (Pool::with_properties(&properties), Stream::create());
+    expect!(hipErrorOutOfMemory, hipMallocFromPoolAsync(sink(), 64 * BYTES, pool.0, stream.0));
+    ok!(hipFreeAsync(pool.allocate(BYTES, stream.0), stream.0));
+    stream.synchronize();
+}
+
+fn grants_access_to_a_peer() {
+    let pool = Pool::create();
+    let rights = |device| out!(|flags| hipMemPoolGetAccess(flags, pool.0, &mut on_device(device)));
+    check_eq!(
+        [0, 1].map(rights),
+        [hipMemAccessFlagsProtReadWrite, hipMemAccessFlagsProtNone],
+        "it starts private"
+    );
+    ok!(hipMemPoolSetAccess(pool.0, &access(1, hipMemAccessFlagsProtReadWrite), 1));
+    check_eq!(rights(1), hipMemAccessFlagsProtReadWrite, "the peer gains access");
+    expect!(hipSuccess, hipMemPoolSetAccess(pool.0, &access(1, hipMemAccessFlagsProtNone), 1));
+    check_eq!(rights(1), hipMemAccessFlagsProtNone, "the peer loses it again");
+    refused!(hipMemPoolSetAccess(pool.0, &access(0, hipMemAccessFlagsProtNone), 1));
+}
