@@ -37,7 +37,8 @@ pub(crate) enum Outcome<'a> {
 impl Report {
     fn finding(&self, call: u64) -> Option<&Finding> {
         let found = self.findings.binary_search_by_key(&call, |finding| finding.call);
-        found.ok().map(|index| &self.findings[index])
+        let undecided = self.undecided.as_ref().filter(|finding| finding.call == call);
+        found.ok().map(|index| &self.findings[index]).or(undecided)
     }
 
     /// `None` if the replay does not say.
@@ -55,7 +56,8 @@ impl Report {
 
     /// The calls that both replays made, with different outcomes.
     fn disagreements<'a>(&'a self, other: &'a Report) -> impl Iterator<Item = u64> {
-        let findings = self.findings.iter().chain(&other.findings);
+        let findings =
+            [self, other].into_iter().flat_map(|it| it.findings.iter().chain(&it.undecided));
         let calls: BTreeSet<_> = findings.map(|finding| finding.call).collect();
         calls.into_iter().filter(|&call| {
             self.outcome(call).zip(other.outcome(call)).is_some_and(|(own, other)| own != other)

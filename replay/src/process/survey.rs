@@ -10,6 +10,8 @@ use super::{Ledger, Origin, Place, Ranges, end_of, pointer_argument, walk};
 
 /// The most host memory that a copy gets if it failed. Its size may be why it failed.
 const MAX_REJECTED_BYTES: u64 = 256 << 20;
+/// The most if it did not. Some runtimes accept any size for a copy that is to be done later.
+const MAX_ACCEPTED_BYTES: u64 = 1 << 40;
 
 /// A recorded thread, or one run of a host callback on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -124,9 +126,8 @@ impl Survey {
 
 /// Every address that a call refers to, with the bytes that must be there.
 fn reach(call: &Call, mut extents: Vec<(u64, u64)>) -> Vec<(u64, u64)> {
-    if !call.succeeded() {
-        extents.iter_mut().for_each(|(_, size)| *size = MAX_REJECTED_BYTES.min(*size));
-    }
+    let most = if call.succeeded() { MAX_ACCEPTED_BYTES } else { MAX_REJECTED_BYTES };
+    extents.iter_mut().for_each(|(_, size)| *size = most.min(*size));
     for attachment in call.attachments.iter().filter(|it| it.kind != AttachmentKind::Code) {
         let start = attachment.region.address;
         extents.extend(end_of(&attachment.region).map(|end| (start, end - start)));

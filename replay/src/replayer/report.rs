@@ -43,6 +43,10 @@ pub struct Report {
     /// The report says nothing for certain of this call or any later one.
     #[serde(skip)]
     pub(crate) horizon: u64,
+    /// A hang in the call in which the program was ended from outside. The tape does not say whether
+    /// that call would have returned, but another replay may.
+    #[serde(skip)]
+    pub(crate) undecided: Option<Finding>,
     /// The calls before the horizon that were not compared.
     #[serde(skip)]
     pub(crate) passed_over: HashSet<u64>,
@@ -131,6 +135,7 @@ impl Report {
             functions_replayed: BTreeSet::new(),
             title: target.runtime.to_string(),
             horizon: 0,
+            undecided: None,
             passed_over: HashSet::new(),
         }
     }

@@ -25,6 +25,12 @@ impl Comparison<'_> {
             self.call_in_flight()
         };
 
+        if death == Ending::TimedOut {
+            let seconds = self.replayer.options.timeout.as_secs();
+            self.report.notes.push(format!(
+                "hung means over {seconds} s late; `--timeout` gives slow kernels longer"
+            ));
+        }
         let fate = fate(death);
         match (culprit, self.last.take()) {
             (Some(call), _) if call.result.is_none() && (is_like_tape || on_tape.is_none()) => {
@@ -32,6 +38,18 @@ impl Comparison<'_> {
                 self.report.notes.push(format!(
                     "call {index}, {function}, {fate}; it never returned on the tape either"
                 ));
+            }
+            (Some(call), _)
+                if call.result.is_none()
+                    && death == Ending::TimedOut
+                    && !self.has_died_on_tape() =>
+            {
+                let Call { index, function, .. } = &call;
+                self.report.notes.push(format!(
+                    "call {index}, {function}, hung; on the tape the program was ended in it"
+                ));
+                self.find(&call, FindingKind::Hang, "result", "returned".to_owned(), fate);
+                self.report.undecided = self.report.findings.pop();
             }
             (Some(call), _) => {
                 let kind =
