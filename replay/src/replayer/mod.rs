@@ -171,7 +171,7 @@ impl Replayer {
         let stage = format!("replaying on {runtime}");
         thread::scope(|scope| {
             let (finish, finished) = mpsc::channel();
-            scope.spawn(move || finish.send(recording.output()));
+            scope.spawn(move || _ = finish.send(recording.output()));
             loop {
                 let done = journal.position().unwrap_or(0);
                 progress(Progress { stage: &stage, done, total: self.survey.calls });
