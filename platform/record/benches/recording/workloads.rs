@@ -139,8 +139,8 @@ fn upload(hip: &Hip, changing: bool) -> Result<f64> {
     let mut device = ptr::null_mut();
     // SAFETY: the pointer is to a pointer.
     check(unsafe { hip.hipMalloc(&mut device, UPLOAD_BYTES) })?;
-    // SAFETY: both sides have this many bytes.
     time_copies(changing, |source| {
+        // SAFETY: both sides have this many bytes.
         check(unsafe { hip.hipMemcpyHtoD(device, source.as_ptr().cast(), UPLOAD_BYTES) })
     })
 }

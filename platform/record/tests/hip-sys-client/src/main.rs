@@ -11,7 +11,12 @@ fn main() {
         [
             hipMalloc(&mut device, 16),
             hipMemcpy(device, sent.as_ptr().cast(), 16, hipMemcpyKind::hipMemcpyHostToDevice),
-            hipMemcpy(received.as_mut_ptr().cast(), device, 16, hipMemcpyKind::hipMemcpyDeviceToHost),
+            hipMemcpy(
+                received.as_mut_ptr().cast(),
+                device,
+                16,
+                hipMemcpyKind::hipMemcpyDeviceToHost,
+            ),
             hipFree(device),
         ]
     };
