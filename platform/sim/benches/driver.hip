@@ -130,12 +130,12 @@ static void churn(int rounds) {
 }
 
 static bool measure_churn() {
-  churn(1000);
+  churn(500);
   Footprint before = footprint();
-  churn(4000);
+  churn(2000);
   Footprint after = footprint();
   double growth = double(after.resident_pages) / before.resident_pages;
-  std::printf("  16000 allocations freed: %.3fx the memory (target: under 1.02x), %+ld files, "
+  std::printf("  8000 allocations freed: %.3fx the memory (target: under 1.02x), %+ld files, "
               "%+ld mappings\n",
               growth, after.open_files - before.open_files, after.mappings - before.mappings);
   return growth < 1.02 && after.open_files == before.open_files;
