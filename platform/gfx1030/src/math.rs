@@ -1,6 +1,5 @@
 //! Arithmetic that is too long for a row of an opcode table, or that several rows share.
 
-use std::f64::consts::TAU;
 use std::ops::{Mul, Neg, Sub};
 
 use crate::bits::Bits;
@@ -185,7 +184,7 @@ pub(crate) fn median(a: f32, b: f32, c: f32) -> f32 {
 
 /// Chooses between values that are both computed, which keeps a loop over lanes free of branches.
 #[inline(always)]
-fn pick<T>(first: bool, a: T, b: T) -> T {
+pub(crate) fn pick<T>(first: bool, a: T, b: T) -> T {
     if first { a } else { b }
 }
 
@@ -229,20 +228,6 @@ pub(crate) fn ldexp_double(a: f64, power: i32) -> f64 {
     let (mantissa, exponent) = frexp(a);
     let power = (power.clamp(-4096, 4096) + exponent).clamp(-1100, 1100);
     mantissa * f64::power_of_two(power / 2) * f64::power_of_two(power - power / 2)
-}
-
-/// The sine of an angle in whole turns.
-pub(crate) fn sin_turns(turns: f32) -> f32 {
-    let turns = f64::from(turns);
-    let reduced = turns - turns.round_ties_even();
-    // Folding into the first quarter makes the zeros exact.
-    let folded = if reduced.abs() > 0.25 { 0.5f64.copysign(reduced) - reduced } else { reduced };
-    if turns == 0.0 { turns as f32 } else { (TAU * folded).sin() as f32 }
-}
-
-pub(crate) fn cos_turns(turns: f32) -> f32 {
-    let turns = f64::from(turns);
-    (TAU * (0.25 - (turns - turns.round_ties_even()).abs())).sin() as f32
 }
 
 /// Whether a float with the given field widths is in one of the ten classes that `mask` selects.

@@ -6,7 +6,7 @@ use rustc_hash::FxHasher;
 
 use super::kernel::{Items, Kernel, item};
 use crate::Error;
-use crate::engine::{Entry, Exit, LANES, Lanes, Program, Sgpr, Unit, Vgpr, Wave, active};
+use crate::engine::{Crew, Entry, Exit, LANES, Lanes, Program, Sgpr, Unit, Vgpr, Wave, active};
 
 /// How a group's turn ended, from the least progress to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,24 +19,15 @@ pub(super) enum Turn {
     Finished,
 }
 
-/// A wave, and what its registers were when it last seemed to wait.
-struct Slot {
-    wave: Box<Wave>,
-    digest: u64,
-}
-
 /// The waves and the LDS of a work-group. It is reused for group after group.
 #[derive(Default)]
 pub(super) struct Group {
     position: [u32; 3],
-    slots: Vec<Slot>,
+    crew: Crew,
     lds: Vec<Lanes>,
-    /// A bit for each wave that has not ended.
-    live: u32,
+
     /// A bit for each wave that waits at the barrier.
     arrived: u32,
-    /// Whether any of its waves has polled.
-    pub has_polled: bool,
 }
 
 impl Group {
@@ -45,28 +36,28 @@ impl Group {
         self.position = kernel.group_position(index);
         items.resize(kernel.group_size(self.position));
         let waves = items.rows.len().div_ceil(kernel.halves());
-        while self.slots.len() < waves {
-            self.slots.push(Slot { wave: Wave::new(), digest: 0 });
+        if self.crew.waves.len() < waves {
+            self.crew.waves.resize_with(waves, Wave::new);
         }
-        for (index, Slot { wave, .. }) in self.slots[..waves].iter_mut().enumerate() {
+        for (index, wave) in self.crew.waves[..waves].iter_mut().enumerate() {
             kernel.start_wave(wave, self.position, items, index);
             wave.next = entry;
             wave.refuel();
         }
         self.lds.resize(kernel.lds_rows, Lanes::ZERO);
-        (self.live, self.arrived, self.has_polled) = (u32::MAX >> (32 - waves), 0, false);
+        (self.crew.live, self.arrived) = (u32::MAX >> (32 - waves), 0);
     }
 
     pub(super) fn waves(&self) -> usize {
-        self.live.count_ones() as usize
+        self.crew.live.count_ones() as usize
     }
 
     /// How many waves it has memory for.
     pub(super) fn capacity(&self) -> usize {
-        self.slots.len()
+        self.crew.waves.len()
     }
 
-    /// Runs the waves until all have ended, or one has used up its time slice.
+    /// Runs the waves until all have ended, or those that can run have used up their time slices.
     ///
     /// # Safety
     ///
@@ -78,35 +69,46 @@ impl Group {
         unit: &mut Unit,
     ) -> Result<Turn, Error> {
         std::mem::swap(&mut self.lds, &mut unit.lds);
-        let mut turn = None;
-        while self.live != 0 && turn.is_none() {
-            for index in active(self.live & !self.arrived) {
-                let slot = &mut self.slots[index];
-                // SAFETY: the wave started in `program`, and has run only there.
-                match unsafe { program.resume(&mut slot.wave, unit) } {
-                    Exit::Barrier => self.arrived |= 1 << index,
-                    Exit::End => {
-                        self.live &= !(1 << index);
-                        self.has_polled |= slot.wave.activity.polled;
-                    }
-                    Exit::Blocked => turn = turn.max(Some(Turn::Idle)),
-                    Exit::Jump | Exit::IndirectJump => {
-                        turn = turn.max(Some(slot.end_slice(kernel)))
-                    }
-                    Exit::Fault => return Err(self.error(kernel, program, unit, index)),
+        let (mut turn, mut runnable) = (None, self.crew.live & !self.arrived);
+        while runnable != 0 {
+            // SAFETY: the waves started in `program`, and have run only there.
+            let exits = unsafe { self.crew.run_block(runnable, kernel.waves_together, unit) };
+            if exits.by(Exit::Fault) != 0 {
+                return Err(self.error(kernel, program, unit));
+            }
+            let indirect = exits.by(Exit::IndirectJump);
+            for index in active(exits.by(Exit::Jump) | indirect) {
+                let wave = &mut self.crew.waves[index];
+                // SAFETY: as above.
+                unsafe { program.follow(wave, indirect >> index & 1 != 0, &mut unit.memory) };
+                wave.fuel -= 1;
+                if wave.fuel < 0 {
+                    turn = turn.max(Some(end_slice(wave, kernel)));
+                    runnable &= !(1 << index);
                 }
             }
-            if self.arrived == self.live {
-                self.arrived = 0;
+            if exits.by(Exit::Blocked) != 0 {
+                turn = turn.max(Some(Turn::Idle));
+            }
+            self.arrived |= exits.by(Exit::Barrier);
+            self.crew.live &= !exits.by(Exit::End);
+            runnable &= self.crew.live & !self.arrived & !exits.by(Exit::Blocked);
+            if self.arrived == self.crew.live {
+                runnable = std::mem::take(&mut self.arrived);
+                // A loop that holds a barrier must also give way to other groups.
+                if turn.is_some() {
+                    break;
+                }
             }
         }
         std::mem::swap(&mut self.lds, &mut unit.lds);
-        Ok(turn.unwrap_or(Turn::Finished))
+        Ok(turn.filter(|_| self.crew.live != 0).unwrap_or(Turn::Finished))
     }
 
     #[cold]
-    fn error(&self, kernel: &Kernel, program: &Program, unit: &mut Unit, index: usize) -> Error {
-        let wave = &self.slots[index].wave;
+    fn error(&self, kernel: &Kernel, program: &Program, unit: &mut Unit) -> Error {
+        let index = self.crew.first_to_fault;
+        let wave = &self.crew.waves[index];
         let fault = unit.fault.take().expect("a wave that faults says why");
         let (pc, half) = program.locate(wave.next).expect("the wave runs in this program");
         // An error of the whole wave goes to its first active lane.
@@ -118,25 +120,24 @@ impl Group {
     }
 }
 
-impl Slot {
-    /// Judges the slice that the wave has just used up, and gives it another.
-    fn end_slice(&mut self, kernel: &Kernel) -> Turn {
-        let activity = self.wave.activity;
-        self.wave.refuel();
-        if !activity.polled {
-            return Turn::Working;
-        }
-        if activity.read_clock && !activity.stored {
-            return Turn::Idle;
-        }
-        let mut hasher = FxHasher::default();
-        self.wave.sgprs::<128>(Sgpr(0)).hash(&mut hasher);
-        for half in 0..kernel.halves() {
-            for number in 0..kernel.vgprs {
-                self.wave[Vgpr::named(number as u8, half)].0.hash(&mut hasher);
-            }
-        }
-        let previous = std::mem::replace(&mut self.digest, hasher.finish());
-        if previous == self.digest { Turn::Idle } else { Turn::Polling }
+/// Judges the slice that a wave has just used up, and gives it another.
+#[cold]
+fn end_slice(wave: &mut Wave, kernel: &Kernel) -> Turn {
+    let activity = wave.activity;
+    wave.refuel();
+    if !activity.polled {
+        return Turn::Working;
     }
+    if activity.read_clock && !activity.stored {
+        return Turn::Idle;
+    }
+    let mut hasher = FxHasher::default();
+    wave.sgprs::<128>(Sgpr(0)).hash(&mut hasher);
+    for half in 0..kernel.halves() {
+        for number in 0..kernel.vgprs {
+            wave[Vgpr::named(number as u8, half)].0.hash(&mut hasher);
+        }
+    }
+    let previous = std::mem::replace(&mut wave.digest, hasher.finish());
+    if previous == wave.digest { Turn::Idle } else { Turn::Polling }
 }

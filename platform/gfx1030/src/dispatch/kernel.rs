@@ -6,6 +6,10 @@ use crate::bits::Bits;
 use crate::engine::{LANES, Lanes, Mode, Sgpr, Vgpr, Wave};
 use crate::memory::{BufferResource, Memory};
 
+/// The vector registers that fit in the first-level cache of a host.
+const CACHED_VGPRS: usize = 320;
+/// Sixteen user registers, four that place the wave, and its offset in scratch memory, which is 0.
+const INITIAL_SGPRS: usize = 21;
 const MAX_GROUP_SIZE: u32 = 1024;
 const MAX_LDS_BYTES: u32 = 64 << 10;
 const LDS_GRANULE: u32 = 512;
@@ -20,15 +24,17 @@ pub(super) struct Kernel {
     pub lds_rows: usize,
     /// How many vector registers a wave may use.
     pub vgprs: usize,
+    /// The most waves to run in step.
+    pub waves_together: usize,
     grid_size: [u32; 3],
     group_size: [u32; 3],
     group_counts: [u32; 3],
     /// The scalar registers that are the same in every wave, followed by zeros.
-    common_sgprs: [u32; 32],
+    common_sgprs: [u32; INITIAL_SGPRS],
     /// Where the group's index along each axis goes, and then the wave's place in its group.
     system_sgprs: [Sgpr; 4],
-    /// How many vector registers hold the work-item's index.
-    item_axes: usize,
+    /// Whether the kernel wants a work-item's index along more axes than x.
+    has_more_axes: bool,
 }
 
 impl Kernel {
@@ -63,6 +69,7 @@ impl Kernel {
             false => Sgpr::SINK,
         });
         let wave64 = !properties.bit(10);
+        let vgprs = ((resources.field(0, 6) as usize + 1) * if wave64 { 4 } else { 8 }).min(256);
         let lds_bytes = dispatch.group_segment_size.next_multiple_of(LDS_GRANULE);
         Ok(Self {
             entry: dispatch.kernel_object.wrapping_add(entry_offset),
@@ -73,13 +80,14 @@ impl Kernel {
             cooperative: dispatch.cooperative,
             groups: groups as u64,
             lds_rows: lds_bytes as usize / size_of::<Lanes>(),
-            vgprs: ((resources.field(0, 6) as usize + 1) * if wave64 { 4 } else { 8 }).min(256),
+            vgprs,
+            waves_together: CACHED_VGPRS / (vgprs << u8::from(wave64)),
             grid_size: dispatch.grid_size,
             group_size,
             group_counts,
             common_sgprs: user_sgprs(dispatch, properties),
             system_sgprs,
-            item_axes: (system.field(11, 2) as usize + 1).min(3),
+            has_more_axes: system.field(11, 2) != 0,
         })
     }
 
@@ -113,29 +121,32 @@ impl Kernel {
         items: &Items,
         index: usize,
     ) {
-        wave.sgprs_mut(Sgpr(0))[..32].copy_from_slice(&self.common_sgprs);
-        let waves = items.rows.len().div_ceil(self.halves());
+        wave.sgprs_mut(Sgpr(0))[..INITIAL_SGPRS].copy_from_slice(&self.common_sgprs);
+        let waves = (items.rows.len() + self.halves() - 1) >> u8::from(self.wave64);
         let place = u32::from(index == 0) << 31 | (index as u32) << 20 | waves as u32;
         for (register, value) in
             self.system_sgprs.into_iter().zip([position[0], position[1], position[2], place])
         {
             wave[register] = value;
         }
-        wave.set_pair(Sgpr::EXEC, 0);
-        for (half, row) in
-            items.rows[index * self.halves()..].iter().take(self.halves()).enumerate()
-        {
-            wave[Sgpr::EXEC.offset(half)] = row.exec;
-            for (axis, indices) in row.indices.iter().take(self.item_axes).enumerate() {
-                wave[Vgpr::named(axis as u8, half)] = *indices;
+        let mut start_half = |half: usize, row: Option<&Row>| {
+            wave[Sgpr::EXEC.offset(half)] = row.map_or(0, |row| row.exec);
+            if let Some(Row { indices: [x, others @ ..], .. }) = row {
+                let [v0, v1, v2, _] = wave.run_mut(Vgpr::named(0, half));
+                *v0 = *x;
+                if self.has_more_axes {
+                    [*v1, *v2] = *others;
+                }
             }
-        }
+        };
+        start_half(0, items.rows.get(index * self.halves()));
+        start_half(1, items.rows.get(2 * index + 1).filter(|_| self.wave64));
         wave.mode = self.mode;
     }
 }
 
 /// The values that the descriptor's properties ask for, in their fixed order.
-fn user_sgprs(dispatch: &Dispatch, properties: u32) -> [u32; 32] {
+fn user_sgprs(dispatch: &Dispatch, properties: u32) -> [u32; INITIAL_SGPRS] {
     let pair = |value: u64| [value as u32, (value >> 32) as u32];
     let offered: [&[u32]; 7] = [
         &BufferResource::SCRATCH.0,
@@ -148,7 +159,7 @@ fn user_sgprs(dispatch: &Dispatch, properties: u32) -> [u32; 32] {
         &[dispatch.private_segment_size.next_multiple_of(4)],
     ];
     let wanted = offered.into_iter().zip(0..).filter(|&(_, bit)| properties.bit(bit));
-    let mut sgprs = [0; 32];
+    let mut sgprs = [0; INITIAL_SGPRS];
     for (sgpr, value) in sgprs.iter_mut().zip(wanted.flat_map(|(values, _)| values)) {
         *sgpr = *value;
     }

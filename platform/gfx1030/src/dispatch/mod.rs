@@ -105,7 +105,7 @@ struct Grid {
     kernel: Kernel,
     resources: Resources,
     next_group: AtomicU64,
-    /// Whether any wave has done something that may be a wait for another group.
+    /// Whether any group has seemed to wait.
     has_polled: AtomicBool,
     barriers: GridBarriers,
     /// The first error, which stops all threads.

@@ -22,10 +22,10 @@ use crate::{Error, ErrorKind, HostVectors};
 const RECRUIT_AFTER: Duration = Duration::from_micros(100);
 /// Groups that only poll get company once none has finished for this long.
 const ADMIT_AFTER: Duration = Duration::from_millis(1);
-/// Idle groups are retried without sleeping for this long.
-const SPIN: Duration = Duration::from_micros(100);
+/// Idle groups are retried for this long between naps.
+const AWAKE: Duration = Duration::from_micros(50);
 const LONGEST_NAP: Duration = Duration::from_millis(2);
-/// More waves than a thread admits, unless the dispatch is cooperative. A real chip holds 2560.
+/// The waves that the largest gfx1030 holds. Only a cooperative dispatch gets more.
 const RESIDENT_WAVES: usize = 2560;
 /// What a cache keeps between dispatches.
 const CACHED_WAVES: usize = 64;
@@ -99,8 +99,7 @@ struct Worker<'a> {
 impl Worker<'_> {
     fn run(&mut self, recruit: &mut dyn FnMut()) -> Result<(), Error> {
         let mut alone_since = (self.grid.kernel.groups > 1).then(Instant::now);
-        // When the groups stopped finishing or working, and when they stopped changing at all.
-        let (mut waiting_since, mut idle_since) = (None, None);
+        let mut stall: Option<Stall> = None;
         while (!self.resident.is_empty() || self.admit()) && self.grid.error.get().is_none() {
             if self.unit.memory.device.cancelled() {
                 return Err(ErrorKind::Cancelled.into());
@@ -111,28 +110,26 @@ impl Worker<'_> {
                 recruit();
             }
             if turn >= Turn::Working {
-                (waiting_since, idle_since) = (None, None);
+                stall = None;
                 continue;
             }
-            let now = Instant::now();
-            let waited = now - *waiting_since.get_or_insert(now);
-            let admitted =
-                alone_since.is_none() && waited > ADMIT_AFTER && self.has_room() && self.admit();
-            if turn != Turn::Idle || admitted {
-                idle_since = None;
-                continue;
-            }
-            let idle = now - *idle_since.get_or_insert(now);
-            if idle > SPIN {
-                std::thread::sleep((idle / 8).min(LONGEST_NAP));
-            }
+            let stall = stall.get_or_insert_with(Stall::new);
+            let is_due = self.grid.kernel.cooperative || stall.began.elapsed() > ADMIT_AFTER;
+            // Doubling keeps the rounds that it takes to admit a whole grid few.
+            let wanted = if turn == Turn::Idle { self.resident.len() } else { 1 };
+            let admitted = is_due && alone_since.is_none() && self.admit_more(wanted);
+            stall.rest(turn == Turn::Idle && !admitted);
         }
         Ok(())
     }
 
-    fn has_room(&self) -> bool {
-        let waves: usize = self.resident.iter().map(Group::waves).sum();
-        self.grid.kernel.cooperative || waves * self.grid.resources.threads.get() < RESIDENT_WAVES
+    /// Starts up to `count` groups beside the resident ones. Returns whether it started any.
+    fn admit_more(&mut self, count: usize) -> bool {
+        let waves = self.resident.iter().map(Group::waves).max().unwrap_or(1);
+        let share = (RESIDENT_WAVES / waves).div_ceil(self.grid.resources.threads.get());
+        let room = share.saturating_sub(self.resident.len());
+        let count = if self.grid.kernel.cooperative { count } else { count.min(room) };
+        (0..count).take_while(|_| self.admit()).count() > 0
     }
 
     /// Starts the next group, if there is one.
@@ -153,7 +150,7 @@ impl Worker<'_> {
         while let Some(group) = self.resident.get_mut(index) {
             // SAFETY: `admit` started the group at an entry of this program.
             let turn = unsafe { group.run(&self.grid.kernel, self.program, &mut self.unit) }?;
-            if (group.has_polled || turn < Turn::Working) && !self.grid.has_polled.load(Relaxed) {
+            if turn < Turn::Working && !self.grid.has_polled.load(Relaxed) {
                 self.grid.has_polled.store(true, Relaxed);
             }
             if turn == Turn::Finished {
@@ -164,5 +161,31 @@ impl Worker<'_> {
             best = best.max(turn);
         }
         Ok(best)
+    }
+}
+
+/// A time in which no group of a thread finishes or works.
+struct Stall {
+    began: Instant,
+    idle_since: Instant,
+    awake_since: Instant,
+}
+
+impl Stall {
+    fn new() -> Self {
+        let now = Instant::now();
+        Self { began: now, idle_since: now, awake_since: now }
+    }
+
+    /// Sleeps if the groups are idle, longer as that lasts. Staying awake between naps bounds the
+    /// delay of a loop that reads the clock but does not wait for it.
+    fn rest(&mut self, idle: bool) {
+        let now = Instant::now();
+        if !idle {
+            (self.idle_since, self.awake_since) = (now, now);
+        } else if now - self.awake_since > AWAKE {
+            std::thread::sleep(((now - self.idle_since) / 8).min(LONGEST_NAP));
+            self.awake_since = Instant::now();
+        }
     }
 }

@@ -14,6 +14,17 @@ pub(crate) type Lowered = Result<(), ErrorKind>;
 /// Constants with the same value in every lane. Each is boxed because ops hold its address.
 pub(super) type Constants = FxHashMap<u64, Box<[Lanes; 4]>>;
 
+/// A following instruction that an op can do as part of its own work. These two surround nearly
+/// every `if` in a kernel.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Absorbs {
+    Nothing,
+    /// `s_cbranch_execz`, after an op that writes the EXEC of a wave32 and heeds `guards`.
+    Guard,
+    /// `s_mov_b32` from this register, after an op that writes it and also `extra`.
+    CopyOf(Sgpr),
+}
+
 /// Turns instructions into ops.
 pub(crate) struct Builder<'a> {
     pub wave64: bool,
@@ -31,6 +42,8 @@ pub(crate) struct Builder<'a> {
     temporaries: usize,
     /// Whether control can reach the next op from the one before.
     falls_through: bool,
+    /// What the last op can absorb, if nothing branches to the place after it.
+    absorbs: Absorbs,
     /// Branches whose target has not been reached, as indices of ops.
     open_branches: Vec<usize>,
 }
@@ -53,12 +66,14 @@ impl<'a> Builder<'a> {
             ops: Vec::new(),
             temporaries: 0,
             falls_through: true,
+            absorbs: Absorbs::Nothing,
             open_branches: Vec::new(),
         }
     }
 
     /// Adds an op, whose operands the caller fills in.
     pub(crate) fn emit(&mut self, handlers: Handlers) -> &mut Op {
+        self.absorbs = Absorbs::Nothing;
         self.ops.push_mut(Op::new(handlers.select(self.vectors), self.exec, self.half as u8))
     }
 
@@ -67,7 +82,7 @@ impl<'a> Builder<'a> {
         &mut self,
         routine: impl Fn(&mut Wave, &Op, &mut Unit) -> Result<Flow, Fault> + Send + 'static,
     ) -> &mut Op {
-        let op = self.emit(Handlers::of(run_routine));
+        let op = self.emit(Handlers::of_caller(run_routine));
         op.routine = Some(Box::new(Box::new(routine)));
         op
     }
@@ -86,14 +101,33 @@ impl<'a> Builder<'a> {
         self.emit(handlers)
     }
 
-    /// Adds an op that ends in [`Op::branch_if`]. The target takes its second scalar source.
+    /// Adds an op that ends in [`Flow::Branch`]. The target takes its second scalar source.
     pub(crate) fn branch(&mut self, handlers: Handlers, target: u64) -> &mut Op {
         self.open_branches.push(self.ops.len());
         self.emit(handlers).set_scalar(1, Scalar::Constant(target))
     }
 
+    /// Says what the op that was just added can absorb.
+    pub(crate) fn offer(&mut self, absorbs: Absorbs) {
+        self.absorbs = absorbs;
+    }
+
+    /// The last op, if it has made this offer.
+    pub(crate) fn absorb(&mut self, wanted: Absorbs) -> Option<&mut Op> {
+        let offered = std::mem::replace(&mut self.absorbs, Absorbs::Nothing);
+        self.ops.last_mut().filter(|_| offered == wanted)
+    }
+
+    /// Has the last op branch if it leaves EXEC empty. Returns whether it can.
+    pub(crate) fn guard(&mut self, target: u64) -> bool {
+        let Some(op) = self.absorb(Absorbs::Guard) else { return false };
+        op.set_scalar(1, Scalar::Constant(target)).guards = true;
+        self.open_branches.push(self.ops.len() - 1);
+        true
+    }
+
     pub(crate) fn jump(&mut self, target: u64) {
-        self.branch(Handlers::of(|_, op, _| op.branch_if(true)), target);
+        self.branch(Handlers::of(|_, _, _| Flow::Branch(true)), target);
         self.falls_through = false;
     }
 
@@ -155,7 +189,7 @@ impl<'a> Builder<'a> {
             let arrives = op.branch_target() == pc;
             if arrives {
                 op.immediate = (here - branch) as u32;
-                self.falls_through = true;
+                (self.falls_through, self.absorbs) = (true, Absorbs::Nothing);
             }
             !arrives
         });

@@ -1,8 +1,11 @@
 //! The host's vector instructions. Each vector handler is compiled once for each set.
 
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
 use half::f16;
 
-use super::op::{Handler, step};
+use super::crew::{Handler, step};
 use super::{Action, Flow, Lanes, Op, Unit, Wave, active, conjure};
 
 /// The sets of host vector instructions that the interpreter can use.
@@ -56,6 +59,13 @@ pub(crate) trait Host {
     fn widen(halves: &Lanes) -> Lanes;
     /// Rounds the f32 in each lane to the nearest f16.
     fn narrow(singles: &Lanes) -> Lanes;
+
+    /// Hints that memory will soon be read.
+    #[inline(always)]
+    fn prefetch(address: *const u32) {
+        #[cfg(target_arch = "x86_64")]
+        x86::prefetch(address);
+    }
 
     /// Reads consecutive dwords into the lanes that `mask` selects.
     ///
@@ -144,16 +154,14 @@ impl Handlers {
         Self([step::<A, Portable>; 3])
     }
 
-    /// Makes a handler of a function that captures nothing.
+    /// Makes a handler of a short function that captures nothing.
     pub(crate) const fn of<F: Fn(&mut Wave, &Op, &mut Unit) -> Flow + Copy>(_: F) -> Self {
-        struct Function<F>(F);
-        impl<F: Fn(&mut Wave, &Op, &mut Unit) -> Flow + Copy> Action for Function<F> {
-            #[inline(always)]
-            fn run<H: Host>(wave: &mut Wave, op: &Op, unit: &mut Unit) -> Flow {
-                conjure::<F>()(wave, op, unit)
-            }
-        }
-        Self::portable::<Function<F>>()
+        Self::portable::<Function<F, true>>()
+    }
+
+    /// The same for a function that is not [self-contained](Action::SELF_CONTAINED).
+    pub(crate) const fn of_caller<F: Fn(&mut Wave, &Op, &mut Unit) -> Flow + Copy>(_: F) -> Self {
+        Self::portable::<Function<F, false>>()
     }
 
     pub(super) fn select(self, vectors: HostVectors) -> Handler {
@@ -161,5 +169,15 @@ impl Handlers {
     }
 }
 
-#[cfg(target_arch = "x86_64")]
-mod x86;
+struct Function<F, const SELF_CONTAINED: bool>(F);
+
+impl<F: Fn(&mut Wave, &Op, &mut Unit) -> Flow + Copy, const SELF_CONTAINED: bool> Action
+    for Function<F, SELF_CONTAINED>
+{
+    const SELF_CONTAINED: bool = SELF_CONTAINED;
+
+    #[inline(always)]
+    fn run<H: Host>(wave: &mut Wave, op: &Op, unit: &mut Unit) -> Flow {
+        conjure::<F>()(wave, op, unit)
+    }
+}

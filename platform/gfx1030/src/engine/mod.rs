@@ -6,13 +6,15 @@
 //! once for each half of the wave.
 
 mod builder;
+mod crew;
 mod host;
 mod lanes;
 mod op;
 mod program;
 mod wave;
 
-pub(crate) use builder::{Builder, Lowered};
+pub(crate) use builder::{Absorbs, Builder, Lowered};
+pub(crate) use crew::Crew;
 pub use host::HostVectors;
 pub(crate) use host::{DefaultFloatMode, Handlers, Host};
 pub(crate) use lanes::{LANES, Lanes, active};

@@ -2,14 +2,10 @@
 
 use std::cell::Cell;
 
+use super::crew::Handler;
 use super::{Entry, Host, Lanes, Sgpr, Vgpr, Wave};
 use crate::ErrorKind;
 use crate::memory::{GridBarriers, Memory};
-
-/// Runs an op and those after it, until one leaves the block.
-///
-/// The op must be in a block that a `Builder` finished, for vector instructions that the host has.
-pub(super) type Handler = unsafe fn(&mut Wave, *const Op, &mut Unit) -> Exit;
 
 /// The body of an op that is too rare to deserve a handler of its own.
 pub(super) type Routine = Box<dyn Fn(&mut Wave, &Op, &mut Unit) -> Result<Flow, Fault> + Send>;
@@ -22,15 +18,19 @@ pub(crate) struct Op {
     pub immediate: u32,
     scalar_constants: [u64; 2],
     scalar_registers: [Sgpr; 2],
-    /// A third scalar source: the condition code, a mask of lanes or a descriptor.
+    /// One more scalar register: a mask of lanes, a descriptor, or a second destination.
     pub extra: Sgpr,
     pub scalar_destination: Sgpr,
     /// The register that selects the lanes to work on.
     pub exec: Sgpr,
     /// The half of a wave64 to work on.
     pub half: u8,
+    /// Whether an `s_cbranch_execz` has been folded into this op, which writes EXEC.
+    pub guards: bool,
     /// Where in the translation cache this op last found its memory.
     pub span_hint: Cell<u8>,
+    /// The waves that have skipped to this op.
+    pub(super) waiting: Cell<u32>,
     /// The block that this op jumps to, once it has been looked up.
     pub(super) link: Cell<Entry>,
     pub(super) routine: Option<Box<Routine>>,
@@ -49,7 +49,9 @@ impl Op {
             scalar_destination: Sgpr::SINK,
             exec,
             half,
+            guards: false,
             span_hint: Cell::new(0),
+            waiting: Cell::new(0),
             link: Cell::default(),
             routine: None,
         }
@@ -100,16 +102,6 @@ impl Op {
         u64::from(low[lane]) | u64::from(high[lane]) << 32
     }
 
-    /// Takes a branch: within the block if the builder found its target there.
-    #[inline(always)]
-    pub(crate) fn branch_if(&self, taken: bool) -> Flow {
-        match (taken, self.immediate) {
-            (false, _) => Flow::Next,
-            (true, 0) => Flow::Exit(Exit::Jump),
-            (true, _) => Flow::Skip,
-        }
-    }
-
     /// The address that a branch goes to.
     pub(super) fn branch_target(&self) -> u64 {
         self.scalar_constants[1]
@@ -151,7 +143,7 @@ pub(crate) struct Unit<'a> {
     /// The LDS of the running group.
     pub lds: Vec<Lanes>,
     pub grid_barriers: &'a GridBarriers,
-    /// Why the wave left with [`Exit::Fault`].
+    /// Why the first wave to leave with [`Exit::Fault`] did so.
     pub fault: Option<Fault>,
 }
 
@@ -164,7 +156,7 @@ impl Unit<'_> {
 
     #[cold]
     pub(super) fn stop(&mut self, fault: Fault) -> Flow {
-        self.fault = Some(fault);
+        self.fault.get_or_insert(fault);
         Flow::Exit(Exit::Fault)
     }
 }
@@ -185,8 +177,8 @@ impl From<ErrorKind> for Fault {
 #[derive(Clone, Copy)]
 pub(crate) enum Flow {
     Next,
-    /// Forward by `immediate` ops.
-    Skip,
+    /// If true, to the branch target: `immediate` ops ahead, or if that is 0, in another block.
+    Branch(bool),
     /// The same op once more, now that its span hint is right.
     Again,
     Exit(Exit),
@@ -209,31 +201,13 @@ pub(crate) enum Exit {
 
 /// What an op does.
 pub(crate) trait Action {
-    fn run<H: Host>(wave: &mut Wave, op: &Op, unit: &mut Unit) -> Flow;
-}
+    /// Whether `run` only reads the op and passes it to nothing that is out of line. It then gets a
+    /// copy, whose fields stay in host registers from wave to wave.
+    const SELF_CONTAINED: bool = false;
+    /// Whether it can be left out when all waves of the group are at it.
+    const IS_BARRIER: bool = false;
 
-/// Runs one op, then calls the next. The call compiles to a jump; where it does not, the length of
-/// a block bounds the depth.
-#[inline(always)]
-pub(super) unsafe fn step<A: Action, H: Host>(
-    wave: &mut Wave,
-    op: *const Op,
-    unit: &mut Unit,
-) -> Exit {
-    // SAFETY: the op is in a finished block. Such a block ends with an op that exits, and its skips
-    // stay inside it.
-    unsafe {
-        let next = match A::run::<H>(wave, &*op, unit) {
-            Flow::Next => op.add(1),
-            Flow::Skip => op.add((*op).immediate as usize),
-            Flow::Again => op,
-            Flow::Exit(exit) => {
-                wave.next = Entry(if exit == Exit::Barrier { op.add(1) } else { op });
-                return exit;
-            }
-        };
-        ((*next).handler)(wave, next, unit)
-    }
+    fn run<H: Host>(wave: &mut Wave, op: &Op, unit: &mut Unit) -> Flow;
 }
 
 /// The value of a function type that captures nothing. This lets a table row hold a closure and

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::builder::Constants;
-use super::{Builder, Exit, HostVectors, Mode, Op, Unit, Wave};
+use super::{Builder, HostVectors, Mode, Op, Wave};
 use crate::instruction::{Instruction, LONGEST_INSTRUCTION};
 use crate::memory::Memory;
 use crate::{DecodeError, ErrorKind};
@@ -63,6 +63,7 @@ impl Program {
     }
 
     /// The first op of the code at `pc`.
+    #[inline(never)]
     pub(crate) fn entry(&mut self, pc: u64, mode: Mode, memory: &mut Memory) -> Entry {
         let block = self.blocks.entry((pc, mode)).or_insert_with(|| {
             let builder = Builder::new(self.vectors, self.wave64, mode, &mut self.constants);
@@ -73,37 +74,23 @@ impl Program {
         Entry(block.ops.as_ptr())
     }
 
-    /// Runs a wave until it must stop. It leaves with a jump when its fuel is spent.
+    /// Moves a wave that left its block with a jump to the target.
     ///
     /// # Safety
     ///
     /// `wave.next` must come from this program.
     #[inline(always)]
-    pub(crate) unsafe fn resume(&mut self, wave: &mut Wave, unit: &mut Unit) -> Exit {
-        loop {
-            // SAFETY: the program never drops or moves the ops of a block, and it made them for
-            // vector instructions that the host has. A handler leaves `next` in the same block.
-            let (exit, op) =
-                unsafe { (((*wave.next.0).handler)(wave, wave.next.0, unit), &*wave.next.0) };
-            wave.next = match exit {
-                Exit::Jump if !op.link.get().0.is_null() => op.link.get(),
-                Exit::Jump | Exit::IndirectJump => self.follow(exit, op, wave, &mut unit.memory),
-                _ => return exit,
-            };
-            wave.fuel -= 1;
-            if wave.fuel < 0 {
-                return Exit::Jump;
-            }
+    pub(crate) unsafe fn follow(&mut self, wave: &mut Wave, indirect: bool, memory: &mut Memory) {
+        // SAFETY: the program never drops or moves the ops of a block.
+        let op = unsafe { &*wave.next.0 };
+        if indirect {
+            wave.next = self.entry(wave.target, wave.mode, memory);
+            return;
         }
-    }
-
-    #[inline(never)]
-    fn follow(&mut self, exit: Exit, op: &Op, wave: &Wave, memory: &mut Memory) -> Entry {
-        if exit == Exit::IndirectJump {
-            return self.entry(wave.target, wave.mode, memory);
+        if op.link.get().0.is_null() {
+            op.link.set(self.entry(op.branch_target(), wave.mode, memory));
         }
-        op.link.set(self.entry(op.branch_target(), wave.mode, memory));
-        op.link.get()
+        wave.next = op.link.get();
     }
 
     /// The address of an op's instruction, and the half of the wave that the op works on.

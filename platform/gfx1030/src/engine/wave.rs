@@ -118,6 +118,8 @@ pub(crate) struct Wave {
     pub target: u64,
     /// What the wave has done since it was last given fuel.
     pub activity: Activity,
+    /// A hash of the registers when the wave last seemed to wait.
+    pub digest: u64,
     /// The round of the grid-wide barrier that the wave waits in.
     pub grid_barrier_round: u64,
     /// Scratch memory for each half: one row per dword of a work-item. It grows when written.
@@ -134,7 +136,7 @@ pub(crate) struct Activity {
 
 impl Wave {
     /// The fuel of one time slice.
-    const SLICE: i32 = 8192;
+    const SLICE: i32 = 1024;
     const POLL_COST: i32 = Self::SLICE / 64;
 
     pub(crate) fn new() -> Box<Self> {

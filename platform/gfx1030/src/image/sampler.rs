@@ -84,7 +84,11 @@ impl Sampler {
         let scale = if query.unnormalised { 1.0 } else { size as f32 };
         let position = f64::from(query.position[axis] * scale).clamp(-1e15, 1e15);
         let steps = f64::from(WEIGHT_STEPS);
-        let start = if linear { (position * steps).round() / steps - 0.5 } else { position };
+        // Unless told to truncate, the hardware rounds to its grid even for a point sample. AMD's
+        // library relies on that: it moves such a sample to the very edge of its texel.
+        let truncates = !linear && self.0[0].bit(27);
+        let snapped = if truncates { position } else { (position * steps).round() / steps };
+        let start = if linear { snapped - 0.5 } else { snapped };
         let first = start.floor() as i64 + i64::from(query.offsets[axis]);
         Taps {
             indices: [first, first + 1]

@@ -4,12 +4,14 @@
 
 use std::marker::PhantomData;
 
-use super::global::{read_whole, write_whole};
+use super::global::{read_pair, write_pair};
 use super::space::{Lane, Place, Request, Space, Window};
 use crate::engine::{
     Action, Builder, Fault, Flow, Handlers, Host, LANES, Lanes, Op, Unit, Wave, active,
 };
 use crate::vector::{self, Part, Rest};
+
+const PREFETCH_DWORDS: usize = 512;
 
 /// How much each lane moves.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -93,10 +95,10 @@ impl Window {
             return None;
         }
         let lane = request.first_lane();
-        let start = self.offsets[lane].wrapping_sub(4 * lane as u32);
+        let start = self.first.wrapping_sub(4 * lane as u32);
         let expected = Lanes::from_fn(|lane| start.wrapping_add(4 * lane as u32));
-        let row = self.base.wrapping_add(self.offsets[lane] as usize).wrapping_sub(4 * lane);
-        let no_wrap = self.offsets[lane] < 1 << 31;
+        let row = self.base.wrapping_add(self.first as usize).wrapping_sub(4 * lane);
+        let no_wrap = self.first < 1 << 31;
         (no_wrap && request.all(H::equal(&self.offsets, &expected))).then_some(row.cast())
     }
 
@@ -112,16 +114,20 @@ impl Window {
         unsafe {
             let from = self.base.add(offset as usize);
             match BYTES {
-                1 => dwords[0] = read_whole::<u8>(from).into(),
-                2 => dwords[0] = read_whole::<u16>(from).into(),
+                1 => dwords[0] = from.read().into(),
+                2 => dwords[0] = from.cast::<u16>().read_unaligned().into(),
                 8 | 16 if !self.interleaved => {
                     for pair in 0..BYTES / 8 {
-                        let value = read_whole::<u64>(from.add(8 * pair));
+                        let value = read_pair(from.add(8 * pair));
                         (dwords[2 * pair], dwords[2 * pair + 1]) =
                             (value as u32, (value >> 32) as u32);
                     }
                 }
-                _ => (0..BYTES / 4).for_each(|i| dwords[i] = read_whole(from.add(i * self.step()))),
+                _ => {
+                    for (index, dword) in dwords[..BYTES / 4].iter_mut().enumerate() {
+                        *dword = from.add(index * self.step()).cast::<u32>().read_unaligned();
+                    }
+                }
             }
         }
         dwords
@@ -138,16 +144,18 @@ impl Window {
         unsafe {
             let to = self.base.add(self.offsets[lane] as usize);
             match BYTES {
-                1 => write_whole(to, data[0][lane] as u8),
-                2 => write_whole(to, data[0][lane] as u16),
+                1 => to.write(data[0][lane] as u8),
+                2 => to.cast::<u16>().write_unaligned(data[0][lane] as u16),
                 8 | 16 if !self.interleaved => {
                     for pair in 0..BYTES / 8 {
                         let (low, high) = (data[2 * pair][lane], data[2 * pair + 1][lane]);
-                        write_whole(to.add(8 * pair), u64::from(low) | u64::from(high) << 32);
+                        write_pair(to.add(8 * pair), u64::from(low) | u64::from(high) << 32);
                     }
                 }
                 _ => {
-                    (0..BYTES / 4).for_each(|i| write_whole(to.add(i * self.step()), data[i][lane]))
+                    for (index, register) in data[..BYTES / 4].iter().enumerate() {
+                        to.add(index * self.step()).cast::<u32>().write_unaligned(register[lane]);
+                    }
                 }
             }
         }
@@ -173,12 +181,23 @@ impl<S: Space, const BYTES: usize, const SIGNED: bool> Action for Load<S, BYTES,
             return Flow::Next;
         }
         let request = Request { exec, bytes: BYTES as u32, write: false };
+        if BYTES == 4
+            && let Some(row) = S::private_row::<H>(wave, op, unit, request)
+        {
+            H::merge(&mut wave[op.destination], &Lanes(*row), exec);
+            return Flow::Next;
+        }
         let Some(window) = S::window::<H>(wave, op, unit, request) else {
             return load_by_lane(wave, op, unit, S::place, BYTES, SIGNED);
         };
         let registers = &mut wave.run_mut(op.destination)[..BYTES.div_ceil(4)];
-        let first = window.offsets[request.first_lane()];
+        let first = window.first;
         if let Some(row) = window.row::<H>(request) {
+            if S::STREAMS {
+                // Later groups are likely to read what follows.
+                H::prefetch(row.wrapping_add(PREFETCH_DWORDS));
+                H::prefetch(row.wrapping_add(PREFETCH_DWORDS + LANES / 2));
+            }
             for (index, register) in registers.iter_mut().enumerate() {
                 // SAFETY: these are the dwords of the active lanes, which the window holds.
                 let values = unsafe { H::load(row.wrapping_add(index * LANES), exec) };
@@ -191,13 +210,17 @@ impl<S: Space, const BYTES: usize, const SIGNED: bool> Action for Load<S, BYTES,
                 H::merge(register, &Lanes::splat(extend(value, BYTES, SIGNED)), exec);
             }
         } else {
-            for_each_active(exec, |lane| {
-                // SAFETY: the lane is active.
-                let dwords = unsafe { window.read::<BYTES>(window.offsets[lane]) };
-                for (register, value) in registers.iter_mut().zip(dwords) {
-                    register[lane] = extend(value, BYTES, SIGNED);
-                }
-            });
+            for_each_active(
+                exec,
+                #[inline(always)]
+                |lane| {
+                    // SAFETY: the lane is active.
+                    let dwords = unsafe { window.read::<BYTES>(window.offsets[lane]) };
+                    for (register, value) in registers.iter_mut().zip(dwords) {
+                        register[lane] = extend(value, BYTES, SIGNED);
+                    }
+                },
+            );
         }
         Flow::Next
     }
@@ -214,6 +237,13 @@ impl<S: Space, const BYTES: usize> Action for Store<S, BYTES> {
         }
         wave.activity.stored = true;
         let request = Request { exec, bytes: BYTES as u32, write: true };
+        if BYTES == 4
+            && let Some(row) = S::private_row::<H>(wave, op, unit, request)
+        {
+            let (data, keep) = (op.vector(wave, 1), H::expand(!exec));
+            *row = Lanes::from_fn(|lane| row[lane] & keep[lane] | data[lane] & !keep[lane]).0;
+            return Flow::Next;
+        }
         let Some(window) = S::window::<H>(wave, op, unit, request) else {
             return store_by_lane(wave, op, unit, S::place, BYTES);
         };
@@ -225,7 +255,11 @@ impl<S: Space, const BYTES: usize> Action for Store<S, BYTES> {
             }
         } else {
             // SAFETY: the lane is active.
-            for_each_active(exec, |lane| unsafe { window.write::<BYTES>(lane, data) });
+            for_each_active(
+                exec,
+                #[inline(always)]
+                |lane| unsafe { window.write::<BYTES>(lane, data) },
+            );
         }
         Flow::Next
     }
@@ -233,8 +267,14 @@ impl<S: Space, const BYTES: usize> Action for Store<S, BYTES> {
 
 #[inline(always)]
 fn for_each_active(exec: u32, mut visit: impl FnMut(usize)) {
-    for lane in active(exec) {
-        visit(lane % LANES);
+    if exec == u32::MAX {
+        for lane in 0..LANES {
+            visit(lane);
+        }
+    } else {
+        for lane in active(exec) {
+            visit(lane % LANES);
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::access::Locate;
 use super::space::Lane;
-use crate::engine::{Builder, Op, Vgpr, Wave, active};
+use crate::engine::{Builder, Lanes, Op, Vgpr, Wave, active};
 use crate::math::{self, Float};
 
 /// What an atomic makes of the old value and its one or two operands.
@@ -49,11 +49,11 @@ impl Atomic {
         1 + u8::from(two)
     }
 
-    /// The new value. All arguments are zero-extended from `dwords` dwords.
+    /// The new value. It and all arguments are zero-extended from `dwords` dwords.
     pub(crate) fn apply(self, dwords: u8, old: u64, a: u64, b: u64) -> u64 {
         let signed = |value: u64| if dwords == 2 { value as i64 } else { (value as i32).into() };
         let choose = |take: bool| if take { a } else { old };
-        match self {
+        let new = match self {
             Self::Swap => a,
             Self::CompareSwap => choose(old == b),
             Self::Add => old.wrapping_add(a),
@@ -75,7 +75,8 @@ impl Atomic {
             Self::Wrap => old.checked_sub(a).unwrap_or(old.wrapping_add(b)),
             _ if dwords == 2 => self.apply_float::<f64>([old, a, b]),
             _ => self.apply_float::<f32>([old, a, b]),
-        }
+        };
+        if dwords == 2 { new } else { new & u64::from(u32::MAX) }
     }
 
     fn apply_float<F: Float>(self, values: [u64; 3]) -> u64 {
@@ -102,26 +103,53 @@ impl Atomic {
         let result = registers.result.map(|number| builder.vgpr(number));
         builder.call(move |wave, op, unit| {
             wave.activity.stored |= result.is_none();
-            for lane in active(wave[op.exec]) {
-                let place = locate(wave, op, lane);
-                let [a, b] = operands.map(|register| read(wave, register, dwords, lane));
-                let new = |old| self.apply(dwords, old, a, b);
-                let old =
-                    Lane::new(wave, op, unit, lane).update(place, 4 * usize::from(dwords), new)?;
-                if let Some(result) = result {
-                    let halves = [old as u32, (old >> 32) as u32].into_iter().take(dwords.into());
-                    wave.run_mut(result)
-                        .iter_mut()
-                        .zip(halves)
-                        .for_each(|(to, half)| to[lane] = half);
-                }
+            let [a, b] = operands.map(|register| Pairs::read(wave, register, dwords));
+            let (exec, mut old) = (wave[op.exec], Pairs([Lanes::ZERO; 2]));
+            let mut lanes = exec;
+            while let Some(first) = active(lanes).next() {
+                // Neighbours with one address, as at a counter, share one update of memory.
+                let place = locate(wave, op, first);
+                let others =
+                    active(lanes).skip(1).take_while(|&lane| locate(wave, op, lane) == place);
+                let sharing = others.fold(1 << first, |set, lane| set | 1 << lane);
+                lanes ^= sharing;
+                Lane::new(wave, op, unit, first).update(
+                    place,
+                    4 * usize::from(dwords),
+                    |value| {
+                        active(sharing).fold(value, |value, lane| {
+                            old.set(lane, value);
+                            self.apply(dwords, value, a.get(lane), b.get(lane))
+                        })
+                    },
+                )?;
+            }
+            if let Some(result) = result {
+                let halves = &old.0[..dwords.into()];
+                wave.run_mut(result)
+                    .iter_mut()
+                    .zip(halves)
+                    .for_each(|(to, from)| to.merge(from, exec));
             }
             Ok(())
         })
     }
 }
 
-fn read(wave: &mut Wave, register: Vgpr, dwords: u8, lane: usize) -> u64 {
-    let [low, high, ..] = wave.run_mut(register);
-    u64::from(low[lane]) | if dwords == 2 { u64::from(high[lane]) << 32 } else { 0 }
+/// A value of one or two dwords in each lane.
+struct Pairs([Lanes; 2]);
+
+impl Pairs {
+    fn read(wave: &mut Wave, register: Vgpr, dwords: u8) -> Self {
+        let [low, high, ..] = wave.run_mut(register);
+        Self([*low, if dwords == 2 { *high } else { Lanes::ZERO }])
+    }
+
+    fn get(&self, lane: usize) -> u64 {
+        u64::from(self.0[0][lane]) | u64::from(self.0[1][lane]) << 32
+    }
+
+    fn set(&mut self, lane: usize, value: u64) {
+        (self.0[0][lane], self.0[1][lane]) = (value as u32, (value >> 32) as u32);
+    }
 }

@@ -9,7 +9,7 @@ use table::{Addressing, Meaning, OPCODES};
 use super::Atomic;
 use super::access::{load, store};
 use super::atomic::Registers;
-use super::space::{Lane, Place, Request, Space, Window};
+use super::space::{Lane, Place, Request, Space, Window, as_dwords};
 use super::table::Transfer;
 use crate::bits::Bits;
 use crate::engine::{
@@ -23,6 +23,23 @@ use crate::vector;
 struct Lds;
 
 impl Space for Lds {
+    const STREAMS: bool = false;
+
+    #[inline(always)]
+    fn private_row<'a, H: Host>(
+        wave: &Wave,
+        op: &Op,
+        unit: &'a mut Unit,
+        request: Request,
+    ) -> Option<&'a mut [u32; LANES]> {
+        let (addresses, lane) = (op.vector(wave, 0), request.first_lane());
+        let start = addresses[lane].wrapping_sub(4 * lane as u32);
+        let in_a_row = Lanes::from_fn(|lane| start.wrapping_add(4 * lane as u32));
+        let start = start.wrapping_add(op.immediate) as usize;
+        let row = as_dwords(&mut unit.lds).get_mut(start / 4..)?.first_chunk_mut()?;
+        (start.is_multiple_of(4) && request.all(H::equal(addresses, &in_a_row))).then_some(row)
+    }
+
     #[inline(always)]
     fn window<H: Host>(
         wave: &mut Wave,

@@ -102,12 +102,13 @@ impl<'a> Memory<'a> {
         Ok(())
     }
 
-    /// Atomically replaces 4 or 8 bytes, and returns what they were. They must be aligned.
+    /// Atomically replaces 4 or 8 bytes, and returns what they were. They must be aligned. `new` may be
+    /// called more than once.
     pub(crate) fn update(
         &mut self,
         address: u64,
         bytes: usize,
-        new: impl Fn(u64) -> u64,
+        mut new: impl FnMut(u64) -> u64,
     ) -> Result<u64, ErrorKind> {
         let (host, available) = self.piece(address, bytes, true)?;
         if available < bytes || !host.addr().is_multiple_of(bytes) {
@@ -132,37 +133,38 @@ impl<'a> Memory<'a> {
 ///
 /// As for [`std::ptr::copy_nonoverlapping`].
 #[inline(always)]
-pub(super) unsafe fn copy_whole(from: *const u8, to: *mut u8, bytes: usize) {
-    // SAFETY: the caller vouches for the bytes, and `Unaligned` needs no alignment.
+unsafe fn copy_whole(from: *const u8, to: *mut u8, bytes: usize) {
+    // SAFETY: the caller vouches for the bytes.
     unsafe {
         match bytes {
-            1 => write_whole(to, read_whole::<u8>(from)),
-            2 => write_whole(to, read_whole::<u16>(from)),
-            4 => write_whole(to, read_whole::<u32>(from)),
-            8 => write_whole(to, read_whole::<u64>(from)),
+            2 => to.cast::<u16>().write_unaligned(from.cast::<u16>().read_unaligned()),
+            4 => to.cast::<u32>().write_unaligned(from.cast::<u32>().read_unaligned()),
+            8 => write_pair(to, read_pair(from)),
             _ => std::ptr::copy_nonoverlapping(from, to, bytes),
         }
     }
 }
 
-#[derive(Clone, Copy)]
-#[repr(C, packed)]
-struct Unaligned<T>(T);
-
+/// Reads eight bytes, at once if they are aligned.
+///
 /// # Safety
 ///
-/// `from` must point to a readable `T`. It need not be aligned.
+/// The bytes must be readable.
 #[inline(always)]
-pub(super) unsafe fn read_whole<T: Copy>(from: *const u8) -> T {
-    // SAFETY: the caller vouches for the bytes.
-    unsafe { from.cast::<Unaligned<T>>().read_volatile().0 }
+pub(super) unsafe fn read_pair(from: *const u8) -> u64 {
+    let from = from.cast::<u64>();
+    // SAFETY: the caller vouches for the bytes. The compiler does not split a volatile access.
+    unsafe { if from.is_aligned() { from.read_volatile() } else { from.read_unaligned() } }
 }
 
+/// Writes eight bytes, at once if they are aligned.
+///
 /// # Safety
 ///
-/// `to` must point to room for a `T`. It need not be aligned.
+/// The bytes must be writable.
 #[inline(always)]
-pub(super) unsafe fn write_whole<T: Copy>(to: *mut u8, value: T) {
-    // SAFETY: the caller vouches for the bytes.
-    unsafe { to.cast::<Unaligned<T>>().write_volatile(Unaligned(value)) }
+pub(super) unsafe fn write_pair(to: *mut u8, value: u64) {
+    let to = to.cast::<u64>();
+    // SAFETY: the caller vouches for the bytes. The compiler does not split a volatile access.
+    unsafe { if to.is_aligned() { to.write_volatile(value) } else { to.write_unaligned(value) } }
 }

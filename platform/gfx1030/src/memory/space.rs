@@ -8,6 +8,20 @@ const SCRATCH_LIMIT: usize = 256 << 10;
 
 /// How an instruction's operands become addresses.
 pub(super) trait Space {
+    /// Whether it is larger than the host's caches.
+    const STREAMS: bool = true;
+
+    /// 32 dwords that no other thread uses, of which each active lane accesses its own.
+    #[inline(always)]
+    fn private_row<'a, H: Host>(
+        _: &Wave,
+        _: &Op,
+        _: &'a mut Unit,
+        _: Request,
+    ) -> Option<&'a mut [u32; LANES]> {
+        None
+    }
+
     /// The memory of all active lanes, if it is in one piece of host memory and all of it is valid.
     fn window<H: Host>(
         wave: &mut Wave,
@@ -44,6 +58,8 @@ impl Request {
 pub(super) struct Window {
     pub base: *mut u8,
     pub offsets: Lanes,
+    /// The offset of the first active lane.
+    pub first: u32,
     /// Whether a lane's consecutive dwords are a row of lanes apart, as in scratch memory.
     pub interleaved: bool,
 }
@@ -69,7 +85,7 @@ impl Window {
         let offsets = Lanes::from_fn(|lane| offsets[lane].wrapping_sub(first - below));
         let base = host.wrapping_sub(below as usize);
         let inside = request.all(H::at_most(&offsets, below + above));
-        inside.then_some(Self { base, offsets, interleaved: false })
+        inside.then_some(Self { base, offsets, first: below, interleaved: false })
     }
 
     /// LDS at `base` plus `offsets`.
@@ -81,9 +97,15 @@ impl Window {
         request: Request,
     ) -> Option<Self> {
         let limit = (size_of_val(&unit.lds[..]) as u32).checked_sub(request.bytes)?;
+        let first = offsets[request.first_lane()].wrapping_add(base);
         let offsets = Lanes::from_fn(|lane| offsets[lane].wrapping_add(base));
         let inside = request.all(H::at_most(&offsets, limit));
-        inside.then_some(Self { base: unit.lds.as_mut_ptr().cast(), offsets, interleaved: false })
+        inside.then_some(Self {
+            base: unit.lds.as_mut_ptr().cast(),
+            offsets,
+            first,
+            interleaved: false,
+        })
     }
 
     /// Each lane's scratch memory at `base` plus its offset.
@@ -95,6 +117,8 @@ impl Window {
         request: Request,
     ) -> Option<Self> {
         let offsets = op.vector(wave, 0);
+        let first =
+            interleave(offsets[request.first_lane()].wrapping_add(base), request.first_lane());
         let private = Lanes::from_fn(|lane| offsets[lane].wrapping_add(base));
         let rows = &mut wave.scratch[usize::from(op.half) % 2];
         let limit = (4 * rows.len() as u32).checked_sub(request.bytes)?;
@@ -102,7 +126,7 @@ impl Window {
         let valid = H::at_most(&private, limit) & H::at_most(&misalignment, 0);
         let offsets = Lanes::from_fn(|lane| interleave(private[lane], lane));
         let base = rows.as_mut_ptr().cast();
-        request.all(valid).then_some(Self { base, offsets, interleaved: true })
+        request.all(valid).then_some(Self { base, offsets, first, interleaved: true })
     }
 }
 
@@ -113,7 +137,7 @@ fn interleave(private: u32, lane: usize) -> u32 {
 }
 
 /// Where one lane's access starts.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Place {
     Global(u64),
     /// Global memory, of which only this many bytes are in range.
@@ -145,6 +169,13 @@ impl<'a, 'b> Lane<'a, 'b> {
         Fault { kind, lane: self.lane }
     }
 
+    /// As much of a range of the LDS as exists.
+    fn lds(&mut self, offset: u32, bytes: usize) -> &mut [u8] {
+        let rest = as_bytes(&mut self.unit.lds).get_mut(offset as usize..).unwrap_or_default();
+        let bytes = bytes.min(rest.len());
+        &mut rest[..bytes]
+    }
+
     /// Reads up to 16 bytes, as a little-endian number.
     pub(crate) fn read(&mut self, place: Place, bytes: usize) -> Result<u128, Fault> {
         let mut buffer = [0; 16];
@@ -157,8 +188,8 @@ impl<'a, 'b> Lane<'a, 'b> {
                 return self.read(Place::Global(address), whole_dwords(bytes, valid));
             }
             Place::Lds(offset) => {
-                let lds = as_bytes(&mut self.unit.lds).iter().skip(offset as usize);
-                buffer[..bytes].iter_mut().zip(lds).for_each(|(to, from)| *to = *from);
+                let lds = self.lds(offset, bytes);
+                buffer[..lds.len()].copy_from_slice(lds);
             }
             Place::Scratch(offset) => {
                 let rows = as_bytes(&mut self.wave.scratch[self.half]);
@@ -183,8 +214,8 @@ impl<'a, 'b> Lane<'a, 'b> {
                 self.write(Place::Global(address), whole_dwords(bytes, valid), value)?;
             }
             Place::Lds(offset) => {
-                let lds = as_bytes(&mut self.unit.lds).iter_mut().skip(offset as usize);
-                lds.zip(data).for_each(|(to, from)| *to = *from);
+                let lds = self.lds(offset, bytes);
+                lds.copy_from_slice(&data[..lds.len()]);
             }
             Place::Scratch(offset) => {
                 let end = offset as usize + bytes;
@@ -207,7 +238,7 @@ impl<'a, 'b> Lane<'a, 'b> {
         &mut self,
         place: Place,
         bytes: usize,
-        new: impl Fn(u64) -> u64,
+        mut new: impl FnMut(u64) -> u64,
     ) -> Result<u64, Fault> {
         match place {
             Place::Clipped(_, valid) if valid < bytes => Ok(0),
@@ -227,6 +258,12 @@ impl<'a, 'b> Lane<'a, 'b> {
 /// How much of an access is made when only `valid` bytes are in range. Each dword is checked alone.
 fn whole_dwords(bytes: usize, valid: usize) -> usize {
     if valid >= bytes { bytes } else { valid & !3 }
+}
+
+#[inline(always)]
+pub(super) fn as_dwords(rows: &mut [Lanes]) -> &mut [u32] {
+    // SAFETY: `Lanes` is dwords without padding.
+    unsafe { std::slice::from_raw_parts_mut(rows.as_mut_ptr().cast(), rows.len() * LANES) }
 }
 
 fn as_bytes(rows: &mut [Lanes]) -> &mut [u8] {

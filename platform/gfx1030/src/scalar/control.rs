@@ -2,7 +2,9 @@
 
 use super::Alu;
 use crate::bits::Bits;
-use crate::engine::{Builder, Exit, Flow, Handlers, Lowered, Scalar, Sgpr, Unit, Wave};
+use crate::engine::{
+    Action, Builder, Exit, Flow, Handlers, Host, Lowered, Op, Scalar, Sgpr, Unit, Wave,
+};
 use crate::instruction::unsupported;
 use crate::{ErrorKind, LDS_APERTURE, SCRATCH_APERTURE};
 
@@ -24,12 +26,16 @@ impl Alu {
 
     /// Branches if a register is zero, or if it is not.
     pub(super) fn branch<const IF_ZERO: bool>(&self, builder: &mut Builder, on: Sgpr) -> Lowered {
+        let target = self.branch_target(builder);
+        if IF_ZERO && on == Sgpr::EXEC && !builder.wave64 && builder.guard(target) {
+            return Ok(());
+        }
         let handlers = if builder.wave64 && on != Sgpr::SCC {
-            Handlers::of(|wave, op, _| op.branch_if((wave.pair(op.extra) == 0) == IF_ZERO))
+            Handlers::of(|wave, op, _| Flow::Branch((wave.pair(op.extra) == 0) == IF_ZERO))
         } else {
-            Handlers::of(|wave, op, _| op.branch_if((wave[op.extra] == 0) == IF_ZERO))
+            Handlers::of(|wave, op, _| Flow::Branch((wave[op.extra] == 0) == IF_ZERO))
         };
-        builder.branch(handlers, self.branch_target(builder)).extra = on;
+        builder.branch(handlers, target).extra = on;
         Ok(())
     }
 
@@ -96,7 +102,15 @@ pub(super) fn end(_: &Alu, builder: &mut Builder) -> Lowered {
 }
 
 pub(super) fn barrier(_: &Alu, builder: &mut Builder) -> Lowered {
-    builder.emit(Handlers::of(|_, _, _| Flow::Exit(Exit::Barrier)));
+    struct Barrier;
+    impl Action for Barrier {
+        const IS_BARRIER: bool = true;
+
+        fn run<H: Host>(_: &mut Wave, _: &Op, _: &mut Unit) -> Flow {
+            Flow::Exit(Exit::Barrier)
+        }
+    }
+    builder.emit(Handlers::portable::<Barrier>());
     Ok(())
 }
 

@@ -19,7 +19,7 @@ enum Meaning {
 }
 
 const fn load<const DWORDS: usize>() -> Meaning {
-    Meaning::Load(DWORDS as u8, Handlers::of(run_load::<DWORDS>))
+    Meaning::Load(DWORDS as u8, Handlers::of_caller(run_load::<DWORDS>))
 }
 
 static OPCODES: &[(u8, &str, Meaning)] = &[

@@ -10,7 +10,7 @@ pub(crate) use load::Load;
 
 use crate::bits::Bits;
 use crate::engine::{
-    Action, Builder, Flow, Handlers, Host, Lowered, Op, Scalar, Sgpr, Unit, Wave, conjure,
+    Absorbs, Action, Builder, Flow, Handlers, Host, Lowered, Op, Scalar, Sgpr, Unit, Wave, conjure,
 };
 use crate::instruction::{DecodeError, Family, Words};
 use crate::operand::Operand;
@@ -48,6 +48,8 @@ struct Opcode {
 struct Compute<F, Arguments>(PhantomData<(F, Arguments)>);
 
 impl<F: Function<Arguments>, Arguments> Action for Compute<F, Arguments> {
+    const SELF_CONTAINED: bool = true;
+
     #[inline(always)]
     fn run<H: Host>(wave: &mut Wave, op: &Op, _: &mut Unit) -> Flow {
         let read = |index: usize| match F::SIGNATURE.sources[index] {
@@ -60,7 +62,7 @@ impl<F: Function<Arguments>, Arguments> Action for Compute<F, Arguments> {
         match F::SIGNATURE.result {
             Type::None => {}
             kind if kind.is_wide() => wave.set_pair(op.scalar_destination, value),
-            _ => wave[op.scalar_destination] = value as u32,
+            _ => (wave[op.scalar_destination], wave[op.extra]) = (value as u32, value as u32),
         }
         if F::SIGNATURE.has_flag {
             wave[Sgpr::SCC] = flag.into();
@@ -76,6 +78,8 @@ struct SetExec<F, Arguments, const KEEPS_OLD: bool>(PhantomData<(F, Arguments)>)
 impl<F: Function<Arguments>, Arguments, const KEEPS_OLD: bool> Action
     for SetExec<F, Arguments, KEEPS_OLD>
 {
+    const SELF_CONTAINED: bool = true;
+
     #[inline(always)]
     fn run<H: Host>(wave: &mut Wave, op: &Op, _: &mut Unit) -> Flow {
         let wide = F::SIGNATURE.result.is_wide();
@@ -89,7 +93,7 @@ impl<F: Function<Arguments>, Arguments, const KEEPS_OLD: bool> Action
             if wide { wave.set_pair(register, value) } else { wave[register] = value as u32 }
         }
         wave[Sgpr::SCC] = (new != 0).into();
-        Flow::Next
+        Flow::Branch(op.guards & (new == 0))
     }
 }
 
@@ -125,6 +129,25 @@ impl Alu {
         Ok(Self { opcode, destination, sources, immediate: word as u16 })
     }
 
+    fn lower_function(&self, handlers: Handlers, builder: &mut Builder) -> Lowered {
+        let (first, second) = (self.input(0)?, self.input(1)?);
+        let destination = self.destination.written();
+        if let ("s_mov_b32", Scalar::Register(source)) = (self.opcode.name, first)
+            && let Some(op) = builder.absorb(Absorbs::CopyOf(source))
+        {
+            op.extra = destination;
+            return Ok(());
+        }
+        let op = builder.emit(handlers).set_scalar(0, first).set_scalar(1, second);
+        (op.scalar_destination, op.extra) = (destination, Sgpr::SINK);
+        match (self.opcode.signature.result, self.opcode.inputs[1]) {
+            (Type::B32, Input::Exec) => builder.offer(Absorbs::Guard),
+            (Type::B32, _) => builder.offer(Absorbs::CopyOf(destination)),
+            _ => {}
+        }
+        Ok(())
+    }
+
     /// One of the two inputs of the opcode's function.
     fn input(&self, index: usize) -> Result<Scalar, crate::ErrorKind> {
         Ok(match (self.opcode.inputs[index], self.sources[index]) {
@@ -144,12 +167,7 @@ impl Family for Alu {
     fn lower(&self, builder: &mut Builder) -> Lowered {
         match self.opcode.meaning {
             Meaning::Control(lower) => lower(self, builder),
-            Meaning::Compute(handlers) => {
-                let (first, second) = (self.input(0)?, self.input(1)?);
-                let op = builder.emit(handlers).set_scalar(0, first).set_scalar(1, second);
-                op.scalar_destination = self.destination.written();
-                Ok(())
-            }
+            Meaning::Compute(handlers) => self.lower_function(handlers, builder),
         }
     }
 

@@ -7,11 +7,12 @@ use super::rounding::Exact::{
     Add, Convert, FromSigned, FromUnsigned, Multiply, MultiplyAdd, Scale, Subtract,
     SubtractReversed, Unknown,
 };
+use super::transcendental::{cos_turns, exp2, log2, sin_turns};
 use crate::bits::Bits;
 use crate::engine::{Action, Flow, Handlers, Host, LANES, Lanes, Op, Sgpr, Unit, Wave};
 use crate::math::{
-    Float, cos_turns, cube, division_fixup, division_fma, division_scale, flush, fraction, frexp,
-    ldexp_double, ldexp_single, legacy_fma, legacy_mul, max, median, min, round_to_odd, sin_turns,
+    Float, cube, division_fixup, division_fma, division_scale, flush, fraction, frexp,
+    ldexp_double, ldexp_single, legacy_fma, legacy_mul, max, median, min, round_to_odd,
     truncate_to_half, two_over_pi_segment,
 };
 use crate::value::Type::{F16, F32};
@@ -21,6 +22,8 @@ use crate::value::{Half, Signature, Type, Value};
 struct DivisionFma<F>(PhantomData<F>);
 
 impl<F: Float + Value> Action for DivisionFma<F> {
+    const SELF_CONTAINED: bool = true;
+
     #[inline(always)]
     fn run<H: Host>(wave: &mut Wave, op: &Op, _: &mut Unit) -> Flow {
         let scaled = H::expand(wave[Sgpr::VCC.offset(op.half.into())]);
@@ -121,14 +124,19 @@ pub(super) static OPCODES: &[Opcode] = &[
     op(0x1a2, "v_ceil_f32", f32::ceil),
     op(0x1a3, "v_rndne_f32", f32::round_ties_even),
     op(0x1a4, "v_floor_f32", f32::floor),
-    rare(0x1a5, "v_exp_f32", |a: f32| flush(a.exp2())),
-    rare(0x1a7, "v_log_f32", |a: f32| flush(a).log2()),
+    op(0x1a5, "v_exp_f32", |a: f32| flush(exp2(a))),
+    op(
+        0x1a7,
+        "v_log_f32",
+        #[inline(always)]
+        |a: f32| log2(flush(a)),
+    ),
     op(0x1aa, "v_rcp_f32", reciprocal),
     op(0x1ab, "v_rcp_iflag_f32", reciprocal),
     op(0x1ae, "v_rsq_f32", |a: f32| f64::from(flush(a)).sqrt().recip() as f32),
     op(0x1b3, "v_sqrt_f32", |a: f32| flush(a).sqrt()),
-    rare(0x1b5, "v_sin_f32", sin_turns),
-    rare(0x1b6, "v_cos_f32", cos_turns),
+    op(0x1b5, "v_sin_f32", sin_turns),
+    op(0x1b6, "v_cos_f32", cos_turns),
     op(0x1bf, "v_frexp_exp_i32_f32", |a: f32| frexp(a).1),
     op(0x1c0, "v_frexp_mant_f32", |a: f32| frexp(a).0),
     op(0x362, "v_ldexp_f32", ldexp_single).rounded(Scale),
@@ -182,8 +190,8 @@ pub(super) static OPCODES: &[Opcode] = &[
     rare(0x1d4, "v_rcp_f16", |a: Half| Half(a.0.recip())),
     rare(0x1d5, "v_sqrt_f16", |a: Half| Half(a.0.sqrt())),
     rare(0x1d6, "v_rsq_f16", |a: Half| Half(a.0.sqrt().recip())),
-    rare(0x1d7, "v_log_f16", |a: Half| Half(a.0.log2())),
-    rare(0x1d8, "v_exp_f16", |a: Half| Half(a.0.exp2())),
+    rare(0x1d7, "v_log_f16", |a: Half| Half(log2(a.0))),
+    rare(0x1d8, "v_exp_f16", |a: Half| Half(exp2(a.0))),
     rare(0x1e0, "v_sin_f16", |a: Half| Half(sin_turns(a.0))),
     rare(0x1e1, "v_cos_f16", |a: Half| Half(cos_turns(a.0))),
     rare(0x1d9, "v_frexp_mant_f16", |a: Half| Half(frexp(a.0).0)),

@@ -5,8 +5,8 @@ use super::opcode::{Form, Opcode, vectorised};
 use super::{Alu, Encoding, Input, Output, Part, Rest};
 use crate::ErrorKind;
 use crate::engine::{
-    Action, Builder, Flow, Handlers, Host, Lanes, Lowered, Op, Scalar, Sgpr, Source, Unit, Vgpr,
-    Wave,
+    Absorbs, Action, Builder, Flow, Handlers, Host, Lanes, Lowered, Op, Scalar, Sgpr, Source, Unit,
+    Vgpr, Wave,
 };
 use crate::instruction::unsupported;
 use crate::math::{Float, flush};
@@ -53,6 +53,8 @@ impl Fetched {
 struct Broadcast<const WIDE: bool>;
 
 impl<const WIDE: bool> Action for Broadcast<WIDE> {
+    const SELF_CONTAINED: bool = true;
+
     #[inline(always)]
     fn run<H: Host>(wave: &mut Wave, op: &Op, _: &mut Unit) -> Flow {
         if WIDE {
@@ -286,6 +288,8 @@ impl Alu {
         }
         match self.inputs[2].operand {
             Operand::Sgpr(register) => Ok(register.read().offset(builder.half)),
+            Operand::Integer(0) => Ok(Sgpr::ZERO),
+            Operand::Integer(-1) => Ok(builder.exec),
             other => Err(unsupported(&format!("{} with mask {}", self.opcode.name, other.text(1)))),
         }
     }
@@ -303,6 +307,10 @@ impl Alu {
             }
             let flags = (self.flag_source(builder)?, flag_destination.offset(builder.half));
             self.opcode.emit(builder, builder.vgpr(self.destination), sources, self.output, flags)
-        })
+        })?;
+        if self.opcode.form == Form::WritesExec {
+            builder.offer(Absorbs::Guard);
+        }
+        Ok(())
     }
 }

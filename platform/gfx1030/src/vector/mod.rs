@@ -10,6 +10,7 @@ mod opcode;
 mod packed;
 mod rounding;
 mod text;
+mod transcendental;
 
 pub(crate) use lower::{assign, copy, extract, insert};
 use opcode::Opcode;

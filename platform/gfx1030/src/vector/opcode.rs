@@ -184,6 +184,8 @@ impl<'a> Column<'a> {
 struct Lanewise<F, Arguments>(PhantomData<(F, Arguments)>);
 
 impl<F: Function<Arguments>, Arguments> Action for Lanewise<F, Arguments> {
+    const SELF_CONTAINED: bool = true;
+
     #[inline(always)]
     fn run<H: Host>(wave: &mut Wave, op: &Op, _: &mut Unit) -> Flow {
         let a = Column::read::<H>(wave, op, 0, F::SIGNATURE.sources[0]);
@@ -212,7 +214,11 @@ impl<F: Function<Arguments>, Arguments> Action for Lanewise<F, Arguments> {
             H::merge(second, &high, exec);
         }
         if const { F::SIGNATURE.has_flag } {
-            wave[op.scalar_destination] = H::compress(&flags) & exec;
+            let flags = H::compress(&flags) & exec;
+            wave[op.scalar_destination] = flags;
+            if const { matches!(F::SIGNATURE.result, Type::None) } {
+                return Flow::Branch(op.guards & (flags == 0));
+            }
         }
         Flow::Next
     }

@@ -159,6 +159,14 @@ CASE(scale_f32, f32, i16, f32, __builtin_ldexpf(a, b))
 CASE(scale_f64, f64, i16, f64, __builtin_ldexp(a, b))
 SAME(split, f32, mantissa_and_exponent(a))
 SAME(split, f64, mantissa_and_exponent(a))
+// The hardware's own approximations. They flush denormals, and take angles in turns.
+APPROXIMATE(native_exp2, 1, f32, f32, f32,
+            a < -126 ? 0 : EITHER(__builtin_amdgcn_exp2f(a), f32(__builtin_exp2(a))))
+APPROXIMATE(native_log2, 1, f32, f32, f32,
+            ABS(a) < 0x1p-126f ? 0 : EITHER(__builtin_amdgcn_logf(a), f32(__builtin_log2(a))))
+#define TURNS(x) (6.283185307179586 * __builtin_fmod(x, 1))
+APPROXIMATE(native_sin, 1, f32, f32, f32, 2 + EITHER(__builtin_amdgcn_sinf(a), f32(__builtin_sin(TURNS(a)))))
+APPROXIMATE(native_cos, 1, f32, f32, f32, 2 + EITHER(__builtin_amdgcn_cosf(a), f32(__builtin_cos(TURNS(a)))))
 SAME(packed_add, f16x2, a - b.yx)
 SAME(packed_multiply, f16x2, a.xx * -b)
 SAME(packed_constants, f16x2, a + f16x2{1, 1})

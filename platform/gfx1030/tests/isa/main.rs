@@ -1,9 +1,12 @@
 //! The interpreter against independent oracles: LLVM's disassembler, the host's arithmetic, and
 //! other people's programs.
 
+mod assembly;
 mod decoder;
 mod differential;
 mod machine;
+mod programs;
+mod scheduling;
 
 use hiptape_gfx1030::HostVectors;
 

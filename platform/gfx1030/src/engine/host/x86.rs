@@ -8,8 +8,8 @@ use std::arch::x86_64::*;
 use std::mem::transmute;
 
 use super::{DefaultFloatMode, Host, HostVectors};
-use crate::engine::op::step;
-use crate::engine::{Action, Exit, Lanes, Op, Unit, Wave};
+use crate::engine::crew::step;
+use crate::engine::{Action, Crew, Lanes, Op, Unit};
 
 pub(super) fn detect() -> HostVectors {
     macro_rules! has {
@@ -36,6 +36,12 @@ impl Drop for DefaultFloatMode {
     }
 }
 
+#[inline(always)]
+pub(super) fn prefetch(address: *const u32) {
+    // SAFETY: every x86-64 processor has the instruction, and it accepts any address.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+}
+
 /// Sets MXCSR, and returns what it was.
 fn swap_float_control(new: u32) -> u32 {
     let mut old = 0;
@@ -46,19 +52,25 @@ fn swap_float_control(new: u32) -> u32 {
 }
 
 #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
-pub(super) unsafe fn step_avx2<A: Action>(wave: &mut Wave, op: *const Op, unit: &mut Unit) -> Exit {
+pub(super) unsafe fn step_avx2<A: Action>(
+    crew: &mut Crew,
+    op: *const Op,
+    unit: &mut Unit,
+    running: u32,
+) {
     // SAFETY: the caller keeps the contract of a `Handler`.
-    unsafe { step::<A, Avx2>(wave, op, unit) }
+    unsafe { step::<A, Avx2>(crew, op, unit, running) }
 }
 
 #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,bmi1,bmi2,lzcnt,popcnt")]
 pub(super) unsafe fn step_avx512<A: Action>(
-    wave: &mut Wave,
+    crew: &mut Crew,
     op: *const Op,
     unit: &mut Unit,
-) -> Exit {
+    running: u32,
+) {
     // SAFETY: the caller keeps the contract of a `Handler`.
-    unsafe { step::<A, Avx512>(wave, op, unit) }
+    unsafe { step::<A, Avx512>(crew, op, unit, running) }
 }
 
 /// Evaluates an expression for each host vector of a register. A closure would not inherit the
@@ -215,10 +227,15 @@ impl Avx512 {
 impl Host for Avx512 {
     #[inline(always)]
     fn merge(register: &mut Lanes, new: &Lanes, mask: u32) {
+        // The next op can read a whole store at once, but must wait for a masked one.
+        if mask == u32::MAX {
+            *register = *new;
+            return;
+        }
         let (old, new, mask) = (Self::split(register), Self::split(new), Self::split_mask(mask));
-        // SAFETY: see the module.
+        // SAFETY: see the module. The volatile read, of a reference, keeps the store whole.
         *register = Self::join(unsafe {
-            each!(i in [0, 1] => _mm512_mask_mov_epi32(old[i], mask[i], new[i]))
+            each!(i in [0, 1] => _mm512_mask_mov_epi32((&raw const old[i]).read_volatile(), mask[i], new[i]))
         });
     }
 
