@@ -44,6 +44,7 @@ impl Group {
             wave.next = entry;
             wave.refuel();
         }
+        self.crew.behind = 0;
         self.lds.resize(kernel.lds_rows, Lanes::ZERO);
         (self.crew.live, self.arrived) = (u32::MAX >> (32 - waves), 0);
     }
@@ -93,8 +94,10 @@ impl Group {
             self.arrived |= exits.by(Exit::Barrier);
             self.crew.live &= !exits.by(Exit::End);
             runnable &= self.crew.live & !self.arrived & !exits.by(Exit::Blocked);
+            self.crew.behind &= runnable;
             if self.arrived == self.crew.live {
                 runnable = std::mem::take(&mut self.arrived);
+                self.crew.behind = runnable;
                 // A loop that holds a barrier must also give way to other groups.
                 if turn.is_some() {
                     break;

@@ -36,6 +36,8 @@ pub(crate) struct Builder<'a> {
     pub half: usize,
     /// The register that selects the lanes of new ops.
     pub exec: Sgpr,
+    /// Whether every path to here has waited for global memory since its last barrier.
+    pub has_paused: bool,
     vectors: HostVectors,
     constants: &'a mut Constants,
     ops: Vec<Op>,
@@ -60,6 +62,7 @@ impl<'a> Builder<'a> {
             mode,
             next_pc: 0,
             half: 0,
+            has_paused: false,
             exec: Sgpr::EXEC,
             vectors,
             constants,
@@ -189,6 +192,7 @@ impl<'a> Builder<'a> {
             let arrives = op.branch_target() == pc;
             if arrives {
                 op.immediate = (here - branch) as u32;
+                self.has_paused = false;
                 (self.falls_through, self.absorbs) = (true, Absorbs::Nothing);
             }
             !arrives

@@ -20,10 +20,11 @@ pub(super) type Handler = unsafe fn(&mut Crew, *const Op, &mut Unit, u32);
 #[derive(Default)]
 pub(crate) struct Crew {
     /// Each is boxed because it is large, and mostly never touched.
-    #[expect(clippy::vec_box)]
     pub waves: Vec<Box<Wave>>,
     /// The waves that have not ended.
     pub live: u32,
+    /// The waves that have not waited for global memory since the last barrier. They run first.
+    pub behind: u32,
     /// The wave that the unit's fault belongs to.
     pub first_to_fault: usize,
     /// The waves that are in the current block.
@@ -56,6 +57,8 @@ impl Crew {
         most: usize,
         unit: &mut Unit,
     ) -> Exits {
+        let behind = candidates & self.behind;
+        let candidates = if behind == 0 { candidates } else { behind };
         let leader = &self.waves[candidates.trailing_zeros() as usize];
         // Waves in step would make each other's compare-and-swap loops fail.
         let (Entry(op), most) = (leader.next, if leader.activity.polled { 1 } else { most });
@@ -71,7 +74,7 @@ impl Crew {
     /// Takes a set of waves out of the block at an op.
     #[inline(always)]
     fn leave(&mut self, set: u32, op: *const Op, exit: Exit) {
-        let next = Entry(op.wrapping_add((exit == Exit::Barrier).into()));
+        let next = Entry(op.wrapping_add(matches!(exit, Exit::Barrier | Exit::Pause).into()));
         for index in super::active(set) {
             if let Some(wave) = self.waves.get_mut(index) {
                 wave.next = next;
@@ -100,10 +103,11 @@ pub(super) unsafe fn step<A: Action, H: Host>(
     unsafe {
         let copy = ManuallyDrop::new(op.read());
         let operands = if A::SELF_CONTAINED { &*copy } else { &*op };
-        std::hint::assert_unchecked(running != 0);
-        let waves = crew.waves.as_mut_ptr();
+
         let (mut remaining, mut branching) = (running, 0);
-        let needed = !(A::IS_BARRIER && running == crew.live);
+        let needed = A::begin(crew, running);
+        std::hint::assert_unchecked(remaining != 0);
+        let waves = crew.waves.as_mut_ptr();
         while needed && remaining != 0 {
             let (wave, bit) = (
                 &mut **waves.add(remaining.trailing_zeros() as usize),

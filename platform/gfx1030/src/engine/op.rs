@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::crew::Handler;
-use super::{Entry, Host, Lanes, Sgpr, Vgpr, Wave};
+use super::{Crew, Entry, Host, Lanes, Sgpr, Vgpr, Wave};
 use crate::ErrorKind;
 use crate::memory::{GridBarriers, Memory};
 
@@ -193,6 +193,8 @@ pub(crate) enum Exit {
     IndirectJump,
     /// The wave continues at the next op when its whole group has arrived.
     Barrier,
+    /// The wave continues at the next op once those that are behind have had their turn.
+    Pause,
     /// The op must run again later.
     Blocked,
     End,
@@ -204,8 +206,12 @@ pub(crate) trait Action {
     /// Whether `run` only reads the op and passes it to nothing that is out of line. It then gets a
     /// copy, whose fields stay in host registers from wave to wave.
     const SELF_CONTAINED: bool = false;
-    /// Whether it can be left out when all waves of the group are at it.
-    const IS_BARRIER: bool = false;
+
+    /// Called once for the set of waves that are at the op. If false, they all just pass it.
+    #[inline(always)]
+    fn begin(_: &mut Crew, _: u32) -> bool {
+        true
+    }
 
     fn run<H: Host>(wave: &mut Wave, op: &Op, unit: &mut Unit) -> Flow;
 }

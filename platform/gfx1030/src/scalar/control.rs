@@ -3,7 +3,7 @@
 use super::Alu;
 use crate::bits::Bits;
 use crate::engine::{
-    Action, Builder, Exit, Flow, Handlers, Host, Lowered, Op, Scalar, Sgpr, Unit, Wave,
+    Action, Builder, Crew, Exit, Flow, Handlers, Host, Lowered, Op, Scalar, Sgpr, Unit, Wave,
 };
 use crate::instruction::unsupported;
 use crate::{ErrorKind, LDS_APERTURE, SCRATCH_APERTURE};
@@ -104,13 +104,43 @@ pub(super) fn end(_: &Alu, builder: &mut Builder) -> Lowered {
 pub(super) fn barrier(_: &Alu, builder: &mut Builder) -> Lowered {
     struct Barrier;
     impl Action for Barrier {
-        const IS_BARRIER: bool = true;
+        fn begin(crew: &mut Crew, running: u32) -> bool {
+            let all_here = running == crew.live;
+            if all_here {
+                crew.behind = running;
+            }
+            !all_here
+        }
 
         fn run<H: Host>(_: &mut Wave, _: &Op, _: &mut Unit) -> Flow {
             Flow::Exit(Exit::Barrier)
         }
     }
     builder.emit(Handlers::portable::<Barrier>());
+    builder.has_paused = false;
+    Ok(())
+}
+
+/// `s_waitcnt`. Global memory is slow on a GPU, so the waves that leave a barrier all make their
+/// first LDS accesses before any gets a result from it. Libraries depend on that without saying so.
+pub(super) fn wait(instruction: &Alu, builder: &mut Builder) -> Lowered {
+    struct Pause;
+    impl Action for Pause {
+        fn begin(crew: &mut Crew, running: u32) -> bool {
+            crew.behind &= !running;
+            crew.behind != 0
+        }
+
+        fn run<H: Host>(_: &mut Wave, _: &Op, _: &mut Unit) -> Flow {
+            Flow::Exit(Exit::Pause)
+        }
+    }
+    /// The counter of vector loads. With all its bits set, nothing is awaited.
+    const LOADS: u16 = 0xc00f;
+    if instruction.immediate & LOADS != LOADS && !builder.has_paused {
+        builder.emit(Handlers::portable::<Pause>());
+        builder.has_paused = true;
+    }
     Ok(())
 }
 

@@ -252,7 +252,7 @@ pub(super) static SOPK: &[Opcode] = &[
     flow(0x1c, "s_subvector_loop_end", missing).from(UNSIGNED),
 ];
 
-/// Every op finishes before the next starts, so waits and hints have nothing to do. No debugger is
+/// Every op finishes before the next starts, so hints and most waits have nothing to do. No debugger is
 /// attached, so the branches on one are never taken.
 pub(super) static SOPP: &[Opcode] = &[
     flow(0x00, "s_nop", nothing),
@@ -267,7 +267,7 @@ pub(super) static SOPP: &[Opcode] = &[
     flow(0x09, "s_cbranch_execnz", |i, b| i.branch::<false>(b, Sgpr::EXEC)),
     flow(0x0a, "s_barrier", control::barrier).from(FIELDS),
     flow(0x0b, "s_setkill", missing),
-    flow(0x0c, "s_waitcnt", nothing),
+    flow(0x0c, "s_waitcnt", control::wait),
     flow(0x0d, "s_sethalt", missing),
     flow(0x0e, "s_sleep", control::sleep),
     flow(0x0f, "s_setprio", nothing),

@@ -79,6 +79,19 @@ KERNEL sums(float* halves, unsigned long long* wide, unsigned* counts) {
   if (threadIdx.x < 4) atomicAdd(counts + threadIdx.x, histogram[threadIdx.x]);
 }
 
+// The first wave overwrites a word that the others read, with only a global load in between.
+KERNEL __launch_bounds__(128) overwrite(unsigned* out) {
+  __shared__ unsigned word;
+  // With this many registers, the waves run one by one.
+  asm volatile("" ::: "v190");
+  if (threadIdx.x == 0) word = 7;
+  __syncthreads();
+  const unsigned seen = word;
+  if (threadIdx.x == 0) word = load(out);
+  __syncthreads();
+  out[threadIdx.x] = seen + word;
+}
+
 KERNEL set_flag(unsigned* flags) { store(flags, 1); }
 
 KERNEL delay(long long ticks) {

@@ -78,6 +78,15 @@ fn atomics_lose_no_update_between_threads() {
 }
 
 #[test]
+fn lds_reads_after_a_barrier_come_before_any_result_from_global_memory() {
+    let machine = machine(1);
+    let out = machine.buffer(&[0; 128]);
+    let dispatch = launch(&machine, "overwrite", [1, 128], &[out.address]);
+    machine.run(&dispatch).unwrap();
+    assert_eq!(out.read(), [7; 128]);
+}
+
+#[test]
 fn a_grid_wide_barrier_holds() {
     for threads in [1, 3] {
         let machine = machine(threads);
