@@ -99,7 +99,7 @@ impl Request {
         unsafe { ptr::copy(self.argument.cast::<u8>(), (&raw mut arguments).cast(), size) };
         let result = handler(&mut arguments);
         if self.code & RETURNS_DATA != 0 {
-            // SAFETY: both sides hold `size` bytes, and the code says that the caller's are writable.
+            // SAFETY: both sides hold `size` bytes, and the code says the caller's are writable.
             unsafe { ptr::copy((&raw const arguments).cast::<u8>(), self.argument.cast(), size) };
         }
         result

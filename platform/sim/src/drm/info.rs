@@ -17,7 +17,13 @@ plain_structs! {
     struct Text { len: u64, bytes: UserArray<u8> }
     struct Version { number: [u32; 3], name: Text, date: Text, description: Text }
     struct Client { index: u32, authenticated: u32 }
-    struct Query { answer: UserArray<u8>, answer_size: u32, subject: u32, argument: u32, count: u32 }
+    struct Query {
+        answer: UserArray<u8>,
+        answer_size: u32,
+        subject: u32,
+        argument: u32,
+        count: u32,
+    }
     struct DeviceInfo {
         pci_device: u32,
         chip_revision: u32,

@@ -16,7 +16,14 @@ plain_structs! {
     struct Prime { handle: u32, flags: u32, fd: i32 }
     /// Brings a handle in its low half, and returns the offset.
     struct MmapOffset { value: u64 }
-    struct Metadata { handle: u32, operation: u32, flags: u64, tiling: u64, size: u32, bytes: [u8; 256] }
+    struct Metadata {
+        handle: u32,
+        operation: u32,
+        flags: u64,
+        tiling: u64,
+        size: u32,
+        bytes: [u8; 256],
+    }
     struct ChangeMapping {
         handle: u32,
         pad: u32,

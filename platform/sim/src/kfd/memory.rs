@@ -11,7 +11,14 @@ use crate::settings::Feature;
 
 plain_structs! {
     /// `mmap_offset` brings the CPU address of the program's own pages.
-    struct Allocate { address: u64, size: u64, handle: u64, mmap_offset: u64, gpu_id: u32, flags: u32 }
+    struct Allocate {
+        address: u64,
+        size: u64,
+        handle: u64,
+        mmap_offset: u64,
+        gpu_id: u32,
+        flags: u32,
+    }
     struct Free { handle: u64 }
     /// `done` counts the GPUs that have been dealt with.
     struct Mapping { handle: u64, gpu_ids: UserArray<u32>, count: u32, done: u32 }

@@ -182,7 +182,7 @@ impl Buffers {
         let (at, len) = (address as *mut _, size as usize);
         let (protection, flags) =
             (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED);
-        // SAFETY: pages of zeros are replaced by pages of zeros, which the program unmaps as before.
+        // SAFETY: zeros are replaced by zeros, in pages that the program unmaps as before.
         unsafe {
             if libc::mmap(at, len, protection, flags, buffer.descriptor(), 0) == libc::MAP_FAILED {
                 return Err(Errno::last());

@@ -173,7 +173,7 @@ impl AddressSpace<'_> {
         self.each_piece(from, len, false, |start, source, len| {
             self.each_piece(to.wrapping_add(start), len as u64, true, |offset, target, len| {
                 populate(target, len);
-                // SAFETY: the target is writable, and lies over a part of the readable source piece.
+                // SAFETY: the target is writable, and no longer than what is left of the source.
                 unsafe { ptr::copy(source.add(offset as usize), target, len) };
                 Ok(())
             })
@@ -186,7 +186,7 @@ impl AddressSpace<'_> {
             let mut pattern = pattern;
             pattern.rotate_left(offset as usize % 4);
             populate(host, len);
-            // SAFETY: the piece is writable, and the words and the remainder together are the piece.
+            // SAFETY: the piece is writable, and the words and the remainder make up the piece.
             unsafe {
                 for word in 0..len / 4 {
                     host.cast::<[u8; 4]>().add(word).write(pattern);

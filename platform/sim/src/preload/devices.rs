@@ -72,7 +72,8 @@ macro_rules! mmap_hooks {
             // SAFETY: the caller chose where to map; only the file may differ.
             map(len, fd, offset, |fd, offset| unsafe {
                 forward!($name(
-                    at: *mut c_void, len: usize, protection: c_int, flags: c_int, fd: c_int, offset: off_t
+                    at: *mut c_void, len: usize, protection: c_int, flags: c_int,
+                    fd: c_int, offset: off_t
                 ) -> *mut c_void)
             })
         }

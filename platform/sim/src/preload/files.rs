@@ -65,7 +65,9 @@ macro_rules! fopen_hooks {
             // SAFETY: the caller passes two C strings.
             unsafe {
                 match path_text(path).and_then(open_simulated) {
-                    Some(file) => or_errno(file.and_then(|file| stream(file, mode)), ptr::null_mut()),
+                    Some(file) => {
+                        or_errno(file.and_then(|file| stream(file, mode)), ptr::null_mut())
+                    }
                     None => forward!($name(path: *const c_char, mode: *const c_char) -> *mut FILE),
                 }
             }

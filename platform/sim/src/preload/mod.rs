@@ -19,13 +19,14 @@ macro_rules! next {
         use std::ffi::c_void;
         use std::sync::atomic::{AtomicPtr, Ordering};
 
+        type Function = unsafe extern "C" fn($($arguments)*) $(-> $result)?;
         static NEXT: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
         let mut next = NEXT.load(Ordering::Relaxed);
         if next.is_null() {
             next = libc::dlsym(libc::RTLD_NEXT, concat!(stringify!($name), "\0").as_ptr().cast());
             NEXT.store(next, Ordering::Relaxed);
         }
-        std::mem::transmute::<*mut c_void, Option<unsafe extern "C" fn($($arguments)*) $(-> $result)?>>(next)
+        std::mem::transmute::<*mut c_void, Option<Function>>(next)
     }};
 }
 use next;

@@ -75,7 +75,7 @@ impl Gate {
     /// Closes the pages of awaited signals, and says whether there are any.
     fn close(&self, queues: &Queues) -> bool {
         _ = (&self.opened).read(&mut [0; 8]);
-        // A signal that completes after it was listed finds the lock taken, and then opens the gate.
+        // A queue that completes a signal meanwhile waits for the lock, and then opens the gate.
         let mut closed = self.closed.lock().unwrap();
         *closed =
             queues.doorbells.busy_queues().iter().flat_map(|queue| awaited_pages(queue)).collect();
@@ -87,13 +87,10 @@ impl Gate {
 
     /// Says whether the gate was closed.
     fn open(&self) -> bool {
-        self.closed
-            .lock()
-            .unwrap()
-            .drain(..)
-            .map(|pages| self.userfault.allow_accesses(&pages))
-            .count()
-            > 0
+        let mut closed = self.closed.lock().unwrap();
+        let was_closed = !closed.is_empty();
+        closed.drain(..).for_each(|pages| self.userfault.allow_accesses(&pages));
+        was_closed
     }
 
     fn operate(&self, queues: &Queues) {

@@ -131,7 +131,13 @@ pub(super) fn step(queue: &Queue) -> Result<(), Stop> {
 }
 
 plain_structs! {
-    struct Rectangle { header: u32, from: [u32; 5], to: [u32; 5], width_and_height: u32, depth: u32 }
+    struct Rectangle {
+        header: u32,
+        from: [u32; 5],
+        to: [u32; 5],
+        width_and_height: u32,
+        depth: u32,
+    }
 }
 
 /// One side of a rectangular copy, in bytes.

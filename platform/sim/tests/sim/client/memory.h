@@ -49,7 +49,8 @@ CHECK(memory_of_the_host_is_shared_with_kernels) {
   HIP(hipMallocManaged(&managed, BYTES));
   HIP(hipHostRegister(own.data(), BYTES, hipHostRegisterDefault));
   HIP(hipHostGetDevicePointer(reinterpret_cast<void**>(&registered), own.data(), 0));
-  for (auto [host, device] : {std::pair{pinned, pinned}, {managed, managed}, {own.data(), registered}}) {
+  std::pair<int*, int*> views[] = {{pinned, pinned}, {managed, managed}, {own.data(), registered}};
+  for (auto [host, device] : views) {
     std::iota(host, host + COUNT, 0);
     increment_all(device, COUNT);
     REQUIRE(std::vector(host, host + COUNT) == sequence(COUNT, 1));
@@ -132,6 +133,7 @@ CHECK(virtual_memory_maps_a_reservation) {
   move<<<1, 1>>>(result, range + 1000);
   HIP(hipDeviceSynchronize());
   REQUIRE(*result == 7);
+  HIP(hipMemUnmap(range, MIB));
 }
 
 CHECK(virtual_memory_joins_and_moves_physical_memory) {
@@ -151,4 +153,6 @@ CHECK(virtual_memory_joins_and_moves_physical_memory) {
   size_t before = free_memory();
   HIP(hipMemRelease(first));
   REQUIRE(free_memory() == before + SIZE);
+  // ROCm 6.4.3 can crash at exit if a mapping is left.
+  HIP(hipMemUnmap(range, SIZE));
 }
