@@ -66,7 +66,7 @@ pub struct Change {
     pub cuda: Option<Direction>,
     /// The lines that differ, among their neighbours.
     pub rows: Vec<Row>,
-    /// The first version's lines, up to the first that differs.
+    /// The first version's lines, up to the first that differs or, if later, the function's first.
     #[serde(skip)]
     pub(crate) lead_up: Vec<String>,
 }
@@ -85,16 +85,15 @@ impl Change {
         let common = before.lines.iter().zip(&after.lines).take_while(|(a, b)| a == b).count();
         let known = if before.is_undefined() { after } else { before };
         let open_ended = before.is_undefined() || after.is_undefined();
-        let lead_up = if open_ended {
-            &known.lines
-        } else {
-            &known.lines[..known.lines.len().min(common + 1)]
-        };
 
         let first =
             [before, after].into_iter().find_map(|side| Call::parse(side.lines.get(common)?));
         let first = first.filter(|_| !open_ended).or_else(|| telling_call(&known.lines));
         let function = subject.or(first.map(|call| call.function)).unwrap_or(case);
+        let is_subject =
+            |line: &&str| Call::parse(line).is_some_and(|call| call.function == function);
+        let last = common.max(known.lines.iter().position(is_subject).unwrap_or(0));
+        let lead_up = known.lines.iter().take(if open_ended { usize::MAX } else { last + 1 });
         let (kind, summary) = classify(function, before, after, common);
         Change {
             function: function.to_owned(),
@@ -104,7 +103,7 @@ impl Change {
             summary,
             cuda: cuda.map(|cuda| direction(before, after, cuda)),
             rows: rows(&before.lines, &after.lines),
-            lead_up: lead_up.iter().map(|&line| line.to_owned()).collect(),
+            lead_up: lead_up.map(|&line| line.to_owned()).collect(),
         }
     }
 
@@ -133,9 +132,9 @@ fn classify(function: &str, before: &Section, after: &Section, common: usize) ->
     let result = result.into_iter().find(|(old, new)| old.result != new.result);
     match (before.fatality(), after.fatality(), result) {
         _ if after.is_undefined() => (Kind::Undefined, "now varies from run to run".to_owned()),
-        (old, Some(how), _) if old != Some(how) => (Kind::Crash, format!("now {how}")),
+        (old, Some(how), _) if old != Some(how) => (Kind::Crash, format!("now {}", present(how))),
         _ if before.is_undefined() => (Kind::Fixed, "no longer varies from run to run".to_owned()),
-        (Some(how), None, _) => (Kind::Fixed, format!("had {how}")),
+        (Some(how), None, _) => (Kind::Fixed, format!("no longer {}", present(how))),
         (_, _, Some((old, new))) => {
             let by = if old.function == function {
                 String::new()
@@ -149,6 +148,11 @@ fn classify(function: &str, before: &Section, after: &Section, common: usize) ->
             (Kind::Output, first_difference(old.unwrap_or_default(), new.unwrap_or_default()))
         }
     }
+}
+
+/// A crash or a hang in the present tense.
+fn present(fatality: &str) -> String {
+    fatality.replacen("crashed", "crashes", 1).replacen("hung", "hangs", 1)
 }
 
 /// The first part that each of two lines has and the other lacks, as in `count: 0 -> count: 1`.
