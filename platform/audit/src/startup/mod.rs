@@ -111,13 +111,15 @@ extern "C" fn cached_action(kind: u32, info: Handle, input: Handle, output: Hand
 
 /// The hash of a step, if it is part of the start-up compile.
 fn key(comgr: &Comgr, kind: u32, info: Handle, input: Handle) -> Option<u128> {
-    let action = comgr.action(info).ok()?;
     let inputs = comgr.contents(input).ok()?;
     let begins = |data: &Data| {
         data.is_source() && data.bytes.windows(KERNEL_PREFIX.len()).any(|w| w == KERNEL_PREFIX)
     };
     let continues = |data: &Data| lock(&LAST_RESULTS).contains(&xxh3_128(&data.bytes));
-    if !(action.is_opencl() && inputs.iter().any(begins) || inputs.iter().any(continues)) {
+    let is_continued = inputs.iter().any(continues);
+    // Only now is the action safe to read: the compiler crashes if asked about one with no ISA.
+    let action = (is_continued || inputs.iter().any(begins)).then(|| comgr.action(info).ok())??;
+    if !is_continued && !action.is_opencl() {
         return None;
     }
     let mut hasher = Xxh3::new();

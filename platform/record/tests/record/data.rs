@@ -86,7 +86,7 @@ fn a_launch_has_its_code_and_its_arguments() {
 
 #[test]
 fn compressed_code_is_read_from_memory_and_from_a_file() {
-    let runtime = release("6.3.3");
+    let runtime = newest();
     let code = fat_binary(&record_launches(&runtime, &["--offload-compress"])).unwrap();
     assert_eq!(Image::parse(&code).unwrap().format(), Format::CompressedBundle);
 
