@@ -34,6 +34,7 @@ fn all(area: &mut Area) {
         .deviates(ROCM, "it has no mipmaps on Linux");
     area.case("mipmap_of_the_driver", mipmap_of_the_driver)
         .deviates(ROCM, "it has no mipmaps on Linux");
+    area.case("mipmap_that_is_null", mipmap_that_is_null);
 }
 
 fn describes_itself() {
@@ -221,4 +222,11 @@ fn mipmap_of_the_driver() {
     let found = out!(|found: HIP_ARRAY_DESCRIPTOR| hipArrayGetDescriptor(found, level));
     check_eq!((found.Width, found.Height), (32, 8), "level 0 is the full size");
     ok!(hipMipmappedArrayDestroy(mipmap));
+}
+
+fn mipmap_that_is_null() {
+    refused!(hipGetMipmappedArrayLevel(sink(), null(), 0));
+    refused!(hipMipmappedArrayGetLevel(sink(), null_mut(), 0));
+    refused!(hipMipmappedArrayDestroy(null_mut()));
+    call!(hipFreeMipmappedArray(null_mut()));
 }

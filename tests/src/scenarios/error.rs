@@ -66,7 +66,7 @@ fn unknown_code() {
 }
 
 fn cleared_by_get_and_not_by_peek() {
-    expect!(hipSuccess, hipGetLastError());
+    expect!(hipSuccess, hipPeekAtLastError());
     expect!(hipErrorOutOfMemory, hipMalloc(sink(), TOO_MUCH));
     expect!(hipErrorInvalidDevice, hipSetDevice(99));
     expect!(hipErrorInvalidDevice, hipPeekAtLastError());

@@ -2,12 +2,15 @@
 
 use crate::prelude::*;
 
+const UNSET_MODE: &str = "the numbers depend on a flag of the kernel that it never sets";
+
 pub(super) fn cases(area: &mut Area) {
     area.case("falls_as_blocks_grow", falls_as_blocks_grow);
     area.case("is_the_same_for_a_module", is_the_same_for_a_module)
-        .deviates(until(5, 7), "it gives a module's kernel another number");
+        .undefined(until(6, 1), UNSET_MODE);
     area.case("suggests_a_block_size", suggests_a_block_size)
-        .deviates(ROCM, "it ignores the launch bound");
+        .undefined(until(6, 1), UNSET_MODE)
+        .deviates(since(6, 3), "it ignores the launch bound");
     area.case("leaves_shared_memory", leaves_shared_memory)
         .needs(&["hipOccupancyAvailableDynamicSMemPerBlock"]);
 }

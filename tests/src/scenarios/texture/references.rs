@@ -15,6 +15,7 @@ fn all(area: &mut Area) {
         .deviates(ROCM, "it has no mipmaps on Linux");
     area.case("reference_is_set_to_a_mipmap", is_set_to_a_mipmap)
         .deviates(ROCM, "it has no mipmaps on Linux");
+    area.case("reference_to_a_null_mipmap", to_a_null_mipmap);
     area.case("reference_keeps_its_sampling", keeps_its_sampling)
         .deviates(until(6, 3), "hipTexRefGetMaxAnisotropy always reports failure");
     area.case("reference_keeps_its_mipmap_sampling", keeps_its_mipmap_sampling)
@@ -187,4 +188,11 @@ fn of_a_surface() {
     );
     call!(__hipRegisterSurface(program.0, reference, name, name, 2, 0));
     check!(out!(|size| hipGetSymbolSize(size, reference)) > 0, "the reference is a symbol");
+}
+
+fn to_a_null_mipmap() {
+    let reference = registered();
+    refused!(hipBindTextureToMipmappedArray(reference, null(), &FLOAT));
+    refused!(hipTexRefSetMipmappedArray(reference, null_mut(), HIP_TRSA_OVERRIDE_FORMAT));
+    refused!(hipTexRefGetMipMappedArray(sink(), reference));
 }
