@@ -2,13 +2,13 @@
 
 mod stub;
 
-use hiptape_api::model::{Effect, Function};
+use hiptape_api::model::Function;
 use hiptape_codeobj::{CodeObject, Image};
 use hiptape_runtimes::{Device, Runtime, Version};
 use hiptape_trace::{AttachmentKind, Call, DataMode, Payload, Tape};
 
 use crate::Kernels;
-use crate::process::{gave, has_effect};
+use crate::process::gave;
 
 /// The first ROCm that loads code object version 6.
 const FIRST_WITH_VERSION_6: Version = Version::new(6, 2, 0);
@@ -84,7 +84,8 @@ impl Loader<'_> {
         if let Some(code) = call.attachments.iter().find(|it| it.kind == AttachmentKind::Code) {
             return self.image(call, &code.payload).map(File::Holding);
         }
-        match (has_effect!(function, Effect::Loads(_)), call.succeeded()) {
+        let is_read = function.base != "hipGraphDebugDotPrint";
+        match (is_read, call.succeeded()) {
             (true, true) => Err("its file is not on the tape".to_owned()),
             // The recorder keeps only files that hold code.
             (true, false) if !gave(call, "hipErrorFileNotFound") => {

@@ -4,13 +4,20 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::ffi::c_void;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Duration;
 
 use hiptape_api::model::Callback;
 use hiptape_api::sys::{hipError_t, hipStream_t};
 
 use super::lanes::{self, Task};
+
+/// How long a stand-in waits for its first call. Runs of one callback on several streams may start in
+/// another order than on the tape, and then that call comes only after this stream has gone on. It is
+/// left to an ordinary thread.
+const PATIENCE: Duration = Duration::from_millis(100);
 
 /// The runs that made calls and have yet to start, by stand-in and user data.
 type Runs = BTreeMap<(usize, u64), VecDeque<Receiver<Task>>>;
@@ -22,7 +29,15 @@ fn runs() -> MutexGuard<'static, Runs> {
 
 extern "C" fn host<const SLOT: usize>(data: *mut c_void) {
     let run = runs().get_mut(&(SLOT, data as u64)).and_then(VecDeque::pop_front);
-    run.into_iter().for_each(lanes::serve);
+    let Some(run) = run else { return };
+    match run.recv_timeout(PATIENCE) {
+        Ok(first) => {
+            first();
+            lanes::serve(run);
+        }
+        Err(RecvTimeoutError::Timeout) => _ = thread::spawn(|| lanes::serve(run)),
+        Err(RecvTimeoutError::Disconnected) => {}
+    }
 }
 
 extern "C" fn stream<const SLOT: usize>(_: hipStream_t, _: hipError_t, data: *mut c_void) {

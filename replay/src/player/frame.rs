@@ -168,8 +168,13 @@ impl Builder<'_> {
             [readable @ .., Value::Unreadable(_) | Value::Omitted] => (readable, true),
             whole => (whole, false),
         };
+        // `hipMemRangeGetAttributes` checks more pointers than it is given, and fails at a null one.
+        let is_outputs = matches!(items, [.., Value::Out { .. }]) && !is_cut;
         let mut bytes = vec![0; ty.size() * items.len()];
         self.elements(ty, items, &mut bytes)?;
+        if is_outputs {
+            bytes.resize(bytes.len() + UNKNOWN_BYTES, 0xff);
+        }
         if is_cut {
             return Ok(self
                 .storage

@@ -47,8 +47,8 @@ pub(crate) enum Event {
     Faulted { call: u64, error: String },
     /// This call stalled, and what it read back on the tape was written for it.
     Released { call: u64 },
-    /// The call at the position did not return in time.
-    Hung,
+    /// The call at the position did not return in time. A kernel that can reach host memory may be running.
+    Hung { may_await_host: bool },
     /// The recorded addresses are in use in this process.
     AddressesTaken,
     /// The player could not do its job.

@@ -9,6 +9,7 @@ mod helper;
 mod invocation;
 mod journal;
 mod lanes;
+mod lookahead;
 mod placement;
 mod session;
 mod storage;

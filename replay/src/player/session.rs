@@ -13,13 +13,14 @@ use super::frame::Builder;
 use super::helper::{self, Helper};
 use super::invocation::Invocation;
 use super::lanes::Lanes;
+use super::lookahead::Lookahead;
 use super::placement::Placement;
 use super::storage::Storage;
 use super::watchdog::Watchdog;
 use super::world::World;
 use super::{Event, Job, Obstacle};
 use crate::process::{
-    LaneId, has_effect, is_crash, may_keep_pointers, reads_last_error, starts_kernels,
+    LaneId, has_effect, is_crash, may_keep_pointers, reads_last_error, starts_kernels, waits,
     was_not_ready,
 };
 use crate::{code, support};
@@ -38,6 +39,7 @@ struct Flight {
 pub(super) struct Session {
     job: Job,
     abi: Abi,
+    calls: Lookahead,
     world: World,
     stand_ins: StandIns,
     /// `None` where one thread made all calls. This one then makes them.
@@ -57,6 +59,8 @@ pub(super) struct Session {
     /// What the runtime may still point to.
     kept: Vec<Storage>,
     has_uploaded_addresses: bool,
+    /// Whether a kernel got a pointer to host memory since the whole device was last waited for.
+    may_await_host: bool,
     /// Whether something happened that makes the rest of the tape moot.
     is_spoiled: bool,
 }
@@ -69,6 +73,7 @@ impl Session {
         let is_threaded = survey.lanes.len() > 1;
         Ok(Session {
             abi: hip.abi(),
+            calls: Lookahead::new(&job.tape),
             world: World::new(mem::take(&mut survey.host))?,
             lanes: is_threaded.then(|| Lanes::new(survey, &mut stand_ins)),
             stand_ins,
@@ -84,6 +89,7 @@ impl Session {
             capturing: HashSet::new(),
             kept: Vec::new(),
             has_uploaded_addresses: false,
+            may_await_host: false,
             is_spoiled: false,
             job,
         })
@@ -91,7 +97,7 @@ impl Session {
 
     pub(super) fn run(&mut self) -> io::Result<()> {
         let (tape, mut calls) = (self.job.tape.clone(), 0);
-        for call in tape.calls() {
+        while let Some(call) = self.calls.take() {
             self.make_way_for(&call);
             let options = &self.job.order.options;
             if !options.reaches(call.index) || (self.is_spoiled && !options.keep_going) {
@@ -150,7 +156,13 @@ impl Session {
     }
 
     fn attend(&self, call: &Call) {
-        self.watchdog.attend(call, self.world.shared_read_backs(call));
+        let may_stall = |it: &&Function| waits(it) || has_effect!(it, Effect::Polls(_));
+        let to_come = call
+            .model(self.abi)
+            .filter(may_stall)
+            .into_iter()
+            .flat_map(|_| call.attachments.iter().chain(self.calls.consequences()));
+        self.watchdog.attend(call, self.world.shared_read_backs(to_come), self.may_await_host);
     }
 
     fn play(&mut self, call: Call) -> io::Result<()> {
@@ -296,13 +308,14 @@ impl Session {
                 _ => {}
             }
         }
+        self.may_await_host |= has_succeeded && self.world.shares_host_memory(call);
         if has_succeeded && starts_kernels(recorded) {
             self.unawaited = Some((call.index, self.device_of(call)));
             if self.job.order.options.sync_launches {
                 self.await_kernels();
             }
         } else if has_effect!(recorded, Effect::Waits(None)) {
-            self.unawaited = None;
+            (self.unawaited, self.may_await_host) = (None, false);
         }
         if has_succeeded && may_keep_pointers(recorded) {
             self.kept.push(invocation.storage);

@@ -1,9 +1,10 @@
 //! Ends a player whose call does not return.
 //!
 //! A kernel may be waiting for a flag that the program set while it ran. The recorder cannot tell that
-//! from the kernel's own writes, so the flag is on the tape as a read-back of the very call that waits.
+//! from the kernel's own writes, so the flag is on the tape as a read-back of the call that waits, or of a later one.
 //! Before it gives up on such a call, the watchdog writes what was read back.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{io, mem, thread};
@@ -22,7 +23,7 @@ const MARGIN: Duration = Duration::from_secs(1);
 const FLAG: (usize, Duration) = (8, Duration::from_secs(1));
 
 /// Memory that the CPU and kernels share, by its address in the replay, and what the tape has there.
-pub(super) type Shared = Vec<(u64, Payload)>;
+pub(super) type Shared = BTreeMap<u64, Payload>;
 
 #[derive(Clone)]
 pub(super) struct Watchdog {
@@ -35,6 +36,7 @@ pub(super) struct Watchdog {
 struct Awaited {
     took: Duration,
     read_backs: Shared,
+    may_await_host: bool,
 }
 
 impl Watchdog {
@@ -49,11 +51,11 @@ impl Watchdog {
         Ok(watchdog)
     }
 
-    /// Makes a call the one that is waited for.
-    pub(super) fn attend(&self, call: &Call, read_backs: Shared) {
+    /// Makes a call the one that is waited for. `may_await_host` is for [`Event::Hung`].
+    pub(super) fn attend(&self, call: &Call, read_backs: Shared, may_await_host: bool) {
         let took = call.returned.map_or(0, |returned| returned.saturating_sub(call.entered));
         let mut awaited = self.awaited();
-        *awaited = Awaited { took: Duration::from_nanos(took), read_backs };
+        *awaited = Awaited { took: Duration::from_nanos(took), read_backs, may_await_host };
         self.journal.set_position(call.index);
     }
 
@@ -79,7 +81,7 @@ impl Watchdog {
                 self.journal.write(&Event::Released { call });
                 since = Instant::now();
             } else if overdue > timeout.saturating_add(MARGIN) {
-                self.journal.write(&Event::Hung);
+                self.journal.write(&Event::Hung { may_await_host: awaited.may_await_host });
                 super::quit(0);
             }
         }

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::{io, mem, ptr};
 
 use hiptape_api::model::{Effect, Function, Life, MemoryKind};
-use hiptape_trace::{Attachment, AttachmentKind, Call, Region};
+use hiptape_trace::{Attachment, AttachmentKind, Call, Region, Value};
 
 use super::journal::Obstacle;
 use super::storage::{Pages, Storage};
 use super::watchdog::Shared;
 use crate::process::{
-    Birth, Block, Handle, Ledger, OWN_HANDLE_BYTES, Origin, PAGE, Place, Ranges, end_of, has_effect,
+    Birth, Block, Handle, Ledger, OWN_HANDLE_BYTES, Origin, PAGE, Place, Ranges, end_of,
+    has_effect, pointer_argument, walk,
 };
 
 /// What a call returned in the replay, by what it returned on the tape.
@@ -146,24 +147,46 @@ impl World {
         self.address(address).ok().filter(|_| is_host_visible)
     }
 
-    /// The read-backs of a call that no copy brought: changes to memory that kernels can reach.
-    pub(super) fn shared_read_backs(&self, call: &Call) -> Shared {
-        let changes =
-            call.attachments.iter().filter(|Attachment { kind, region, payload, .. }| {
-                *kind == AttachmentKind::ReadBack
-                    && region.width == payload.size()
-                    && !self.copied.contains(&region.address)
-                    && self.ledger.holder(region.address, region.width).is_some()
-            });
-        let in_replay = |it: &Attachment| self.writable(it.region.address, it.region.width);
-        changes.filter_map(|change| Some((in_replay(change)?, change.payload.clone()))).collect()
+    /// The first read-back of each place in pinned or managed memory that no copy brought.
+    pub(super) fn shared_read_backs<'a>(
+        &self,
+        attachments: impl Iterator<Item = &'a Attachment>,
+    ) -> Shared {
+        let mut shared = Shared::new();
+        for Attachment { kind, region, payload, .. } in attachments {
+            if *kind == AttachmentKind::ReadBack
+                && region.width == payload.size()
+                && !self.copied.contains(&region.address)
+                && self.ledger.holder(region.address, region.width).is_some()
+                && let Some(address) = self.writable(region.address, region.width)
+            {
+                shared.entry(address).or_insert_with(|| payload.clone());
+            }
+        }
+        shared
+    }
+
+    /// Whether a call gives a kernel a pointer to memory that the CPU can write.
+    pub(super) fn shares_host_memory(&self, call: &Call) -> bool {
+        let mut shares = false;
+        walk(&call.args, |value| {
+            if let Value::Arguments(arguments) = value {
+                shares |=
+                    arguments.iter().filter_map(pointer_argument).any(|it| self.is_shared(it));
+            }
+        });
+        shares
+    }
+
+    fn is_shared(&self, address: u64) -> bool {
+        self.ledger.holder(address, 1).is_some() && self.writable(address, 1).is_some()
     }
 
     pub(super) fn enter(&mut self, call: &Call, function: &Function) {
         self.ledger.enter(call, function, |_| None);
         if has_effect!(function, Effect::Writes(_)) {
             for (address, _) in self.ledger.extents(call, function) {
-                if self.ledger.holder(address, 1).is_some() && self.writable(address, 1).is_some() {
+                if self.is_shared(address) {
                     self.copied.insert(address);
                 }
             }

@@ -30,6 +30,13 @@ pub(crate) fn starts_kernels(function: &Function) -> bool {
         && !has_effect!(function, Effect::Defers { .. })
 }
 
+/// Whether a call returns only after earlier work is done.
+pub(crate) fn waits(function: &Function) -> bool {
+    has_effect!(function, Effect::Waits(_))
+        || (has_effect!(function, Effect::Writes(_) | Effect::Frees(_))
+            && !has_effect!(function, Effect::Enqueues(_) | Effect::Defers { .. }))
+}
+
 /// Whether a runtime may use a call's arguments after it has returned. Code is loaded lazily, and
 /// graph nodes copy some of their parameters shallowly.
 pub(crate) fn may_keep_pointers(function: &Function) -> bool {

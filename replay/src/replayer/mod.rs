@@ -1,5 +1,6 @@
 //! Runs a player under the recorder, and compares its tape with the original.
 
+mod arrivals;
 mod comparison;
 mod explain;
 mod pairing;

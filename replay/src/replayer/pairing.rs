@@ -1,9 +1,8 @@
 //! Finds the replayed call that belongs to each recorded one.
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::mem;
 
-use hiptape_trace::{Attachment, AttachmentKind, Call, Calls, Tape};
+use hiptape_trace::{Call, Calls, Tape};
 
 use crate::player::Event;
 
@@ -18,8 +17,6 @@ pub(super) struct Pairing {
     players: HashMap<u32, u32>,
     moves: HashMap<u64, u32>,
     retries: HashMap<u64, u64>,
-    /// Read-backs that arrived with a call that is not compared.
-    early: Vec<Attachment>,
 }
 
 impl Pairing {
@@ -40,7 +37,6 @@ impl Pairing {
             players: HashMap::new(),
             moves,
             retries,
-            early: Vec::new(),
         }
     }
 
@@ -55,20 +51,14 @@ impl Pairing {
             self.players.insert(recorded.id.thread, player);
         }
         let player = *self.players.get(&recorded.id.thread)?;
+        // A poll that was made again may have brought what finished meanwhile.
+        let mut brought = Vec::new();
         for _ in 0..self.retries.get(&recorded.index).copied().unwrap_or(0) {
-            let too_early = self.next_of(player, &mut unpaired)?;
-            unpaired(&too_early);
+            brought.append(&mut self.next_of(player, &mut unpaired)?.attachments);
         }
         let mut partner = self.next_of(player, &mut unpaired)?;
-        if recorded.attachments.iter().any(is_read_back) {
-            partner.attachments.splice(..0, mem::take(&mut self.early));
-        }
+        partner.attachments.splice(..0, brought);
         Some(partner)
-    }
-
-    /// Keeps a call's read-backs for the next call that has any on the original tape.
-    pub(super) fn postpone(&mut self, replayed: &mut Call) {
-        self.early.extend(replayed.attachments.extract_if(.., |it| is_read_back(it)));
     }
 
     fn next_of(&mut self, player: u32, unpaired: &mut impl FnMut(&Call)) -> Option<Call> {
@@ -85,8 +75,4 @@ impl Pairing {
             }
         }
     }
-}
-
-fn is_read_back(attachment: &Attachment) -> bool {
-    attachment.kind == AttachmentKind::ReadBack
 }

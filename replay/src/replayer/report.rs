@@ -108,7 +108,7 @@ pub struct Gap {
 }
 
 impl Gap {
-    pub(super) fn at(call: u64, function: &str, reason: String) -> Gap {
+    pub(crate) fn at(call: u64, function: &str, reason: String) -> Gap {
         Gap { call: Some(call), function: Some(function.to_owned()), reason }
     }
 

@@ -1,12 +1,12 @@
 //! Blames a player's crash or hang on a call.
 
-use hiptape_api::model::{Effect, Function};
 use hiptape_trace::{Call, Ending};
 
 use super::Comparison;
-use crate::FindingKind;
-use crate::process::{has_effect, is_crash};
+use crate::player::Event;
+use crate::process::{is_crash, waits};
 use crate::replayer::explain;
+use crate::{FindingKind, Gap};
 
 /// What ROCr prints before it aborts the process for a kernel's sake.
 const DEVICE_FAULTS: [&str; 2] = ["Memory access fault by GPU", "aborting with error"];
@@ -50,6 +50,14 @@ impl Comparison<'_> {
                 ));
                 self.find(&call, FindingKind::Hang, "result", "returned".to_owned(), fate);
                 self.report.undecided = self.report.findings.pop();
+            }
+            (Some(call), _) if self.run.events.contains(&Event::Hung { may_await_host: true }) => {
+                let reason = "it hung, but a kernel may be waiting for a write by the CPU that is not on the tape";
+                self.report.unsupported.push(Gap::at(
+                    call.index,
+                    &call.function,
+                    reason.to_owned(),
+                ));
             }
             (Some(call), _) => {
                 let kind =
@@ -110,12 +118,6 @@ impl Comparison<'_> {
             self.find(call, FindingKind::Aftermath, "afterwards", recorded, what);
         }
     }
-}
-
-fn waits(function: &Function) -> bool {
-    has_effect!(function, Effect::Waits(_))
-        || (has_effect!(function, Effect::Writes(_) | Effect::Frees(_))
-            && !has_effect!(function, Effect::Enqueues(_) | Effect::Defers { .. }))
 }
 
 /// How a process ended, as the predicate of a sentence.

@@ -11,6 +11,7 @@ use hiptape_trace::diff::{self, FieldDifference, Lockstep, Verdict};
 use hiptape_trace::{Call, Ending, Tape};
 
 use self::death::fate;
+use super::arrivals::Arrivals;
 use super::pairing::Pairing;
 use super::{Finding, FindingKind, Gap, Progress, Replayer, Report, count, explain};
 use crate::Kernels;
@@ -45,7 +46,9 @@ impl Run {
         let stderr = String::from_utf8_lossy(&recorded.outcome.stderr).into_owned();
         let has_finished = events.iter().any(|event| matches!(event, Event::Finished { .. }));
         let death = match recorded.outcome.status {
-            _ if events.contains(&Event::Hung) => Some(Ending::TimedOut),
+            _ if events.iter().any(|event| matches!(event, Event::Hung { .. })) => {
+                Some(Ending::TimedOut)
+            }
             Status::Exited(0) if has_finished => None,
             Status::Exited(status) => Some(Ending::Exited(status)),
             Status::Signalled(signal) => Some(Ending::Signalled(signal)),
@@ -99,6 +102,9 @@ struct Comparison<'a> {
     report: &'a mut Report,
     /// `None` if the player made no call.
     replay: Option<(Pairing, Lockstep)>,
+    arrivals: Arrivals,
+    /// Whether the program had one thread, its callbacks aside.
+    has_one_thread: bool,
     obstacles: HashMap<u64, &'a Obstacle>,
     /// The number of calls that were taken.
     reached: u64,
@@ -129,6 +135,9 @@ impl<'a> Comparison<'a> {
             replayer,
             report,
             replay,
+            arrivals: Arrivals::default(),
+            has_one_thread: replayer.survey.lanes.iter().filter(|it| it.callback.is_none()).count()
+                == 1,
             obstacles: obstacles.collect(),
             reached: 0,
             last: None,
@@ -184,7 +193,7 @@ impl<'a> Comparison<'a> {
         self.report.passed_over.insert(call.index);
     }
 
-    fn compare(&mut self, call: Call) -> bool {
+    fn compare(&mut self, mut call: Call) -> bool {
         let Some((pairing, lockstep)) = &mut self.replay else { return false };
         let Some(mut replayed) =
             pairing.partner(&call, |other| _ = lockstep.step(None, Some(other)))
@@ -198,8 +207,8 @@ impl<'a> Comparison<'a> {
             && (!reads_last_error(&call.function) || self.ahead.contains(&thread));
         if is_ahead {
             self.ahead.insert(thread);
-            pairing.postpone(&mut replayed);
         }
+        self.arrivals.sort(&mut call, &mut replayed, !is_ahead && self.has_one_thread);
         let difference = lockstep.step(Some(&call), Some(&replayed)).and_then(|it| it.field);
 
         let was_cut_off =
@@ -210,11 +219,9 @@ impl<'a> Comparison<'a> {
             Some(FieldDifference { path, left, right, detail, .. }) => {
                 self.report.compared += 1;
                 self.find(&call, FindingKind::Value, &path, left, right);
-                self.report
-                    .findings
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|it| it.context.extend(detail.clone()));
+                if let Some(finding) = self.report.findings.last_mut() {
+                    finding.context.extend(detail);
+                }
             }
             None => {
                 self.report.compared += 1;
@@ -324,6 +331,15 @@ impl<'a> Comparison<'a> {
                      and `--same-addresses` needs no such guess"
                 ));
             }
+        }
+        if self.arrivals.missed() > 0
+            && self.report.findings.is_empty()
+            && self.replayer.options.kernels != Kernels::Stub
+        {
+            notes.push(format!(
+                "not compared: {} that the replay's threads did not meet",
+                count(self.arrivals.missed(), "read-back")
+            ));
         }
         self.report.notes.extend(notes);
     }

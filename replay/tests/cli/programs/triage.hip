@@ -149,13 +149,39 @@ static void gate() {
   opener.join();
 }
 
+// Each `hipFree` waits for every thread's copies, so their bytes arrive with any thread's calls.
+static void crowd() {
+  std::vector<std::thread> threads;
+  for (int number = 0; number < 4; number++) {
+    threads.emplace_back([number] {
+      hipStream_t stream;
+      float* pinned;
+      hipStreamCreate(&stream);
+      hipHostMalloc(&pinned, BYTES);
+      for (int round = 0; round < 8; round++) {
+        float* values = upload(number);
+        add<<<1, COUNT, 0, stream>>>(values, round);
+        hipMemcpyAsync(pinned, values, BYTES, hipMemcpyDeviceToHost, stream);
+        hipLaunchHostFunc(stream, [](void*) { hipGetErrorName(hipSuccess); }, nullptr);
+        hipStreamSynchronize(stream);
+        hipFree(values);
+      }
+    });
+  }
+  for (auto& thread : threads) thread.join();
+}
+
 static void flag() {
   int* flag;
   hipHostMalloc(&flag, sizeof *flag, hipHostMallocCoherent);
   *flag = 0;
   await_flag<<<1, 1>>>(flag);
+  hipEvent_t event;
+  hipEventCreate(&event);
+  hipEventRecord(event);
   hipStreamQuery(nullptr);
   *(volatile int*)flag = 1;
+  hipEventSynchronize(event);
   hipDeviceSynchronize();
 }
 
@@ -214,6 +240,7 @@ int main(int, char** argv) {
   if (name == "table") table();
   if (name == "nudge") nudge();
   if (name == "fault") fault();
+  if (name == "crowd") crowd();
   if (name == "flag") flag();
   if (name == "two-gpus") two_gpus();
   if (name == "gate") gate();

@@ -21,6 +21,16 @@ fn read_backs_are_compared_exactly_unless_asked_otherwise() {
 }
 
 #[test]
+fn read_backs_are_compared_whichever_thread_brings_them() {
+    let desk = Desk::record("crowd");
+    assert_eq!(desk.replay(HOME, "", 0)["notes"], json!([]));
+    assert_eq!(
+        desk.without("hipLaunchKernel").replay(HOME, "", 1)["findings"][0]["field"],
+        "read_back"
+    );
+}
+
+#[test]
 fn a_hang_names_its_call() {
     let report =
         Desk::record("gate").without("hipStreamWriteValue32").replay(HOME, "--timeout 1", 1);

@@ -1,0 +1,34 @@
+//! A tape's calls, read some way ahead.
+
+use std::collections::{HashMap, VecDeque};
+
+use hiptape_trace::{Attachment, Call, Calls, Tape};
+
+const CALLS_AHEAD: usize = 256;
+
+pub(super) struct Lookahead {
+    calls: Calls,
+    ahead: VecDeque<Call>,
+    /// The ordinal of the last call that was taken from each thread.
+    taken: HashMap<u32, u64>,
+}
+
+impl Lookahead {
+    pub(super) fn new(tape: &Tape) -> Lookahead {
+        Lookahead { calls: tape.calls(), ahead: VecDeque::new(), taken: HashMap::new() }
+    }
+
+    pub(super) fn take(&mut self) -> Option<Call> {
+        self.ahead.extend(self.calls.by_ref().take(CALLS_AHEAD - self.ahead.len()));
+        let call = self.ahead.pop_front()?;
+        self.taken.insert(call.id.thread, call.id.ordinal);
+        Some(call)
+    }
+
+    /// What the calls that were taken will turn out to have done.
+    pub(super) fn consequences(&self) -> impl Iterator<Item = &Attachment> {
+        self.ahead.iter().flat_map(|call| &call.attachments).filter(|attachment| {
+            attachment.origin.is_some_and(|id| self.taken.get(&id.thread) >= Some(&id.ordinal))
+        })
+    }
+}
