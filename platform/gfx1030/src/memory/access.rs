@@ -99,7 +99,7 @@ impl Window {
         let expected = Lanes::from_fn(|lane| start.wrapping_add(4 * lane as u32));
         let row = self.base.wrapping_add(self.first as usize).wrapping_sub(4 * lane);
         let no_wrap = self.first < 1 << 31;
-        (no_wrap && request.all(H::equal(&self.offsets, &expected))).then_some(row.cast())
+        (no_wrap && request.all(H::equal(&Lanes(self.offsets), &expected))).then_some(row.cast())
     }
 
     /// Reads what one lane loads, without sign extension.
@@ -203,7 +203,7 @@ impl<S: Space, const BYTES: usize, const SIGNED: bool> Action for Load<S, BYTES,
                 let values = unsafe { H::load(row.wrapping_add(index * LANES), exec) };
                 H::merge(register, &values, exec);
             }
-        } else if request.all(H::equal(&window.offsets, &Lanes::splat(first))) {
+        } else if request.all(H::equal(&Lanes(window.offsets), &Lanes::splat(first))) {
             // SAFETY: the offset is that of an active lane.
             let dwords = unsafe { window.read::<BYTES>(first) };
             for (register, value) in registers.iter_mut().zip(dwords) {

@@ -57,7 +57,8 @@ impl Request {
 /// Host memory that the active lanes of a request may access, each at its offset from `base`.
 pub(super) struct Window {
     pub base: *mut u8,
-    pub offsets: Lanes,
+    /// Not `Lanes`: a handler with an over-aligned local cannot jump to the next.
+    pub offsets: [u32; LANES],
     /// The offset of the first active lane.
     pub first: u32,
     /// Whether a lane's consecutive dwords are a row of lanes apart, as in scratch memory.
@@ -85,7 +86,7 @@ impl Window {
         let offsets = Lanes::from_fn(|lane| offsets[lane].wrapping_sub(first - below));
         let base = host.wrapping_sub(below as usize);
         let inside = request.all(H::at_most(&offsets, below + above));
-        inside.then_some(Self { base, offsets, first: below, interleaved: false })
+        inside.then_some(Self { base, offsets: offsets.0, first: below, interleaved: false })
     }
 
     /// LDS at `base` plus `offsets`.
@@ -102,7 +103,7 @@ impl Window {
         let inside = request.all(H::at_most(&offsets, limit));
         inside.then_some(Self {
             base: unit.lds.as_mut_ptr().cast(),
-            offsets,
+            offsets: offsets.0,
             first,
             interleaved: false,
         })
@@ -126,7 +127,7 @@ impl Window {
         let valid = H::at_most(&private, limit) & H::at_most(&misalignment, 0);
         let offsets = Lanes::from_fn(|lane| interleave(private[lane], lane));
         let base = rows.as_mut_ptr().cast();
-        request.all(valid).then_some(Self { base, offsets, first, interleaved: true })
+        request.all(valid).then_some(Self { base, offsets: offsets.0, first, interleaved: true })
     }
 }
 

@@ -58,6 +58,13 @@ FUNCTION T unsigned_zero(T value) {
   return value == 0 ? T(0) : value;
 }
 
+// A float's place among all floats, so that differences count units in the last place across zero.
+template <typename T>
+FUNCTION u64 ordinal(T value) {
+  const u64 middle = 1ull << 63, magnitude = to_bits<T>(ABS(value));
+  return value < 0 ? middle - magnitude : middle + magnitude;
+}
+
 template <typename To, typename From>
 FUNCTION To convert_in_range(From value, f64 low, f64 high) {
   return value > low && value < high ? static_cast<To>(value) : 0;

@@ -12,12 +12,12 @@
 #ifndef DECLARED
 #define DECLARED
 #define EACH_WIDTH(F, ...) F(f32, __VA_ARGS__) F(f64, __VA_ARGS__)
-#define UNARY(T, name, ulps) DECLARE(name, T, T) APPROXIMATE(name##_##T, ulps, T, T, T, unsigned_zero(LIBRARY(name, T, a)))
+#define UNARY(T, name, ulps) DECLARE(name, T, T) APPROXIMATE(name##_##T, ulps, T, T, T, ordinal(LIBRARY(name, T, a)))
 #define BINARY(T, name, ulps) \
   DECLARE(name, T, T, T) APPROXIMATE(name##_##T, ulps, T, T, T, LIBRARY(name, T, a, b))
 #endif
 
-// The bounds are OpenCL's, which the library is written to meet. It loses the sign of some zeros.
+// The bounds are OpenCL's, which the library is written to meet.
 EACH_WIDTH(UNARY, sin, 4)
 EACH_WIDTH(UNARY, cos, 4)
 EACH_WIDTH(UNARY, tan, 5)
