@@ -12,10 +12,9 @@ use crate::case::Feature;
 use crate::hip::{native_attribute, table};
 
 /// The features that an attribute of device 0 tells of.
-const ATTRIBUTES: [(Feature, hipDeviceAttribute_t); 6] = [
+const ATTRIBUTES: [(Feature, hipDeviceAttribute_t); 5] = [
     (Feature::Images, hipDeviceAttributeMaxTexture3DWidth),
     (Feature::ManagedMemory, hipDeviceAttributeManagedMemory),
-    (Feature::MemoryPools, hipDeviceAttributeMemoryPoolsSupported),
     (Feature::VirtualMemory, hipDeviceAttributeVirtualMemoryManagementSupported),
     (Feature::CooperativeLaunch, hipDeviceAttributeCooperativeLaunch),
     (Feature::StreamWaitValue, hipDeviceAttributeCanUseStreamWaitValue),
@@ -49,6 +48,10 @@ impl Machine {
 
         let denied = ATTRIBUTES.into_iter().filter(|&(_, attribute)| is_zero(attribute));
         let mut lacks: Vec<Feature> = denied.map(|(feature, _)| feature).collect();
+        // Up to ROCm 6.1 the attribute denies pools that work.
+        if call!(hipDeviceGetDefaultMemPool(&mut std::ptr::null_mut(), 0)) != hipSuccess {
+            lacks.push(Feature::MemoryPools);
+        }
         let mut peer = 0;
         if gpus < 2 || call!(hipDeviceCanAccessPeer(&mut peer, 0, 1)) != hipSuccess || peer == 0 {
             lacks.push(Feature::PeerAccess);

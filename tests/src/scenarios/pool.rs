@@ -22,13 +22,15 @@ fn all(area: &mut Area) {
     })
     .deviates(until(6, 4), "unlike hipFree, it refuses null");
     area.case("free_of_other_memory", free_of_other_memory);
-    area.case("sizes_at_the_limits", sizes_at_the_limits);
+    area.case("sizes_at_the_limits", sizes_at_the_limits)
+        .deviates(until(6, 1), "hipMallocFromPoolAsync reports success when it has no memory");
     area.case("has_a_maximum_size", has_a_maximum_size)
         .skip(until(6, 1), "ROCm 6.2 added the property");
     area.case("grants_access_to_a_peer", grants_access_to_a_peer)
         .gpus(2)
         .uses(Feature::PeerAccess)
-        .deviates(since(6, 3), "access cannot be taken back");
+        .deviates(since(6, 3), "access cannot be taken back")
+        .deviates(until(6, 1), "it lets the pool's own device lose access");
 }
 
 fn default_pool() -> hipMemPool_t {

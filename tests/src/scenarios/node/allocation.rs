@@ -15,9 +15,11 @@ fn all(area: &mut Area) {
     area.case("allocation_must_be_freed_before_a_relaunch", must_be_freed_before_a_relaunch)
         .deviates(only(6, 3), "it crashes");
     area.case("allocation_freed_by_the_driver", freed_by_the_driver);
-    area.case("allocation_freed_wrongly", freed_wrongly);
+    area.case("allocation_freed_wrongly", freed_wrongly)
+        .deviates(until(6, 1), "it accepts any allocation, any number of times");
     area.case("allocation_pins_its_graph", pins_its_graph)
-        .deviates(since(6, 3), "the graph may become a child");
+        .deviates(since(6, 3), "the graph may become a child")
+        .deviates(until(6, 1), "the graph may be cloned, and may lose the node");
     area.case("allocation_is_counted", is_counted);
 }
 

@@ -13,7 +13,7 @@ pub(super) fn cases(area: &mut Area) {
     area.case("kernel_of_a_bad_shape", of_a_bad_shape);
     area.case("kernel_attributes", attributes);
     area.case("kernel_calls_on_another_kind", calls_on_another_kind)
-        .deviates(until(6, 1), "it does not check the kind");
+        .undefined(until(6, 1), "it does not check the kind, and reads past the node");
 }
 
 fn kernel() {
