@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use hiptape_runtimes::CATALOGUE;
 use hiptape_trace::Tape;
 use hiptape_trace::diff::{self, Difference};
+use hiptape_trace::normal::{Members, Term};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -71,7 +72,12 @@ fn cases(folder: &Path) -> Result<BTreeMap<String, Vec<(String, PathBuf)>>> {
     for version in CATALOGUE.iter().map(|release| release.version.to_string()) {
         let Ok(areas) = fs::read_dir(folder.join(&version)) else { continue };
         for area in areas {
-            for tape in fs::read_dir(area?.path())? {
+            let area = area?;
+            // A probe's runs restart after each crash, so they do not line up from release to release.
+            if area.file_name() == "probe" {
+                continue;
+            }
+            for tape in fs::read_dir(area.path())? {
                 let tape = tape?.path();
                 let case = tape.strip_prefix(folder.join(&version))?.with_extension("");
                 cases.entry(case.display().to_string()).or_default().push((version.clone(), tape));
@@ -124,6 +130,11 @@ fn is_answer(difference: &Difference) -> bool {
         return false;
     };
     let name = field.path.split(['.', '[']).next().unwrap_or_default();
-    matches!(name, "result" | "read_back")
-        || left.outputs.iter().chain(&right.outputs).any(|(output, _)| **output == *name)
+    let is_asked_the_same = member(&left.args, name) == member(&right.args, name);
+    let is_output = member(&left.outputs, name).or(member(&right.outputs, name)).is_some();
+    matches!(name, "result" | "read_back") || (is_output && is_asked_the_same)
+}
+
+fn member<'a>(members: &'a Members, name: &str) -> Option<&'a Term> {
+    members.iter().find(|(other, _)| **other == *name).map(|(_, term)| term)
 }
