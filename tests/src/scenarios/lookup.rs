@@ -33,7 +33,8 @@ fn counts_devices(function: *mut c_void) {
     type Count = Option<unsafe extern "C" fn(*mut i32) -> hipError_t>;
     let mut count = 0;
     // SAFETY: HIP gave this address for a function of that type, or gave null.
-    let result = unsafe { std::mem::transmute::<_, Count>(function).map(|call| call(&mut count)) };
+    let result =
+        unsafe { std::mem::transmute::<*mut c_void, Count>(function).map(|call| call(&mut count)) };
     check_eq!((result, count), (Some(hipSuccess), 1), "the function found counts the devices");
 }
 

@@ -114,10 +114,8 @@ fn kernels_have_names() {
         [call!(hipKernelNameRef(function.0)), call!(hipKernelNameRefByPtr(kernel.0, NULL_STREAM))]
     {
         // SAFETY: a name is a C string that lives as long as its kernel.
-        check!(
-            !name.is_null() && unsafe { CStr::from_ptr(name) } == c"fill",
-            "the kernel has its name"
-        );
+        let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
+        check_eq!(name, Some(c"fill"), "the kernel has its name");
     }
 }
 
