@@ -37,14 +37,6 @@ pub(super) fn findings(tape: &Tape, findings: &mut [Finding]) {
     }
 }
 
-/// A call's result, in a word.
-pub(super) fn result(call: &Call) -> String {
-    match call.result() {
-        Some(Value::Enum { name: Some(name), .. }) => name.to_string(),
-        _ => "returned".to_owned(),
-    }
-}
-
 /// The first and the last lines of what a runtime printed.
 pub(super) fn excerpt(stderr: &str) -> Vec<String> {
     const LINES_AT_EACH_END: usize = 4;

@@ -53,6 +53,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
         let [first, second] = targets.map(|target| target.runtime);
         let place = args.call.map(|call| format!(" at call {call}")).unwrap_or_default();
         eprintln!("hiptape: {first} and {second} show no steady difference{place}; wrote nothing");
+        if args.json {
+            println!("null");
+        }
         return Ok(Exit::Success);
     };
     print(&reduction, args.json)?;

@@ -1,11 +1,11 @@
 //! Blames a player's crash or hang on a call.
 
-use hiptape_trace::{Call, Ending};
+use hiptape_trace::{Call, Ending, Value};
 
 use super::Comparison;
 use crate::player::Event;
 use crate::process::{is_crash, waits};
-use crate::replayer::explain;
+
 use crate::{FindingKind, Gap};
 
 /// What ROCr prints before it aborts the process for a kernel's sake.
@@ -62,10 +62,7 @@ impl Comparison<'_> {
             (Some(call), _) => {
                 let kind =
                     if death == Ending::TimedOut { FindingKind::Hang } else { FindingKind::Crash };
-                let recorded = match call.result() {
-                    Some(_) => explain::result(&call),
-                    None => on_tape.map_or_else(|| "never returned".to_owned(), self::fate),
-                };
+                let recorded = self.recorded_result(&call);
                 self.find(&call, kind, "result", recorded, fate);
             }
             (None, _) if is_like_tape && self.reached == self.report.calls => {
@@ -75,6 +72,15 @@ impl Comparison<'_> {
             }
             (None, Some(call)) => self.find_aftermath(&call, format!("the process {fate}")),
             (None, None) => {}
+        }
+    }
+
+    /// What came of a call on the tape, in a few words.
+    pub(super) fn recorded_result(&self, call: &Call) -> String {
+        match call.result() {
+            Some(Value::Enum { name: Some(name), .. }) => name.to_string(),
+            Some(_) => "returned".to_owned(),
+            None => self.replayer.tape.ending().map_or_else(|| "never returned".to_owned(), fate),
         }
     }
 

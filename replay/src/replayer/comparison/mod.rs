@@ -218,7 +218,9 @@ impl<'a> Comparison<'a> {
             _ if is_ahead || was_cut_off => self.report.compared += 1,
             Some(FieldDifference { path, left, right, detail, .. }) => {
                 self.report.compared += 1;
-                self.find(&call, FindingKind::Value, &path, left, right);
+                let recorded =
+                    if call.result.is_some() { left } else { self.recorded_result(&call) };
+                self.find(&call, FindingKind::Value, &path, recorded, right);
                 if let Some(finding) = self.report.findings.last_mut() {
                     finding.context.extend(detail);
                 }

@@ -51,6 +51,13 @@ fn waiting_after_launches_names_the_kernel_that_faults() {
 }
 
 #[test]
+fn a_fault_that_aborts_at_any_moment_is_one_behaviour() {
+    let changes = &Desk::record("fault").report("bisect app.tape", 1)["changes"];
+    assert_eq!(changes.as_array().unwrap().len(), 1, "{changes}");
+    assert_eq!(changes[0]["to"], "7.2.4");
+}
+
+#[test]
 fn an_absent_function_is_a_finding() {
     let finding = &Desk::record("newer").replay("5.7.1", "", 1)["findings"][0];
     assert_eq!(
