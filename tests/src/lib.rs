@@ -7,6 +7,7 @@ pub mod case;
 pub mod check;
 pub mod harness;
 pub mod hip;
+mod probes;
 mod scenarios;
 
 pub use scenarios::AREAS;

@@ -51,6 +51,7 @@ pub const AREAS: &[Declaration] = &[
     ("peer", peer::cases),
     ("per_thread", per_thread::cases),
     ("pool", pool::cases),
+    ("probe", crate::probes::cases),
     ("runtime", runtime::cases),
     ("stream", stream::cases),
     ("texture", texture::cases),

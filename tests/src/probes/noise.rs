@@ -1,0 +1,52 @@
+//! The probes that are not made, because their outcome varies from run to run or for another reason.
+
+use hiptape_api::model::Function;
+use hiptape_drift::Column;
+
+use super::child::SKIPPED;
+use super::recipe::matches;
+use crate::case::{CUDA, On, ROCM, only, until};
+
+/// Patterns of functions and of labels (with `_` for a space), where, and why.
+type Entry = (&'static str, &'static str, On, &'static str);
+
+const UNDEFINED: &[Entry] = &[
+    ("hipDrvMemcpy* hipMemcpyParam2D*", "*MemoryType_out_of_range", until(6, 4), NO_COMMAND),
+    ("hipMemcpyFromArray hipMemcpyToArray", "kind_out_of_range", until(6, 4), NO_COMMAND),
+];
+
+const NO_COMMAND: &str = "it enqueues a command that it never made";
+
+const SKIPS: &[Entry] = &[
+    (
+        "hipGraphExecMemcpyNodeSetParams",
+        "*height_huge",
+        only(6, 4),
+        "it does not return in ten seconds",
+    ),
+    ("hipMallocManaged", "size_huge", CUDA, "more managed memory than the GPU has can hang it"),
+    (
+        "hipMemPoolImportPointer hipIpcOpenMemHandle",
+        "valid in_* flags_*",
+        ROCM,
+        "it waits for the process that made the handle",
+    ),
+];
+
+/// The line that stands for a probe that is not made.
+pub(super) fn excuse(function: &Function, label: &str, runtime: Column) -> Option<String> {
+    let label = label.replace(' ', "_");
+    let find = |entries: &[Entry]| {
+        let applies = |(functions, labels, on, _): &&Entry| {
+            on.contains(runtime) && matches(functions, function.base) && matches(labels, &label)
+        };
+        entries.iter().find(applies).map(|&(.., why)| why)
+    };
+    let undefined = find(UNDEFINED).map(|why| format!("! undefined: {why}"));
+    undefined.or_else(|| find(SKIPS).map(|why| format!("{SKIPPED}{why}")))
+}
+
+#[cfg(test)]
+pub(super) fn functions() -> impl Iterator<Item = &'static str> {
+    UNDEFINED.iter().chain(SKIPS).map(|&(functions, ..)| functions)
+}
