@@ -167,6 +167,8 @@ impl Starter {
         Ok(Launch::new(&self.runtime, &self.device, env::current_exe()?)
             .args([child::FLAG, &order])
             .env("HIPTAPE_SIM_MODEL", &self.sim_model)
+            // Loading a kernel on first use waits for the device, which a case may be holding.
+            .env("CUDA_MODULE_LOADING", "EAGER")
             .time_limit(self.time_limit))
     }
 
