@@ -4,6 +4,7 @@ use std::ffi::CString;
 use std::ptr;
 
 use hiptape_api::model::{Direction, Field, Live, Type};
+use hiptape_api::sys::{HIP_LAUNCH_PARAM_END, hipMemoryTypeManaged, hipPointerAttribute_t};
 
 use crate::gap::Gap;
 use crate::values::{self, Api};
@@ -22,7 +23,7 @@ pub(crate) fn differs(ty: &Type) -> bool {
             layouts::differs(record) || record.fields.iter().any(|field| differs(field.ty))
         }
         Type::Pointer { to, .. } => differs(to),
-        Type::Image => true,
+        Type::Image | Type::KernelExtra { .. } => true,
         _ => false,
     }
 }
@@ -118,6 +119,7 @@ impl Converter {
                     let count = count.map_or(Some(1), |count| count.eval(&mut Live::new(record)));
                     *cuda.cast() = self.copy(to, *direction, *hip.cast(), count.unwrap_or(0))?;
                 }
+                Type::KernelExtra { .. } => *cuda.cast() = self.extra(*hip.cast()),
                 _ => {
                     let image = *hip.cast::<*const u8>();
                     let ptx = code::ptx_at(image)?;
@@ -127,6 +129,20 @@ impl Converter {
             }
         }
         Ok(())
+    }
+
+    /// A copy of a launch's `extra` list, which CUDA ends with null.
+    unsafe fn extra(&mut self, list: *const u64) -> *const u64 {
+        if list.is_null() {
+            return list;
+        }
+        // SAFETY: the list has keys and values up to its end mark.
+        let pairs = (0..).step_by(2).map(|at| unsafe { (*list.add(at), list.add(at + 1)) });
+        let pairs = pairs.take_while(|&(key, _)| key != 0 && key != HIP_LAUNCH_PARAM_END as u64);
+        // SAFETY: a key that is no end mark has a value.
+        let words = pairs.flat_map(|(key, value)| [key, unsafe { *value }]);
+        self.copies.push(words.chain([0]).collect());
+        self.copies.last().map_or(list, |copy| copy.as_ptr())
     }
 
     /// A copy, in CUDA's form, of the array at `hip`.
@@ -179,6 +195,11 @@ impl Converter {
                         layouts::fields(record).filter(|(field, _)| Live::new(hip).has(field))
                     {
                         self.write_hip(field.ty, cuda.add(offset), hip.add(field.offset));
+                    }
+                    if record.name == "hipPointerAttribute_t" {
+                        // CUDA says this by the type alone.
+                        let attributes = &mut *hip.cast::<hipPointerAttribute_t>();
+                        attributes.isManaged = (attributes.type_ == hipMemoryTypeManaged).into();
                     }
                 }
                 _ => ptr::copy(cuda, hip, ty.size()),
@@ -254,6 +275,14 @@ mod tests {
             (attributes.sharedSizeBytes, attributes.maxThreadsPerBlock, attributes.numRegs),
             (256, 128, 32)
         );
+    }
+
+    #[test]
+    fn a_list_of_packed_arguments_gets_cudas_end_mark() {
+        let list = [1, 0x10, 2, 0x20, 3];
+        let mut converter = Converter::new(Api::Driver);
+        // SAFETY: the list has its end mark.
+        assert_eq!(*words(unsafe { converter.extra(list.as_ptr()) }), [1, 0x10, 2, 0x20, 0]);
     }
 
     #[test]

@@ -27,7 +27,7 @@ const RUNTIME: &str = "
     GraphExecMemcpyNodeSetParamsFromSymbol GraphExecMemcpyNodeSetParamsToSymbol
     GraphExecMemsetNodeSetParams GraphExecNodeSetParams GraphGetNodes GraphGetRootNodes
     GraphHostNodeGetParams GraphHostNodeSetParams GraphInstantiateWithFlags
-    GraphInstantiateWithParams GraphKernelNodeCopyAttributes GraphKernelNodeGetAttribute
+    GraphInstantiateWithParams GraphKernelNodeGetAttribute
     GraphKernelNodeGetParams GraphKernelNodeSetAttribute GraphKernelNodeSetParams GraphLaunch
     GraphMemAllocNodeGetParams GraphMemFreeNodeGetParams GraphMemcpyNodeGetParams
     GraphMemcpyNodeSetParams GraphMemcpyNodeSetParams1D GraphMemcpyNodeSetParamsFromSymbol

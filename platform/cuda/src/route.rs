@@ -33,7 +33,8 @@ impl Route {
     fn of(function: &'static Function) -> Route {
         let fields = function.params.fields;
         let is_per_thread = function.name.ends_with("_spt");
-        let name = if is_per_thread { function.base } else { function.name };
+        let is_alias = is_per_thread || function.symbol != function.name;
+        let name = if is_alias { function.base } else { function.name };
         let stream =
             fields.iter().find(|field| matches!(field.ty, Type::Handle(HandleKind::Stream, _)));
         let target = match (translations::find(name), forwards::find(name)) {

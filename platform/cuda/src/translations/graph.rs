@@ -26,6 +26,8 @@ translations! {
         Ok(cuda!(cudaGraphNodeGetDependencies(node, pDependencies, NULL, pNumDependencies))),
     hipGraphNodeGetDependentNodes { node, pDependentNodes, pNumDependentNodes } =>
         Ok(cuda!(cudaGraphNodeGetDependentNodes(node, pDependentNodes, NULL, pNumDependentNodes))),
+    hipGraphKernelNodeCopyAttributes { hSrc, hDst } =>
+        Ok(cuda!(cudaGraphKernelNodeCopyAttributes(hDst, hSrc))),
     hipGraphInstantiate { pGraphExec, graph, .. } =>
         Ok(cuda!(cudaGraphInstantiate(pGraphExec, graph, 0u64))),
     hipGraphExecUpdate { hGraphExec, hGraph, hErrorNode_out, updateResult_out } => {
