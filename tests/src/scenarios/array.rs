@@ -29,7 +29,7 @@ fn all(area: &mut Area) {
     area.case("holds_slices", || holds_slices(hipArrayDefault));
     area.case("holds_layers", || holds_slices(hipArrayLayered));
     area.case("copy_out_of_bounds", copy_out_of_bounds);
-    area.case("freed_twice", freed_twice);
+    area.case("freed_twice", freed_twice).undefined(CUDA, "the handle is freed memory");
     area.case("mipmap_halves_at_each_level", mipmap_halves_at_each_level)
         .deviates(ROCM, "it has no mipmaps on Linux");
     area.case("mipmap_of_the_driver", mipmap_of_the_driver)

@@ -12,7 +12,8 @@ pub(super) fn cases(area: &mut Area) {
         .undefined(until(6, 1), UNSET_MODE)
         .deviates(since(6, 3), "it ignores the launch bound");
     area.case("leaves_shared_memory", leaves_shared_memory)
-        .needs(&["hipOccupancyAvailableDynamicSMemPerBlock"]);
+        .needs(&["hipOccupancyAvailableDynamicSMemPerBlock"])
+        .deviates(CUDA, "fewer blocks fit than were asked for");
 }
 
 #[track_caller]

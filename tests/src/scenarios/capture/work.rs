@@ -25,7 +25,9 @@ pub(super) fn cases(area: &mut Area) {
     area.case("host_function", host_function).about("hipLaunchHostFunc");
     area.case("host_function_on_another_stream", host_function_on_another_stream)
         .about("hipLaunchHostFunc");
-    area.case("launch_between_events", launch_between_events).about("hipExtLaunchKernel");
+    area.case("launch_between_events", launch_between_events)
+        .about("hipExtLaunchKernel")
+        .skip(CUDA, "the bridge records the events, so the graph is its own");
     area.case("external_wait", external_wait)
         .about("hipStreamWaitEvent")
         .skip(until(6, 3), "ROCm 6.4 added the flag");

@@ -14,8 +14,11 @@ pub(super) fn cases(area: &mut Area) {
     area.case("copy_cannot_turn_round_in_the_exec", cannot_turn_round_in_the_exec)
         .deviates(until(6, 1), "it accepts the change");
     area.case("copy_out_of_bounds", out_of_bounds).deviates(ROCM, "it does not check the depth");
-    area.case("copy_of_slices", of_slices);
-    area.case("copy_of_the_driver", of_the_driver).needs(&["hipDrvGraphMemcpyNodeSetParams"]);
+    area.case("copy_of_slices", of_slices)
+        .deviates(CUDA, "an executable can change only copies of one dimension");
+    area.case("copy_of_the_driver", of_the_driver)
+        .needs(&["hipDrvGraphMemcpyNodeSetParams"])
+        .deviates(CUDA, "an executable can change only copies of one dimension");
     area.case("copy_to_a_symbol", to_a_symbol);
     area.case("copy_from_a_symbol", from_a_symbol);
 }

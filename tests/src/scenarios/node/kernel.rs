@@ -9,7 +9,8 @@ pub(super) fn cases(area: &mut Area) {
         .about("hipGraphExecKernelNodeSetParams");
     area.case("kernel_without_arguments", without_arguments)
         .deviates(until(5, 7), "it insists on arguments");
-    area.case("kernel_of_a_module", of_a_module);
+    area.case("kernel_of_a_module", of_a_module)
+        .deviates(CUDA, "it takes no kernel of the driver API");
     area.case("kernel_of_a_bad_shape", of_a_bad_shape);
     area.case("kernel_attributes", attributes);
     area.case("kernel_calls_on_another_kind", calls_on_another_kind)

@@ -10,7 +10,8 @@ pub(super) fn cases(area: &mut Area) {
 }
 
 fn all(area: &mut Area) {
-    area.case("object_describes_itself", describes_itself);
+    area.case("object_describes_itself", describes_itself)
+        .undefined(CUDA, "the border colour reads back as stray bytes");
     area.case("object_of_the_driver_describes_itself", of_the_driver_describes_itself);
     area.case("object_on_linear_memory", on_linear_memory);
     area.case("object_of_size_zero", of_size_zero)
