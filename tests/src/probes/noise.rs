@@ -13,6 +13,7 @@ type Entry = (&'static str, &'static str, On, &'static str);
 const UNDEFINED: &[Entry] = &[
     ("hipDrvMemcpy* hipMemcpyParam2D*", "*MemoryType_out_of_range", until(6, 4), NO_COMMAND),
     ("hipMemcpyFromArray hipMemcpyToArray", "kind_out_of_range", until(6, 4), NO_COMMAND),
+    ("hipMemcpy3DBatchAsync", "*.type_out_of_range", ROCM, "it crashes in some runs"),
 ];
 
 const NO_COMMAND: &str = "it enqueues a command that it never made";

@@ -16,7 +16,7 @@ use super::{noise, variation};
 use crate::harness::{Driver, End, Run};
 
 /// What a runtime says of a GPU memory fault before it aborts, and the error that it gives if it does not.
-const FAULT_MESSAGE: &str = "Memory access fault";
+const FAULT_MESSAGES: [&str; 2] = ["Memory access fault", "HSA_STATUS_ERROR_MEMORY_"];
 const FAULT_ERROR: &str = "hipErrorIllegalAddress";
 
 pub(super) fn probe(driver: &mut Driver, function: &'static Function) -> Result<String> {
@@ -80,7 +80,7 @@ fn section(run: &Run, function: &Function, number: usize, notes: &[String], end:
     let notes: Vec<_> = notes.collect();
     // A fault arrives at any time after the work was queued, so neither the result nor the place of an
     // abort would be the same in the next run.
-    let aborted = how.is_some() && run.stderr.contains(FAULT_MESSAGE);
+    let aborted = how.is_some() && FAULT_MESSAGES.iter().any(|text| run.stderr.contains(text));
     if aborted || notes.iter().any(|note| note.ends_with(FAULT_ERROR)) {
         let call = line.split_once(") -> ").map_or(&*line, |(call, _)| call);
         return format!("{call})\n! faults the GPU");
