@@ -64,9 +64,11 @@ __device__ inline T atomicExch(T* address, U value) {
 }
 
 // Cycles of the shader clock.
-__device__ inline long long clock64() { return __builtin_readcyclecounter(); }
+__device__ inline long long clock64() { return static_cast<long long>(__builtin_readcyclecounter()); }
 
 // Ticks of a constant-rate clock, whose rate is hipDeviceAttributeWallClockRate.
-__device__ inline long long wall_clock64() { return __builtin_readsteadycounter(); }
+__device__ inline long long wall_clock64() {
+  return static_cast<long long>(__builtin_readsteadycounter());
+}
 
 #endif

@@ -17,9 +17,12 @@ pub(crate) struct Args {
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Step {
     Format,
+    FuzzFormat,
     Shell,
+    Kernels,
     Script,
     Clippy,
+    FuzzClippy,
     Check,
     Doc,
     Codegen,
@@ -39,6 +42,20 @@ impl Step {
         };
         match self {
             Self::Format => cargo("fmt --all --check"),
+            Self::FuzzFormat => cargo("fmt --check --manifest-path fuzz/Cargo.toml"),
+            Self::Kernels => {
+                let mut tidy = Command::new("clang-tidy-19");
+                tidy.current_dir(workspace::root().join("kernels/src")).arg("--quiet");
+                tidy.args(hiptape_kernels::names().map(|name| format!("{name}.hip")));
+                tidy.args(["--", "-x", "hip", "-std=c++20", "-include", "prelude.h"]);
+                tidy.args([
+                    "--cuda-device-only",
+                    "--offload-arch=gfx1030",
+                    "-nogpuinc",
+                    "-nogpulib",
+                ]);
+                tidy
+            }
             Self::Shell => {
                 let mut shellcheck = Command::new("shellcheck");
                 shellcheck.args([".ci/run", "fuzz/run"].map(|file| workspace::root().join(file)));
@@ -49,7 +66,12 @@ impl Step {
                 npm.args(["run", "check"]).current_dir(workspace::root().join("drift"));
                 npm
             }
-            Self::Clippy => cargo("clippy --workspace --all-targets --locked -- -D warnings"),
+            Self::Clippy => {
+                cargo("clippy --workspace --all-targets --test install --locked -- -D warnings")
+            }
+            Self::FuzzClippy => {
+                cargo("clippy --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings")
+            }
             Self::Check => cargo("check --workspace --locked"),
             Self::Doc => {
                 let mut doc = cargo("doc --workspace --no-deps --locked");
