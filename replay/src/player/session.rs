@@ -229,10 +229,9 @@ impl Session {
             return Err(Obstacle::Compiles);
         }
         // A variant that the runtime lacks goes to its base, unless it means another default stream.
-        let base =
-            model::function(self.abi, recorded.base).filter(|_| !recorded.name.ends_with("_spt"));
+        let base = iter::once(recorded.base).filter(|_| !recorded.name.ends_with("_spt"));
         let (function, address) = iter::once(model::functions(self.abi)[recorded.index])
-            .chain(base)
+            .chain(base.filter_map(|name| model::function(self.abi, name)))
             .find_map(|function| Some((function, self.job.hip.address(function)? as usize)))
             .ok_or(Obstacle::Absent)?;
         if let Some(reason) = recorded.refusal.filter(|_| !call.failed()) {
