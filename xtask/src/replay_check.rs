@@ -97,14 +97,14 @@ fn check(hiptape: &Path, tape: &Path, runtime: &str, rerun: &Path) -> Result<Opt
     let is_before_parting = |call: &u64| parting.is_none_or(|parting| *call < parting);
     let expected: BTreeSet<_> =
         differences.iter().filter_map(index).filter(is_before_parting).collect();
-    if parting == Some(0) {
-        return Ok(None);
-    }
+    let end = parting.unwrap_or(Tape::open(tape)?.calls().count() as u64);
+    let Some(last) = end.checked_sub(1) else { return Ok(None) };
 
     let mut replay = Command::new(hiptape);
     replay.arg("replay").arg(tape).args(["--device", "sim", "--runtime", runtime]);
     replay.args(["--keep-going", "--json", "--timeout", "10"]);
-    replay.args(parting.map(|parting| format!("--stop-at={}", parting - 1)));
+    // A replay that is stopped skips the exit handlers, as a case does.
+    replay.arg(format!("--stop-at={last}"));
     let output = replay.output()?;
     let Ok(report) = serde_json::from_slice::<Value>(&output.stdout) else {
         return Ok(Some(String::from_utf8_lossy(&output.stderr).trim().to_owned()));
