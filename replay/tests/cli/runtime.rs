@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use hiptape_runtimes::CATALOGUE;
+use hiptape_runtimes::{CATALOGUE, Runtime, RuntimeSpec};
 
 use crate::support::{Run, hiptape, release};
 
@@ -53,6 +53,15 @@ fn what_is_no_runtime_is_refused_with_the_choices() {
     hiptape(["runtime", "path"]).arg(empty.path()).ran().exits(2).says("no libamdhip64");
     hiptape(["run", "--runtime", "all", "true"]).ran().exits(2).says("one runtime");
     hiptape(["run", "--runtime", "cuda", "--device", "sim", "true"]).ran().exits(2).says("NVIDIA");
+}
+
+#[test]
+fn without_an_nvidia_gpu_cuda_is_refused_and_all_leaves_it_out() {
+    let ran = hiptape(["run", "--runtime", "cuda", "true"]).env("CUDA_VISIBLE_DEVICES", "-1").ran();
+    ran.exits(2).says("this machine shows no NVIDIA GPU");
+    let all = RuntimeSpec::resolve_all(&[RuntimeSpec::All]).unwrap();
+    assert_eq!(all.len(), CATALOGUE.len());
+    assert!(!all.iter().any(Runtime::is_cuda));
 }
 
 #[test]

@@ -26,6 +26,13 @@ fn attribute_size(frame: &frames::hipPointerGetAttribute) -> usize {
     if let Some(Type::Pointer { to, .. }) = data.map(|field| field.ty) { to.size() } else { 0 }
 }
 
+/// CUDA 13 does not say which copy of a batch failed. HIP's index for "none in particular" is the greatest.
+fn blame_no_copy(index: Option<&mut usize>) {
+    if let Some(index) = index {
+        *index = usize::MAX;
+    }
+}
+
 fn unmasked(is_unmasked: bool) -> Result<(), Gap> {
     is_unmasked.then_some(()).ok_or_else(|| Gap::new("a wait on masked bits"))
 }
@@ -35,10 +42,14 @@ translations! {
         step!(cuda!(cudaMemcpyAsync(dst, src, sizeBytes, kind, stream)));
         Ok(cuda!(cudaStreamSynchronize(stream)))
     },
-    hipMemcpyBatchAsync { dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, stream, .. } =>
-        Ok(cuda!(cudaMemcpyBatchAsync(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, stream))),
-    hipMemcpy3DBatchAsync { numOps, opList, flags, stream, .. } =>
-        Ok(cuda!(cudaMemcpy3DBatchAsync(numOps, opList, flags, stream))),
+    hipMemcpyBatchAsync { dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, failIdx, stream } => {
+        blame_no_copy(failIdx.as_mut());
+        Ok(cuda!(cudaMemcpyBatchAsync(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, stream)))
+    },
+    hipMemcpy3DBatchAsync { numOps, opList, failIdx, flags, stream } => {
+        blame_no_copy(failIdx.as_mut());
+        Ok(cuda!(cudaMemcpy3DBatchAsync(numOps, opList, flags, stream)))
+    },
     hipMemAdvise { dev_ptr, count, advice, device } =>
         Ok(cuda!(cudaMemAdvise(dev_ptr, count, advice, location(device)))),
     hipMemPrefetchAsync { dev_ptr, count, device, stream } =>
