@@ -14,6 +14,18 @@ const UNDEFINED: &[Entry] = &[
     ("hipDrvMemcpy* hipMemcpyParam2D*", "*MemoryType_out_of_range", until(6, 4), NO_COMMAND),
     ("hipMemcpyFromArray hipMemcpyToArray", "kind_out_of_range", until(6, 4), NO_COMMAND),
     ("hipMemcpy3DBatchAsync", "*.type_out_of_range", ROCM, "it crashes in some runs"),
+    (
+        "hipCtxDestroy hipDeviceReset hipDevicePrimaryCtxReset hipDevicePrimaryCtxRelease",
+        "in_*",
+        CUDA,
+        "the capturing stream goes with its context",
+    ),
+    (
+        "hipGetTextureObjectResourceViewDesc hipGetTextureObjectTextureDesc",
+        "valid in_*",
+        CUDA,
+        "what was never set reads back as stray bytes",
+    ),
 ];
 
 const NO_COMMAND: &str = "it enqueues a command that it never made";
