@@ -15,7 +15,7 @@ const UNDEFINED: &[Entry] = &[
     ("hipMemcpyFromArray hipMemcpyToArray", "kind_out_of_range", until(6, 4), NO_COMMAND),
     ("hipMemcpy3DBatchAsync", "*.type_out_of_range", ROCM, "it crashes in some runs"),
     (
-        "hipCtxDestroy hipDeviceReset hipDevicePrimaryCtxReset hipDevicePrimaryCtxRelease",
+        "hipCtxDestroy hipDevicePrimaryCtxReset",
         "in_*",
         CUDA,
         "the capturing stream goes with its context",
