@@ -11,8 +11,12 @@ use crate::support::*;
 
 /// A plugin that finds its runtime by its own RPATH, as those in PyTorch's wheels do.
 fn plugin(runtime: &Runtime) -> PathBuf {
+    plugin_from("plugin.hip", runtime)
+}
+
+fn plugin_from(source: &str, runtime: &Runtime) -> PathBuf {
     let rpath = format!("-Wl,--disable-new-dtags,-rpath,{}", runtime.library_dir().display());
-    build("plugin.hip", runtime, &["-shared", "-fPIC", "--offload-host-only", &rpath])
+    build(source, runtime, &["-shared", "-fPIC", "--offload-host-only", &rpath])
 }
 
 /// Python that has opened no runtime itself, and may load any.
@@ -73,6 +77,19 @@ plugin.version_by_look_up(byref(number))";
         ["hipGetDeviceCount", "hipRuntimeGetVersion", "hipDriverGetVersion"]
     );
     assert!(run.tape().header().library.version.starts_with("6.3."));
+}
+
+#[test]
+fn a_plugin_can_use_the_gpu_while_it_loads() {
+    let code = "
+import ctypes, sys
+print(hex(ctypes.c_int.in_dll(ctypes.CDLL(sys.argv[1]), 'word_read').value))";
+    for runtime in Runtime::catalogue().unwrap() {
+        let host = launch(&runtime, "python3").args(["-c", code]);
+        let run = record(host.arg(plugin_from("busy_plugin.hip", &runtime)));
+        assert_eq!(stdout(&run.outcome), "0x1010101\n", "{runtime}");
+        assert_eq!(functions(run.tape()), ["hipMalloc", "hipMemset", "hipMemcpy"]);
+    }
 }
 
 #[test]

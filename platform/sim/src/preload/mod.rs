@@ -7,11 +7,15 @@ mod devices;
 mod files;
 mod folders;
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use crate::os::Result;
 
 /// The function that a hook hides: `next!(name: fn(Arguments) -> Result)`.
+///
+/// It is looked up when this library loads. A first look-up on one of the GPU's threads would wait
+/// for the loader's lock, which a plugin holds while its constructors wait for the GPU.
 ///
 /// It expands to unsafe code, which is sound if the signature is the function's own.
 macro_rules! next {
@@ -21,15 +25,31 @@ macro_rules! next {
 
         type Function = unsafe extern "C" fn($($arguments)*) $(-> $result)?;
         static NEXT: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
-        let mut next = NEXT.load(Ordering::Relaxed);
-        if next.is_null() {
-            next = libc::dlsym(libc::RTLD_NEXT, concat!(stringify!($name), "\0").as_ptr().cast());
-            NEXT.store(next, Ordering::Relaxed);
+        #[used]
+        #[unsafe(link_section = ".init_array")]
+        static AT_LOAD: extern "C" fn() = look_up;
+        extern "C" fn look_up() {
+            $crate::preload::find_next(concat!(stringify!($name), "\0"), &NEXT);
         }
-        std::mem::transmute::<*mut c_void, Option<Function>>(next)
+        if NEXT.load(Ordering::Relaxed).is_null() {
+            look_up();
+        }
+        std::mem::transmute::<*mut c_void, Option<Function>>(NEXT.load(Ordering::Relaxed))
     }};
 }
 use next;
+
+/// Stores the next library's definition of `name`, which ends in a null, or else a null pointer.
+fn find_next(name: &str, slot: &AtomicPtr<c_void>) {
+    // SAFETY: `name` is a C string, and `dlerror` has no preconditions.
+    unsafe {
+        let next = libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast());
+        slot.store(next, Ordering::Relaxed);
+        if next.is_null() {
+            libc::dlerror();
+        }
+    }
+}
 
 /// Calls the libc function that a hook hides: `forward!(name(argument: Type) -> Result)`.
 macro_rules! forward {
