@@ -32,7 +32,15 @@ pub fn program(
     let bitcode = fetch_debian_packages("trixie", &[DEVICE_LIBRARIES])?.join(BITCODE);
 
     let mut build = Build::new(&name, fs::read(&source).map_err(at(&source))?)
-        .args(["--driver-mode=g++", "-std=c++17", "-O2", CODE_OBJECT_VERSION])
+        .args([
+            "--driver-mode=g++",
+            "-std=c++17",
+            "-O2",
+            "-Wall",
+            "-Wextra",
+            "-Werror",
+            CODE_OBJECT_VERSION,
+        ])
         .args([format!("--offload-arch={architecture}")])
         .args([option("--rocm-path=", headers.parent().unwrap_or(&headers))])
         .args([option("--rocm-device-lib-path=", &bitcode), option("-idirafter", &headers)])

@@ -131,7 +131,9 @@ int main() {
     const hipResourceDesc image = resource(shape, texels);
     for (auto mode : {hipAddressModeWrap, hipAddressModeClamp, hipAddressModeMirror, hipAddressModeBorder}) {
       for (auto filter : {hipFilterModePoint, hipFilterModeLinear}) {
-        hipTextureDesc sampler{{mode, mode, mode}, filter};
+        hipTextureDesc sampler{};
+        for (auto& axis : sampler.addressMode) axis = mode;
+        sampler.filterMode = filter;
         sampler.normalizedCoords = mode == hipAddressModeWrap || mode == hipAddressModeMirror;
         wrong += wrong_samples(shape, image, sampler);
       }

@@ -21,8 +21,7 @@ pub(crate) fn checks(runtime: &Runtime, prefix: &str) -> Launch {
     // One build serves all releases of a major version.
     let linked = RUNTIMES.iter().rfind(|other| major(other) == major(runtime)).unwrap();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sim/client/main.hip");
-    let flags = ["-Wall", "-Wextra", "-Werror"];
-    let program = hiptape_kernels::program(source, linked, "gfx1030", &flags).unwrap();
+    let program = hiptape_kernels::program(source, linked, "gfx1030", &[]).unwrap();
     Launch::new(runtime, &Device::SIM, program).arg(prefix).time_limit(Duration::from_secs(120))
 }
 

@@ -107,7 +107,8 @@ CASE(kills) {
   for (int round = 0; round < 100; ++round) {
     returned = 0;
     pid_t child = fork();
-    for (int call = 0; child == 0; returned = ++call) (void)hipGetErrorName(hipError_t(call));
+    if (child == 0)
+      for (int call = 0;; returned = ++call) (void)hipGetErrorName(hipError_t(call));
     for (int wanted = 1 + random() % 10000; returned < wanted;) sched_yield();
     REQUIRE(kill(child, SIGKILL) == 0 && waitpid(child, nullptr, 0) == child);
     std::printf("%d %d\n", child, returned.load());
