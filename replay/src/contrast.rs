@@ -17,7 +17,7 @@ pub struct Contrast {
     pub call: u64,
     /// Its function.
     pub function: String,
-    /// What differs: `result`, an output, or a read-back.
+    /// What differs: `result`, an output, a read-back, or `outputs` for all of them.
     pub field: String,
     /// Its value on the first runtime.
     pub before: String,
@@ -31,7 +31,7 @@ pub struct Contrast {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Outcome<'a> {
     AsRecorded,
-    Differs { kind: FindingKind, field: &'a str, value: &'a str },
+    Differs { kind: FindingKind, field: &'a str, value: &'a str, outputs: &'a str },
 }
 
 impl Report {
@@ -48,9 +48,14 @@ impl Report {
             None => Outcome::AsRecorded,
             // Which signal a corrupted process dies of is chance.
             Some(Finding { kind: kind @ FindingKind::Crash, .. }) => {
-                Outcome::Differs { kind: *kind, field: "", value: "" }
+                Outcome::Differs { kind: *kind, field: "", value: "", outputs: "" }
             }
-            Some(it) => Outcome::Differs { kind: it.kind, field: &it.field, value: &it.replayed },
+            Some(it) => Outcome::Differs {
+                kind: it.kind,
+                field: &it.field,
+                value: &it.replayed,
+                outputs: &it.outputs,
+            },
         })
     }
 
@@ -112,12 +117,21 @@ impl Behaviour {
                 Some(side) if side.field == lead.field => side.replayed.clone(),
                 Some(side) => format!("{}: {}", side.field, side.replayed),
             };
+            let (field, values) = match before.zip(after) {
+                // Both leave the tape in the same way, and each other in a later output.
+                Some((a, b))
+                    if (a.kind, &a.field, &a.replayed) == (b.kind, &b.field, &b.replayed) =>
+                {
+                    ("outputs", (a.outputs.clone(), b.outputs.clone()))
+                }
+                _ => (&*lead.field, (value(before), value(after))),
+            };
             Some(Contrast {
                 call,
                 function: lead.function.clone(),
-                field: lead.field.clone(),
-                before: value(before),
-                after: value(after),
+                field: field.to_owned(),
+                before: values.0,
+                after: values.1,
                 line: after.iter().chain(&before).find_map(|it| it.context.first().cloned()),
             })
         })

@@ -7,7 +7,7 @@ use hiptape_api::model::{self, Abi, Function};
 
 /// Whether a function's calls are left out of a replay with no harm: they drive the run-time compiler,
 /// and the code that it made is on the tape.
-pub fn is_passed_over(function: &Function) -> bool {
+pub(crate) fn is_passed_over(function: &Function) -> bool {
     function.area == "rtc"
 }
 

@@ -66,6 +66,21 @@ impl Call {
         matches!(self.result(), Some(Value::Enum { value, .. }) if *value != 0)
     }
 
+    /// Whether it returned the error with this name.
+    pub fn gave(&self, error: &str) -> bool {
+        matches!(self.result(), Some(Value::Enum { name: Some(name), .. }) if **name == *error)
+    }
+
+    /// Whether it found that work was still running.
+    pub fn was_not_ready(&self) -> bool {
+        self.gave("hipErrorNotReady")
+    }
+
+    /// Whether it reads the error that an earlier call left.
+    pub fn reads_last_error(&self) -> bool {
+        matches!(&*self.function, "hipGetLastError" | "hipExtGetLastError" | "hipPeekAtLastError")
+    }
+
     /// The value at the end of a path of the model, as it was after the call. `index` is the
     /// element that [`Step::Index`] selects.
     pub fn at(&self, path: &Path, index: usize) -> Option<&Value> {

@@ -17,10 +17,6 @@ pub struct Kernel {
     pub name: String,
     /// The arguments that the caller passes, in order. Those that the runtime adds are left out.
     pub arguments: Vec<Argument>,
-    /// The bytes of statically sized shared memory.
-    pub shared_bytes: usize,
-    /// The most threads that a block may have.
-    pub max_threads: usize,
 }
 
 /// One argument of a kernel.
@@ -76,12 +72,7 @@ fn kernel(map: &ValueRef<'_>) -> Result<Kernel, Error> {
     {
         return Err(Error::Unsupported("a kernel with more than 1 MiB of arguments".into()));
     }
-    Ok(Kernel {
-        name: name.to_owned(),
-        arguments,
-        shared_bytes: number(map, ".group_segment_fixed_size")?,
-        max_threads: number(map, ".max_flat_workgroup_size")?,
-    })
+    Ok(Kernel { name: name.to_owned(), arguments })
 }
 
 fn argument(map: &ValueRef<'_>) -> Result<Argument, Error> {

@@ -14,7 +14,7 @@ use std::path::{self, Path, PathBuf};
 use std::{env, fs, io, process};
 
 use hiptape_preloads::Preload;
-use hiptape_runtimes::{Error, Launch, Outcome, Result, Status};
+use hiptape_runtimes::{DeferredStop, Error, Launch, Outcome, Result, Status};
 pub use hiptape_trace::DataMode;
 use hiptape_trace::{Ending, Note, Tape};
 
@@ -71,6 +71,7 @@ impl Recording {
     }
 
     fn record(&self, run: fn(&Launch) -> Result<Outcome>) -> Result<Recorded> {
+        let _tidy = DeferredStop::start();
         let temporary = env::temp_dir();
         let claims = path::absolute(&temporary)
             .and_then(|folder| tempfile::TempDir::with_prefix_in("hiptape-", folder))
@@ -109,13 +110,17 @@ impl Recording {
         let fact = |name: &str, value: String| Note::Fact { name: name.to_owned(), value };
         let mut notes = vec![
             Note::Architecture(device.architecture().to_owned()),
-            fact("runtime", self.launch.runtime().to_string()),
             fact("device", device.to_string()),
         ];
+        // Where none was named, the program may have loaded a runtime of its own.
+        let (header, runtime) = (Tape::open(tape)?.header().clone(), self.launch.runtime());
+        if fs::canonicalize(&header.library.path).ok() == runtime.library().canonicalize().ok() {
+            notes.insert(1, fact("runtime", runtime.to_string()));
+        }
         notes.extend(device.gpus().map(|count| fact("gpus", count.to_string())));
         notes.extend(outcome.gaps.iter().cloned().map(Note::Gap));
         // The status is that of the process that was started, and says nothing of its children.
-        if Tape::open(tape)?.header().parent_pid == process::id() {
+        if header.parent_pid == process::id() {
             notes.push(Note::Ended(match outcome.status {
                 Status::Exited(code) => Ending::Exited(code),
                 Status::Signalled(signal) => Ending::Signalled(signal),

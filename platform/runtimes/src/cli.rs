@@ -1,6 +1,6 @@
 //! The options and start-up that the `hiptape` binary, xtask and the test harness share.
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::path::Path;
 use std::{env, ffi::OsStr};
 
@@ -96,9 +96,4 @@ pub fn init() {
         }
         Err(error) => eprintln!("hiptape: ignoring HIPTAPE_LOG: {error}"),
     }
-}
-
-/// Whether to colour what goes to `stream`: only at a terminal, and not under `NO_COLOR`.
-pub fn wants_colour(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal() && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }

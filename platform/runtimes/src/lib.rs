@@ -28,7 +28,7 @@ pub use error::{Error, Result};
 pub use fetch::fetch_debian_packages;
 pub use hiptape_preloads::cache_dir;
 pub use launch::{Launch, Outcome};
-pub use process::Status;
+pub use process::{DeferredStop, Status};
 pub use runtime::Runtime;
 pub use spec::RuntimeSpec;
 pub use version::Version;

@@ -8,7 +8,6 @@ use hiptape_runtimes::{Device, Runtime, Version};
 use hiptape_trace::{AttachmentKind, Call, DataMode, Payload, Tape};
 
 use crate::Kernels;
-use crate::process::gave;
 
 /// The first ROCm that loads code object version 6.
 const FIRST_WITH_VERSION_6: Version = Version::new(6, 2, 0);
@@ -88,7 +87,7 @@ impl Loader<'_> {
         match (is_read, call.succeeded()) {
             (true, true) => Err("its file is not on the tape".to_owned()),
             // The recorder keeps only files that hold code.
-            (true, false) if !gave(call, "hipErrorFileNotFound") => {
+            (true, false) if !call.gave("hipErrorFileNotFound") => {
                 Ok(File::Holding(NOT_CODE.into()))
             }
             (_, false) => Ok(File::Missing),

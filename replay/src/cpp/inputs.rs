@@ -5,7 +5,7 @@ use hiptape_api::model::{Callback, Field, HandleKind, Nature, Type};
 use hiptape_trace::{AttachmentKind, KernelArgument, Payload, Region, Value};
 
 use super::globals::literal;
-use super::{Statement, syntax};
+use super::{ADVICE, MAX_BYTES, Statement, syntax};
 use crate::code::{self, File};
 use crate::process::{Handle, MIN_OUTPUT_BYTES, Place, is_literal, packed_size, pointer_argument};
 
@@ -21,22 +21,24 @@ impl Statement<'_> {
     pub(super) fn restore_host_memory(&mut self) -> Result<()> {
         for attachment in &self.call.attachments {
             if matches!(attachment.kind, AttachmentKind::Upload | AttachmentKind::HostWrite) {
-                self.restore(&attachment.region, self.bytes(&attachment.payload)?);
+                self.restore(&attachment.region, self.bytes(&attachment.payload)?)?;
             }
         }
         Ok(())
     }
 
-    fn restore(&mut self, region: &Region, mut bytes: Vec<u8>) {
+    fn restore(&mut self, region: &Region, mut bytes: Vec<u8>) -> Result<()> {
         let pointers = self.take_pointers(&mut bytes, size_of::<u64>());
         let (start, shape) = (self.globals.address(region.address), syntax::shape(region));
+        let is_linear = region.width == bytes.len() as u64;
         let line = match bytes.first() {
-            None => return,
-            Some(_) if region.width != bytes.len() as u64 => {
-                format!("copy_rows({}, {start}, {shape});", self.globals.constant("data", &bytes))
-            }
-            Some(first) if bytes.iter().all(|byte| byte == first) => {
+            None => return Ok(()),
+            Some(first) if is_linear && bytes.iter().all(|byte| byte == first) => {
                 format!("memset({start}, {first}, {shape});")
+            }
+            Some(_) if bytes.len() > MAX_BYTES => bail!("the source would pass 1 GiB; {ADVICE}"),
+            Some(_) if !is_linear => {
+                format!("copy_rows({}, {start}, {shape});", self.globals.constant("data", &bytes))
             }
             Some(_) => {
                 format!("memcpy({start}, {}, {shape});", self.globals.constant("data", &bytes))
@@ -47,6 +49,7 @@ impl Statement<'_> {
             let place = self.globals.address(region.address_at(at as u64).unwrap_or_default());
             self.lines.push(format!("store_pointer({place}, {pointer});"));
         }
+        Ok(())
     }
 
     /// Zeroes what looks like addresses in `bytes`, and returns their positions and expressions.

@@ -16,13 +16,14 @@ use hiptape_trace::{Call, Tape, Value, printable};
 use self::globals::{Globals, Variable};
 use self::outputs::Returned;
 use crate::code::Loader;
-use crate::process::{Handle, Survey, has_effect, may_keep_pointers, parameter, was_not_ready};
+use crate::process::{Handle, Survey, has_effect, may_keep_pointers, parameter};
 use crate::{Kernels, support};
 
 /// The most calls that are exported. Compilers take minutes over more.
 const MAX_CALLS: u64 = 100_000;
 /// The most bytes of source.
 const MAX_BYTES: usize = 1 << 30;
+const ADVICE: &str = "`hiptape reduce` makes a smaller tape";
 /// A program of up to this many calls prints every result. A longer one prints its last.
 const FEW_CALLS: u64 = 20;
 
@@ -44,7 +45,6 @@ const HEAD: &str = "\
 /// The source of a program that makes a tape's calls, one at a time, and prints the last call's result
 /// and any other that differs from the tape. With [`Kernels::Stub`], the stubs are for `architecture`.
 pub fn export_cpp(tape: &Tape, kernels: Kernels, architecture: &str) -> Result<String> {
-    const ADVICE: &str = "`hiptape reduce` makes a smaller tape";
     let survey = Survey::of(tape);
     ensure!(survey.calls > 0, "the tape holds no calls");
     ensure!(survey.calls <= MAX_CALLS, "the tape has more than {MAX_CALLS} calls; {ADVICE}");
@@ -74,7 +74,7 @@ pub fn export_cpp(tape: &Tape, kernels: Kernels, architecture: &str) -> Result<S
         };
         // A polling loop's first "not ready" is enough to leave its mark on the last error.
         let is_last = call.index + 1 == survey.calls;
-        let was_waiting = mem::replace(&mut is_waiting, was_not_ready(&call));
+        let was_waiting = mem::replace(&mut is_waiting, call.was_not_ready());
         if was_waiting && is_waiting && !is_last && has_effect!(function, Effect::Polls(_)) {
             continue;
         }
@@ -151,7 +151,7 @@ impl Statement<'_> {
         if is_poll && call.succeeded() {
             made = format!("UNTIL_READY({made})");
         }
-        let is_timing = is_poll && was_not_ready(call) && !is_last;
+        let is_timing = is_poll && call.was_not_ready() && !is_last;
         let line = if is_timing { format!("(void){made}") } else { self.take_result(made) } + ";";
         self.lines.push(line);
         for (field, argument, output) in outputs {

@@ -1,13 +1,13 @@
 //! Device memory at its recorded addresses, by the virtual memory API.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::{io, mem, ptr};
 
 use hiptape_api::Hip;
 use hiptape_api::model::{Effect, Function, MemoryKind};
 use hiptape_api::sys::*;
-use hiptape_trace::Call;
+use hiptape_trace::{Call, Value};
 
 use super::helper::{Helper, checked, synchronize};
 use super::storage::Pages;
@@ -16,7 +16,7 @@ use crate::process::{PAGE, Ranges};
 
 /// Keeps the tape's device addresses free of anything else, and maps device memory there.
 pub(super) struct Placement {
-    placed: HashMap<u64, Placed>,
+    placed: BTreeMap<u64, Placed>,
 }
 
 #[derive(Clone, Copy)]
@@ -31,11 +31,22 @@ impl Placement {
     /// Fails if this process already has something at one of the addresses.
     pub(super) fn reserve(addresses: &Ranges) -> io::Result<Placement> {
         addresses.iter().try_for_each(|run| hold(run.start, run.end - run.start))?;
-        Ok(Placement { placed: HashMap::new() })
+        Ok(Placement { placed: BTreeMap::new() })
     }
 
-    /// Does the work of a successful call that allocates or frees device memory, and returns the
-    /// addresses that it made. `None` for any other call. A graph's allocations are the graph's to place.
+    /// Whether a call asks about placed memory, and so would be told of the virtual memory API.
+    fn is_described_by(&self, call: &Call, function: &Function) -> bool {
+        let is_placed = |address: u64| {
+            let before = self.placed.range(..=address).next_back();
+            before.is_some_and(|(start, placed)| address - start < placed.size)
+        };
+        matches!(function.area, "memory" | "ipc")
+            && function.effects.is_empty()
+            && call.args.iter().any(|it| matches!(it.value, Value::Address(at) if is_placed(at)))
+    }
+
+    /// Does the work of a successful call that allocates, describes or frees device memory, and returns
+    /// the addresses that it made. `None` for any other call. A graph's allocations are the graph's to place.
     pub(super) fn substitute(
         &mut self,
         helper: &Helper,
@@ -43,6 +54,9 @@ impl Placement {
         function: &Function,
         device: i32,
     ) -> Option<Result<Counterparts, String>> {
+        if self.is_described_by(call, function) {
+            return Some(Ok(Counterparts::default()));
+        }
         let done = function.effects.iter().find_map(|effect| match effect {
             Effect::Allocates { kind: MemoryKind::Device, address, size: Some(size) }
                 if !function.base.contains("Graph") =>

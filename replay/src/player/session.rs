@@ -19,10 +19,7 @@ use super::storage::Storage;
 use super::watchdog::Watchdog;
 use super::world::World;
 use super::{Event, Job, Obstacle};
-use crate::process::{
-    LaneId, has_effect, is_crash, may_keep_pointers, reads_last_error, starts_kernels, waits,
-    was_not_ready,
-};
+use crate::process::{LaneId, has_effect, is_crash, may_keep_pointers, starts_kernels, waits};
 use crate::{code, support};
 
 /// How long a call may hold up others that ran beside it on the tape. It may be waiting for them.
@@ -184,9 +181,9 @@ impl Session {
         };
 
         // What had finished on the tape is waited for.
-        let had_finished = call.result.is_some() && !was_not_ready(&call);
-        let patience = (had_finished && !reads_last_error(recorded.base))
-            .then_some(self.job.order.options.timeout);
+        let had_finished = call.result.is_some() && !call.was_not_ready();
+        let patience =
+            (had_finished && !call.reads_last_error()).then_some(self.job.order.options.timeout);
         let lane = LaneId::of(&call);
         let has_moved = self.last_lanes.insert(call.id.thread, lane) != Some(lane);
         let (journal, index) = (self.job.journal, call.index);
@@ -287,7 +284,7 @@ impl Session {
     fn finish(&mut self, call: &Call, recorded: &Function, invocation: Invocation) {
         let status = invocation.status();
         if let Some(Value::Enum { value, .. }) = call.result() {
-            self.is_spoiled |= status != Some(*value) && !was_not_ready(call);
+            self.is_spoiled |= status != Some(*value) && !call.was_not_ready();
         }
         let has_succeeded = status.is_none_or(|status| status == 0);
         let made =

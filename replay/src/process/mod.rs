@@ -51,21 +51,6 @@ pub(crate) fn is_crash(ending: Ending) -> bool {
     matches!(ending, Ending::Signalled(SIGABRT | SIGBUS | SIGFPE | SIGILL | SIGSEGV | SIGTRAP))
 }
 
-/// Whether a function reads the error that an earlier call left.
-pub(crate) fn reads_last_error(function: &str) -> bool {
-    matches!(function, "hipGetLastError" | "hipExtGetLastError" | "hipPeekAtLastError")
-}
-
-/// Whether a call returned the error with this name.
-pub(crate) fn gave(call: &Call, error: &str) -> bool {
-    matches!(call.result(), Some(Value::Enum { name: Some(name), .. }) if **name == *error)
-}
-
-/// Whether a call found that work was still running.
-pub(crate) fn was_not_ready(call: &Call) -> bool {
-    gave(call, "hipErrorNotReady")
-}
-
 /// The parameter `name` of `frame`, which is a frame of `recorded` in any ABI. A `void*` that has
 /// several readings gives the one that the call's other arguments select.
 pub(crate) fn parameter(

@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use hiptape_runtimes::DeferredStop;
+use hiptape_trace::Tape;
 
 use self::dependencies::{Calls, Dependencies};
 use self::search::Search;
@@ -51,6 +53,9 @@ impl Replayer {
         output: &Path,
         progress: &dyn Fn(Progress<'_>),
     ) -> Result<Option<Reduction>> {
+        let calls = self.survey.calls;
+        ensure!(call.is_none_or(|call| call < calls), "the tape has only {}", count(calls, "call"));
+        let _tidy = DeferredStop::start();
         let start = Instant::now();
         let first = Behaviour::of(self, &targets[0], progress)?;
         let second = Behaviour::of(self, &targets[1], progress)?;
@@ -62,6 +67,14 @@ impl Replayer {
                 reports.iter().find_map(|it| Some((it, it.unsupported.first()?)))
             {
                 bail!("found no difference in what could be replayed; on {}, {gap}", report.title);
+            }
+            let unknown = |report: &&Report| match call {
+                Some(call) => report.outcome(call).is_none(),
+                None => report.was_cut_short,
+            };
+            if let Some(report) = reports.into_iter().find(unknown) {
+                let what = call.map_or("every call".to_owned(), |call| format!("call {call}"));
+                bail!("the replay on {} did not compare {what}", report.title);
             }
             return Ok(None);
         };
@@ -100,7 +113,7 @@ impl Replayer {
             runtimes: reports.map(|report| report.runtime.clone()),
             recorded_on: trial.record(&kept, output)?.runtime,
             difference,
-            calls: self.survey.calls,
+            calls,
             kept: kept.into_iter().collect(),
             minimal,
             trials: answers.len() as u64,
@@ -138,8 +151,12 @@ impl Trial<'_> {
             _ => 1,
         };
         let side = usize::from(rank(&self.expected[1]) < rank(&self.expected[0]));
-        let report = self.replay(&self.cut(calls)?, side, Some(output))?;
-        report.context("the difference did not show again; it may vary from run to run")
+        let replayed = self.part.with_file_name("replayed.tape");
+        let report = self.replay(&self.cut(calls)?, side, Some(&replayed))?;
+        let report =
+            report.context("the difference did not show again; it may vary from run to run")?;
+        Tape::open(&replayed)?.write_subset(output, |_| true)?;
+        Ok(report)
     }
 
     fn cut(&self, calls: &Calls) -> Result<Replayer> {

@@ -80,6 +80,9 @@ impl<'a> Search<'a> {
         loop {
             let before = self.best.clone();
             for &call in before.iter().rev() {
+                if self.is_out_of_time {
+                    return Ok(());
+                }
                 let fewer = self.dependencies.without(&self.best, call);
                 if fewer.contains(&last) {
                     self.passes(fewer)?;

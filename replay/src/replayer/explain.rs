@@ -12,6 +12,7 @@ use crate::process::{Handle, has_effect, walk};
 /// Gives the first findings their call's line and kernel, and the very first the calls behind its handles.
 pub(super) fn findings(tape: &Tape, findings: &mut [Finding]) {
     let shown = findings.len().min(MAX_SHOWN);
+    findings[shown..].iter_mut().for_each(|finding| finding.context.clear());
     let mut by_call: HashMap<_, _> = findings[..shown].iter_mut().map(|it| (it.call, it)).collect();
     let (Some(&first), Some(&last)) = (by_call.keys().min(), by_call.keys().max()) else { return };
 

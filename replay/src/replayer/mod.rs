@@ -13,7 +13,7 @@ use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use hiptape_record::{Recorded, Recording};
-use hiptape_runtimes::{Device, Launch, Runtime, Version};
+use hiptape_runtimes::{DeferredStop, Device, Launch, Runtime, Version};
 use hiptape_trace::diff::Tolerance;
 use hiptape_trace::{Note, Tape};
 
@@ -94,6 +94,7 @@ impl Replayer {
         if let Some(gap) = self.unfit_code(target).or_else(|| self.unfit_runtime(target)) {
             return Ok(report.refused(gap));
         }
+        let stop = DeferredStop::start();
         for _ in 0..ATTEMPTS {
             let folder = tempfile::TempDir::with_prefix("hiptape-")
                 .context("cannot make a temporary folder")?;
@@ -106,10 +107,11 @@ impl Replayer {
             }
             let run = Run::new(recorded, events, journal.position())
                 .with_context(|| format!("cannot replay on {}", target.runtime))?;
-            run.compare(self, &mut report, progress);
+            run.compare(self, &mut report, &stop, progress)?;
             if let Some((output, tape)) = output.zip(run.tape()) {
                 tape.write_subset(output, |_| true)?;
             }
+            stop.check()?;
             return Ok(report);
         }
         bail!("the recorded addresses were in use in {ATTEMPTS} new processes")

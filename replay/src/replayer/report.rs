@@ -43,6 +43,9 @@ pub struct Report {
     /// The report says nothing for certain of this call or any later one.
     #[serde(skip)]
     pub(crate) horizon: u64,
+    /// Whether the comparison stopped because it had found as much as it may report.
+    #[serde(skip)]
+    pub(crate) was_cut_short: bool,
     /// A hang in the call in which the program was ended from outside. The tape does not say whether
     /// that call would have returned, but another replay may.
     #[serde(skip)]
@@ -76,6 +79,9 @@ pub struct Finding {
     pub certain: bool,
     /// The call as `hiptape show` prints it, and then what explains it. Only the first findings have it.
     pub context: Vec<String>,
+    /// All the replay's outputs, if `field` is among them.
+    #[serde(skip)]
+    pub(crate) outputs: String,
 }
 
 /// The ways in which a call can differ.
@@ -135,6 +141,7 @@ impl Report {
             functions_replayed: BTreeSet::new(),
             title: target.runtime.to_string(),
             horizon: 0,
+            was_cut_short: false,
             undecided: None,
             passed_over: HashSet::new(),
         }

@@ -22,6 +22,7 @@ fn impact_lists_the_changes_in_the_functions_that_a_program_calls() {
         (&"hipFuncGetAttributes".into(), &"likely".into())
     );
 
+    impact(&["--from", "6.4.1", "--to", "6.4.3"]).exits(2).says("cannot tell them apart");
     let text = impact(&["--from", "6.4.3", "--to", "7.2.4"]).exits(1).stdout;
     assert!(text.starts_with("Likely\n") && text.contains("constSizeBytes"), "{text}");
     assert!(!text.contains("hipGraphExecBatchMemOpNodeSetParams"), "{text}");

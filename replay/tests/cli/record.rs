@@ -27,3 +27,11 @@ fn a_program_without_hip_keeps_its_output_and_status_and_gets_no_tape() {
     assert_eq!(ran.exits(7).says("no HIP call was seen").stdout, "hello\n");
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn the_tape_replaces_no_file_that_the_command_names() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("job.sh"), "echo ran").unwrap();
+    let ran = hiptape(RECORD).args(["-o", "./job.sh", "sh", "job.sh"]).current_dir(&folder).ran();
+    assert_eq!(ran.exits(2).says("which the command names").stdout, "");
+}

@@ -8,7 +8,8 @@ use crate::{Payload, Tape};
 /// How far floating-point data may differ and still count as the same.
 ///
 /// A tape does not know what its bytes mean, so all uploads and read-backs are read as `float`.
-/// Subnormal numbers, which is how small integers read, must still be equal, as must infinities.
+/// Infinities must still be equal. So must subnormal numbers, which is how small integers read, in
+/// every type but `F16`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tolerance {
     /// The type of the elements.

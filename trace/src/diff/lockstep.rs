@@ -17,7 +17,7 @@ pub struct Lockstep {
 }
 
 impl Lockstep {
-    /// Starts on two tapes. Of the options, `tolerance` and `skip_data` apply.
+    /// Starts on two tapes. All the options but `keep` apply.
     pub fn new(left: &Tape, right: &Tape, options: &Options) -> Lockstep {
         let matcher = Matcher::new(left, right, options);
         Lockstep { normalisers: [left, right].map(Normaliser::new), matcher }

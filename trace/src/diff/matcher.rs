@@ -2,7 +2,9 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::bytes::{self, Outcome, Tolerance};
+use hiptape_api::model::MemoryKind;
+
+use super::bytes::{self, Outcome};
 use super::pairing::Pairing;
 use super::{FieldDifference, Options};
 use crate::normal::term::{Data, Form, Measure, Object, State};
@@ -12,8 +14,7 @@ use crate::{Name, Tape};
 pub(super) struct Matcher {
     tapes: [Tape; 2],
     pairing: Pairing,
-    tolerance: Option<Tolerance>,
-    skip_data: bool,
+    options: Options,
     /// Whether objects that are compared become partners.
     is_pairing: bool,
 }
@@ -48,8 +49,7 @@ impl Matcher {
         Matcher {
             tapes: [left.clone(), right.clone()],
             pairing: Pairing::default(),
-            tolerance: options.tolerance,
-            skip_data: options.skip_data,
+            options: *options,
             is_pairing: true,
         }
     }
@@ -76,7 +76,11 @@ impl Matcher {
         let result = result.map(|found| found.within(Step::Member("result")));
         let outputs = self.members(&left.outputs, &right.outputs, false);
         let found = result.or(outputs);
-        if found.is_some() || self.skip_data { found } else { self.data(&left.data, &right.data) }
+        if found.is_some() || self.options.skip_data {
+            found
+        } else {
+            self.data(&left.data, &right.data)
+        }
     }
 
     /// Notes the objects that a call made, once it has been compared or found to have no partner.
@@ -133,12 +137,26 @@ impl Matcher {
         }
     }
 
+    /// Whether a mismatch is of hashes alone, and the bytes behind them might agree after all.
+    pub(super) fn needs_bytes(&self, mismatch: &Mismatch) -> bool {
+        let [Some(Term(Form::Data(a))), Some(Term(Form::Data(b)))] = mismatch.terms else {
+            return false;
+        };
+        let may_agree = match a.is_argument {
+            true => a.payload.size() >= size_of::<u64>() as u64,
+            false => self.options.tolerance.is_some(),
+        };
+        may_agree
+            && a.payload.size() == b.payload.size()
+            && !(a.payload.is_stored() && b.payload.is_stored())
+    }
+
     fn compare_bytes(&self, left: &Data, right: &Data) -> Outcome {
         let has_pointers = !left.pointers.is_empty() || !right.pointers.is_empty();
         if has_pointers || left.payload.size() != right.payload.size() {
             return Outcome::Unknown;
         }
-        bytes::compare(&self.tapes, [&left.payload, &right.payload], self.tolerance)
+        bytes::compare(&self.tapes, [&left.payload, &right.payload], self.options.tolerance)
     }
 
     fn data<'a>(&mut self, left: &'a [Transfer], right: &'a [Transfer]) -> Found<'a> {
@@ -214,8 +232,11 @@ impl Matcher {
 
     fn objects(&mut self, left: &Object, right: &Object) -> bool {
         let (a, b) = (&left.identity, &right.identity);
-        let are_partners =
-            a.kind == b.kind && a.label == b.label && self.pairing.allows(left, right);
+        let is_placed = self.options.is_memory_placed
+            && [a.kind, b.kind] == [MemoryKind::Device, MemoryKind::Reserved].map(MemoryKind::name);
+        let are_partners = (a.kind == b.kind || is_placed)
+            && a.label == b.label
+            && self.pairing.allows(left, right);
         if are_partners && self.is_pairing {
             self.pairing.pair(left, right);
         }
@@ -230,7 +251,7 @@ impl Matcher {
                 .all(|(a, b)| a.0 == b.0 && self.terms(&a.1, &b.1).is_none());
         (same_pointers && left.hash == right.hash)
             || left.payload.hash() == right.payload.hash()
-            || (self.tolerance.is_some()
+            || (self.options.tolerance.is_some()
                 && !left.is_argument
                 && matches!(self.compare_bytes(left, right), Outcome::Close))
     }

@@ -19,28 +19,20 @@ use crate::Tape;
 
 /// How to compare. By default everything is compared, and exactly.
 #[derive(Clone, Copy)]
-pub struct Options<'a> {
+pub struct Options {
     /// How far uploads and read-backs may differ.
     pub tolerance: Option<Tolerance>,
     /// Whether to leave uploads and read-backs out.
     pub skip_data: bool,
-    /// Whether to pair threads by their numbers, and not by what they do.
-    pub threads_by_number: bool,
+    /// Whether the second tape mapped reserved addresses where the first allocated device memory.
+    pub is_memory_placed: bool,
     /// How many differences the report holds; the others are only counted.
     pub keep: usize,
-    /// Picks the differences that do not count.
-    pub ignore: Option<&'a dyn Fn(&Difference) -> bool>,
 }
 
-impl Default for Options<'_> {
+impl Default for Options {
     fn default() -> Self {
-        Options {
-            tolerance: None,
-            skip_data: false,
-            threads_by_number: false,
-            keep: 20,
-            ignore: None,
-        }
+        Options { tolerance: None, skip_data: false, is_memory_placed: false, keep: 20 }
     }
 }
 

@@ -27,6 +27,8 @@ pub struct Report {
     pub endings: [Option<Ending>; 2],
     /// Why the tapes cannot be trusted to show what the runtimes did.
     pub doubts: Vec<String>,
+    /// How many of the differences are in hashes whose bytes might show that there is none.
+    pub(super) hidden: u64,
     paths: [String; 2],
 }
 
@@ -90,6 +92,7 @@ impl Report {
             compared: 0,
             endings: [left.ending(), right.ending()],
             doubts: Vec::new(),
+            hidden: 0,
             paths: [left, right].map(|tape| tape.path().display().to_string()),
         }
     }
@@ -136,6 +139,11 @@ impl Report {
             self.doubts.extend(tape.doubts().iter().map(|doubt| format!("{path}: {doubt}")));
         }
         self.doubts.dedup();
+        if self.total > 0 && self.hidden == self.total && self.differing_endings().is_none() {
+            let doubt =
+                "only hashes differ, and their bytes may hold addresses or be within the tolerance";
+            self.doubts.push(doubt.to_owned());
+        }
     }
 }
 

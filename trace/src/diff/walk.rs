@@ -63,7 +63,7 @@ impl Series for Queue<'_> {
 }
 
 struct Walk<'a> {
-    options: &'a Options<'a>,
+    options: &'a Options,
     matcher: Matcher,
     report: Report,
     /// For each tape, whether all its calls have been read.
@@ -73,7 +73,7 @@ struct Walk<'a> {
 }
 
 pub(super) fn compare(left: &Tape, right: &Tape, options: &Options) -> Report {
-    let (mut lanes, lane_of) = lanes(left, right, options);
+    let (mut lanes, lane_of) = lanes(left, right);
     let mut walk = Walk {
         options,
         matcher: Matcher::new(left, right, options),
@@ -102,14 +102,8 @@ pub(super) fn compare(left: &Tape, right: &Tape, options: &Options) -> Report {
 }
 
 /// The lanes, and for each tape the lane of each thread.
-fn lanes(left: &Tape, right: &Tape, options: &Options) -> (Vec<Lane>, [BTreeMap<u32, usize>; 2]) {
-    let pairs = if options.threads_by_number {
-        let is_shared =
-            |number: &u32| right.threads().binary_search_by_key(number, |it| it.number).is_ok();
-        left.threads().iter().map(|it| it.number).filter(is_shared).map(|it| [it, it]).collect()
-    } else {
-        threads::pair(left, right)
-    };
+fn lanes(left: &Tape, right: &Tape) -> (Vec<Lane>, [BTreeMap<u32, usize>; 2]) {
+    let pairs = threads::pair(left, right);
     let mut lanes: Vec<Lane> = pairs.iter().map(|_| Lane::default()).collect();
     let lane_of = [(0, left), (1, right)].map(|(side, tape)| {
         let mut lane_of: BTreeMap<_, _> = pairs.iter().map(|pair| pair[side]).zip(0..).collect();
@@ -180,7 +174,11 @@ impl Walk<'_> {
         let mismatch = match &calls {
             [Some(a), Some(b)] => {
                 let arguments = self.matcher.arguments(&a.call, &b.call);
-                arguments.or(self.matcher.outcome(&a.call, &b.call))
+                let mismatches = [arguments, self.matcher.outcome(&a.call, &b.call)];
+                let (hidden, plain): (Vec<_>, Vec<_>) =
+                    mismatches.into_iter().flatten().partition(|it| self.matcher.needs_bytes(it));
+                self.report.hidden += u64::from(plain.is_empty() && !hidden.is_empty());
+                plain.into_iter().chain(hidden).next()
             }
             _ => None,
         };
@@ -194,21 +192,18 @@ impl Walk<'_> {
         }
         let is_kept =
             self.report.would_keep(calls.iter().flatten().map(|it| it.index), self.options);
-        if !is_kept && self.options.ignore.is_none() {
+        if !is_kept {
             self.report.total += 1;
             return;
         }
         let [left, right] = calls.each_ref().map(|waiting| waiting.as_ref().map(Waiting::to_call));
         let field = mismatch.map(|mismatch| {
             let mut field = self.matcher.describe(&mismatch, true);
-            if is_kept && field.detail.is_none() {
+            if field.detail.is_none() {
                 field.detail = self.matcher.locate(&mismatch);
             }
             field
         });
-        let difference = Difference { left, right, field, origins: Vec::new() };
-        if !self.options.ignore.is_some_and(|ignore| ignore(&difference)) {
-            self.report.add(difference, self.options);
-        }
+        self.report.add(Difference { left, right, field, origins: Vec::new() }, self.options);
     }
 }

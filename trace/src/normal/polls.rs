@@ -6,7 +6,7 @@ use hiptape_api::model::{Abi, Effect};
 
 use super::NormalCall;
 use super::normaliser::Normaliser;
-use crate::{Call, Calls, Tape, Value};
+use crate::{Call, Calls, Tape};
 
 /// The most streams and events that one loop is taken to poll.
 const MAX_TARGETS: usize = 1024;
@@ -59,7 +59,7 @@ impl NormalCalls {
         match (target, polls.last_mut()) {
             (Some(target), _) => {
                 polls.retain(|poll| poll.target != target || !poll.call.data.is_empty());
-                if is_not_ready(call) {
+                if call.was_not_ready() {
                     polls.push(Poll { target, call: normal, follow_up: None });
                 } else {
                     self.ready.push_back(normal);
@@ -68,7 +68,7 @@ impl NormalCalls {
                     self.release(std::mem::take(&mut polls));
                 }
             }
-            (None, Some(Poll { follow_up: follow_up @ None, .. })) if reads_last_error(call) => {
+            (None, Some(Poll { follow_up: follow_up @ None, .. })) if follows_poll(call) => {
                 *follow_up = Some(normal);
             }
             (None, _) => {
@@ -126,11 +126,7 @@ pub(crate) fn polled(call: &Call, abi: Abi) -> Option<u64> {
     })
 }
 
-fn is_not_ready(call: &Call) -> bool {
-    matches!(call.result(), Some(Value::Enum { name: Some(name), .. }) if **name == *"hipErrorNotReady")
-}
-
-fn reads_last_error(call: &Call) -> bool {
-    matches!(&*call.function, "hipGetLastError" | "hipPeekAtLastError" | "hipExtGetLastError")
-        && (call.succeeded() || is_not_ready(call))
+/// Whether a call reads no other last error than a poll may have left.
+fn follows_poll(call: &Call) -> bool {
+    call.reads_last_error() && (call.succeeded() || call.was_not_ready())
 }

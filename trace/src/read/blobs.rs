@@ -22,7 +22,7 @@ impl Tape {
     }
 
     /// The bytes of a payload in pieces, of which all but the last have 256 KiB.
-    pub fn pieces<'a>(
+    pub(crate) fn pieces<'a>(
         &'a self,
         payload: &'a Payload,
     ) -> Result<impl Iterator<Item = Result<Vec<u8>, Error>> + 'a, Error> {

@@ -1,7 +1,7 @@
 //! Comparing tapes.
 
 use hiptape_trace::diff::{Float, Lockstep, Options, Report, Tolerance, Verdict, compare};
-use hiptape_trace::{Ending, Note};
+use hiptape_trace::{DataMode, Ending, Note};
 
 use crate::support::*;
 
@@ -196,4 +196,17 @@ fn lockstep_compares_answers_and_not_requests() {
     let expected =
         ["result changes from hipSuccess to hipErrorOutOfMemory", "deviceId changes from 0 to 1"];
     assert_eq!(fields.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn hashes_that_may_hide_an_address_are_a_doubt_and_others_a_difference() {
+    let verdict = |size: usize| {
+        let [left, right] = [1, 2].map(|byte| {
+            let recording = Recording::with(7, DataMode::Hashes);
+            recording.thread().launch(&[&[0; 8], &vec![byte; size]]);
+            recording.open()
+        });
+        compare(&left, &right, &Options::default()).verdict()
+    };
+    assert_eq!([4, 16].map(verdict), [Verdict::Different, Verdict::CouldNotTell]);
 }

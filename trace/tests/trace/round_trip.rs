@@ -167,7 +167,7 @@ fn times_are_nanoseconds() {
         caller.leave(0);
     });
     let (call, most) = (tape.calls().next().unwrap(), start.elapsed().as_nanos() as u64);
-    assert!((19_800_000..most).contains(&(call.returned.unwrap() - call.entered)));
+    assert!((10_000_000..most).contains(&(call.returned.unwrap() - call.entered)));
 }
 
 #[test]

@@ -9,6 +9,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{fmt, io, mem, thread};
 
+pub use self::signals::DeferredStop;
 use self::tree::Tree;
 use crate::{Error, Result};
 
@@ -67,7 +68,7 @@ pub(crate) enum Policy {
 }
 
 pub(crate) fn run(command: &mut Command, policy: &Policy) -> Result<Status> {
-    let _catching = signals::Catching::start();
+    let _stop = DeferredStop::start();
     let tree = Tree::mark(command);
     // SAFETY: `prctl` is async-signal-safe. It has the child killed if this process is.
     unsafe {

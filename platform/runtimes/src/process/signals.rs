@@ -1,10 +1,12 @@
-//! Catches the signals that would end this process while it has children to look after.
+//! Catches the signals that would end this process while it has children or files to look after.
 
 use std::ffi::{c_int, c_void};
 use std::sync::Once;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicUsize};
 use std::{mem, ptr};
+
+use crate::{Error, Result};
 
 const STOPPING: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
 /// Batch schedulers send these to ask a program for a checkpoint.
@@ -14,19 +16,27 @@ static CATCHERS: AtomicUsize = AtomicUsize::new(0);
 static RECEIVED: AtomicI32 = AtomicI32::new(0);
 static FOREGROUND: AtomicI32 = AtomicI32::new(0);
 
-/// While one of these lives, a stopping signal is noted. Otherwise it ends the process as usual.
-pub(super) struct Catching(());
+/// While one of these lives, a signal such as Ctrl-C's is only noted, so that its holder can tidy up.
+/// Otherwise the signal ends the process as usual.
+#[must_use]
+pub struct DeferredStop(());
 
-impl Catching {
-    pub(super) fn start() -> Self {
+impl DeferredStop {
+    /// Starts to catch the signals.
+    pub fn start() -> Self {
         static INSTALL: Once = Once::new();
         CATCHERS.fetch_add(1, SeqCst);
         INSTALL.call_once(|| STOPPING.into_iter().chain(FOR_THE_PROGRAM).for_each(install));
         Self(())
     }
+
+    /// Fails with [`Error::Interrupted`] once such a signal has come.
+    pub fn check(&self) -> Result<()> {
+        received().map_or(Ok(()), |signal| Err(Error::Interrupted(signal)))
+    }
 }
 
-impl Drop for Catching {
+impl Drop for DeferredStop {
     fn drop(&mut self) {
         CATCHERS.fetch_sub(1, SeqCst);
     }

@@ -3,7 +3,8 @@
 use hiptape::Options;
 use hiptape_runtimes::cli::RuntimeOptions;
 
-use crate::replay::{Source, print};
+use crate::output::print;
+use crate::source::Source;
 use crate::{Exit, progress};
 
 const EXAMPLES: &str = "\

@@ -1,12 +1,12 @@
 //! `hiptape diff`
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
-use hiptape_trace::diff::{self, Options, Verdict};
-use hiptape_trace::{Tape, write_json_line};
+use hiptape_trace::Tape;
+use hiptape_trace::diff::{self, Options};
 
 use crate::Exit;
+use crate::output::print;
 use crate::tolerance::ToleranceOptions;
 
 const EXAMPLES: &str = "\
@@ -48,14 +48,6 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
         ..Options::default()
     };
     let report = diff::compare(&first, &second, &options);
-    if args.json {
-        write_json_line(io::stdout(), &report)?;
-    } else {
-        write!(io::stdout(), "{report}")?;
-    }
-    Ok(match report.verdict() {
-        Verdict::Same => Exit::Success,
-        Verdict::Different => Exit::Different,
-        Verdict::CouldNotTell => Exit::Trouble,
-    })
+    print(&report, args.json)?;
+    Ok(report.verdict().into())
 }

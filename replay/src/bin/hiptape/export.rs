@@ -1,17 +1,17 @@
 //! `hiptape export`
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{self, Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use hiptape::{Kernels, export_cpp};
-use hiptape_runtimes::Device;
+use hiptape_runtimes::{DeferredStop, Device};
 use hiptape_trace::{Tape, perfetto, printable};
 use tempfile::NamedTempFile;
 
 use crate::Exit;
-use crate::replay::check_output;
+use crate::output::check_output;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -56,6 +56,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
         Ok(out.flush()?)
     };
     match args.output.as_deref().filter(|&path| path != "-") {
+        None if matches!(args.format, Format::Perfetto) && io::stdout().is_terminal() => {
+            bail!("a Perfetto trace is not text; give -o PATH")
+        }
         None => export(&mut io::stdout().lock())?,
         Some(path) => {
             check_output(&args.tape, path)?;
@@ -78,9 +81,11 @@ fn write_whole(
     }
     let target =
         path.canonicalize().or_else(|_| path::absolute(path)).with_context(cannot_write)?;
+    let stop = DeferredStop::start();
     let mut file =
         NamedTempFile::new_in(target.parent().unwrap_or(&target)).with_context(cannot_write)?;
     write(&mut file)?;
+    stop.check()?;
     file.persist(target).with_context(cannot_write)?;
     Ok(())
 }

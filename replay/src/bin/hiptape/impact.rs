@@ -45,9 +45,13 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
         Some(folder) => History::read(&Store::open(folder)?)?,
         None => hiptape_snapshots::history()?,
     };
-    let from =
-        args.from.map_or_else(|| recorded_on(&tape, &history), |name| history.column(&name))?;
-    let to = args.to.map_or_else(|| history.latest(), |name| history.column(&name))?;
+    let [from, to] = match [args.from.as_deref(), args.to.as_deref()] {
+        [Some(from), Some(to)] => history.pair([from, to])?,
+        [from, to] => [
+            from.map_or_else(|| recorded_on(&tape, &history), |name| history.column(name))?,
+            to.map_or_else(|| history.latest(), |name| history.column(name))?,
+        ],
+    };
 
     let mut usage = Usage::default();
     normal::calls(&tape).for_each(|call| usage.add(&call.to_string()));

@@ -1,11 +1,11 @@
 //! `hiptape info`
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
-use hiptape_trace::{Summary, Tape, write_json_line};
+use hiptape_trace::{Summary, Tape};
 
 use crate::Exit;
+use crate::output::print;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -27,12 +27,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
     let tape = Tape::open(&args.tape)?;
-    let summary = Summary::of(&tape);
-    if args.json {
-        write_json_line(io::stdout(), &summary)?;
-    } else {
-        write!(io::stdout(), "{summary}")?;
-    }
+    print(&Summary::of(&tape), args.json)?;
     tape.check_damage()?;
     Ok(Exit::Success)
 }

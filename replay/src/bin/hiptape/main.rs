@@ -8,6 +8,7 @@ mod exit;
 mod export;
 mod impact;
 mod info;
+mod output;
 mod progress;
 mod record;
 mod reduce;
@@ -15,6 +16,7 @@ mod replay;
 mod run;
 mod runtime;
 mod show;
+mod source;
 mod tolerance;
 
 use std::process::ExitCode;

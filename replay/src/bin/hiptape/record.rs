@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::ensure;
 use hiptape_record::{DataMode, Recorded, Recording};
-use hiptape_trace::{Note, Tape, printable};
+use hiptape_trace::{Tape, printable};
 
 use crate::Exit;
+use crate::output::identity;
 use crate::run::Program;
 
 const EXAMPLES: &str = "\
@@ -40,6 +42,12 @@ enum Data {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
     let tape = args.output.unwrap_or_else(|| default_tape(args.program.name()));
+    let is_the_tape = |word: &Path| identity(word).is_some_and(|it| Some(it) == identity(&tape));
+    ensure!(
+        !args.program.words().any(is_the_tape),
+        "the tape would replace {}, which the command names",
+        tape.display()
+    );
     let data = match args.data {
         Data::Full => DataMode::Full,
         Data::Hashes => DataMode::Hashes,
@@ -70,8 +78,7 @@ fn report(recorded: Recorded) {
         eprintln!("hiptape: a tape lacks its device and ending: {:#}", anyhow::Error::from(error));
     }
     if let Some(Ok(tape)) = recorded.tapes.first().map(Tape::open) {
-        let unknown =
-            tape.notes().iter().filter(|note| matches!(note, Note::Unrecorded(_))).count();
+        let unknown = tape.unrecorded().count();
         if unknown > 0 {
             eprintln!(
                 "hiptape: {unknown} of the runtime's functions are too new to record; `hiptape info` lists them"

@@ -7,7 +7,8 @@ use anyhow::bail;
 use hiptape::Options;
 use hiptape_runtimes::RuntimeSpec;
 
-use crate::replay::{Source, check_output, print};
+use crate::output::{check_new_tape, print};
+use crate::source::Source;
 use crate::{Exit, progress};
 
 const EXAMPLES: &str = "\
@@ -43,7 +44,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
     let [first, second] = args.runtimes.as_slice() else { bail!("give --runtime exactly twice") };
     let replayer = args.source.open(Options::default())?;
-    check_output(replayer.tape().path(), &args.output)?;
+    check_new_tape(replayer.tape().path(), &args.output)?;
     let targets = [args.source.target(first.resolve()?)?, args.source.target(second.resolve()?)?];
     let time_limit = Duration::from_secs(args.time_limit);
     let reduction = progress::shown(|progress| {

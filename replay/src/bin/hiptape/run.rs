@@ -1,6 +1,7 @@
 //! `hiptape run`
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use hiptape_runtimes::Launch;
 use hiptape_runtimes::cli::{DeviceOptions, RuntimeOption};
@@ -36,8 +37,13 @@ pub(crate) struct Program {
 
 impl Program {
     /// The program as the user named it.
-    pub(crate) fn name(&self) -> &std::path::Path {
+    pub(crate) fn name(&self) -> &Path {
         self.command[0].as_ref()
+    }
+
+    /// The program and its arguments, any of which may name a file.
+    pub(crate) fn words(&self) -> impl Iterator<Item = &Path> {
+        self.command.iter().map(Path::new)
     }
 
     /// Its launch, for which the runtime is fetched if need be.

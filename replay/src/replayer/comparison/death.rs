@@ -71,7 +71,10 @@ impl Comparison<'_> {
                     .push(format!("after its last call the process {fate}, as on the tape"));
             }
             (None, Some(call)) => self.find_aftermath(&call, format!("the process {fate}")),
-            (None, None) => {}
+            (None, None) => {
+                let reason = format!("the process {fate}, and no call can be blamed");
+                self.report.unsupported.push(Gap::general(reason));
+            }
         }
     }
 

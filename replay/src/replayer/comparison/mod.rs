@@ -6,8 +6,9 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, bail};
 use hiptape_record::Recorded;
-use hiptape_runtimes::Status;
+use hiptape_runtimes::{DeferredStop, Status};
 use hiptape_trace::diff::{self, FieldDifference, Lockstep, Verdict};
+use hiptape_trace::normal::NormalCall;
 use hiptape_trace::{Call, Ending, Tape};
 
 use self::death::fate;
@@ -16,7 +17,7 @@ use super::pairing::Pairing;
 use super::{Finding, FindingKind, Gap, Progress, Replayer, Report, count, explain};
 use crate::Kernels;
 use crate::player::{Event, Obstacle};
-use crate::process::{is_crash, reads_last_error, was_not_ready};
+use crate::process::is_crash;
 
 /// The most findings, and the most gaps, that a report holds.
 const MAX_FINDINGS: usize = 100_000;
@@ -77,11 +78,13 @@ impl Run {
         &self,
         replayer: &Replayer,
         report: &mut Report,
+        stop: &DeferredStop,
         progress: &dyn Fn(Progress<'_>),
-    ) {
+    ) -> Result<()> {
         let mut comparison = Comparison::new(self, replayer, report);
         for call in replayer.tape.calls() {
             if call.index % PROGRESS_STEP == 0 {
+                stop.check()?;
                 progress(Progress {
                     stage: "comparing",
                     done: call.index,
@@ -93,6 +96,7 @@ impl Run {
             }
         }
         comparison.conclude();
+        Ok(())
     }
 }
 
@@ -121,6 +125,7 @@ impl<'a> Comparison<'a> {
         let options = diff::Options {
             tolerance: replayer.tolerance,
             skip_data: replayer.options.kernels == Kernels::Stub,
+            is_memory_placed: replayer.options.same_addresses,
             ..diff::Options::default()
         };
         let replay = run.tape.as_ref().map(|tape| {
@@ -202,27 +207,29 @@ impl<'a> Comparison<'a> {
         };
         // Whether work is still running is a matter of speed, not of behaviour.
         let thread = call.id.thread;
-        let is_ahead = was_not_ready(&call)
+        let is_ahead = call.was_not_ready()
             && replayed.succeeded()
-            && (!reads_last_error(&call.function) || self.ahead.contains(&thread));
+            && (!call.reads_last_error() || self.ahead.contains(&thread));
         if is_ahead {
             self.ahead.insert(thread);
         }
         self.arrivals.sort(&mut call, &mut replayed, !is_ahead && self.has_one_thread);
-        let difference = lockstep.step(Some(&call), Some(&replayed)).and_then(|it| it.field);
+        let difference =
+            lockstep.step(Some(&call), Some(&replayed)).and_then(|it| it.field.zip(it.right));
 
         let was_cut_off =
             call.result.is_none() && (self.run.death.is_some() || !self.has_died_on_tape());
         match difference {
             _ if replayed.result.is_none() => self.in_flight.push(call),
             _ if is_ahead || was_cut_off => self.report.compared += 1,
-            Some(FieldDifference { path, left, right, detail, .. }) => {
+            Some((FieldDifference { path, left, right, detail, .. }, answer)) => {
                 self.report.compared += 1;
                 let recorded =
                     if call.result.is_some() { left } else { self.recorded_result(&call) };
                 self.find(&call, FindingKind::Value, &path, recorded, right);
                 if let Some(finding) = self.report.findings.last_mut() {
                     finding.context.extend(detail);
+                    finding.outputs = outputs_around(&path, &answer);
                 }
             }
             None => {
@@ -259,11 +266,13 @@ impl<'a> Comparison<'a> {
             kernel: None,
             certain: true,
             context: Vec::new(),
+            outputs: String::new(),
         });
     }
 
     fn conclude(mut self) {
         let was_cut_short = self.has_enough();
+        self.report.was_cut_short = was_cut_short;
         for event in &self.run.events {
             match *event {
                 Event::Faulted { call, ref error } if call < self.reached => {
@@ -313,7 +322,7 @@ impl<'a> Comparison<'a> {
             notes.push(format!("the tape is from {device}; a difference may be the GPU's"));
         }
         for (obstacle, what) in [
-            (Obstacle::Substituted, "placed at the recorded addresses by other calls"),
+            (Obstacle::Substituted, "on memory that other calls placed at its recorded address"),
             (Obstacle::Compiles, "for the run-time compiler, whose code is on the tape"),
             (Obstacle::Orphaned, "on handles or memory that the replay did not get"),
         ] {
@@ -334,20 +343,22 @@ impl<'a> Comparison<'a> {
                 ));
             }
         }
-        if self.arrivals.missed() > 0
-            && self.report.findings.is_empty()
-            && self.replayer.options.kernels != Kernels::Stub
-        {
-            notes.push(format!(
-                "not compared: {} that the replay's threads did not meet",
-                count(self.arrivals.missed(), "read-back")
-            ));
-        }
         self.report.notes.extend(notes);
+    }
+
+    /// The read-backs of a whole tape that found no partner, if nothing else explains that.
+    fn missed_read_backs(&self) -> Option<Gap> {
+        let is_unexplained = self.reached == self.report.calls
+            && self.report.findings.is_empty()
+            && self.replayer.options.kernels != Kernels::Stub;
+        let missed = Some(self.arrivals.missed()).filter(|&missed| missed > 0 && is_unexplained)?;
+        let missed = count(missed, "read-back");
+        Some(Gap::general(format!("{missed} of several threads had no counterpart in the replay")))
     }
 
     /// Decides how far the findings can be trusted.
     fn judge(&mut self) {
+        let missed = self.missed_read_backs();
         let report = &mut *self.report;
         let own_doubts = self.run.tape.iter().flat_map(Tape::recorder_failures).map(str::to_owned);
         report
@@ -365,10 +376,21 @@ impl<'a> Comparison<'a> {
         report.unsupported.extend(
             doubts.iter().map(|doubt| Gap::general(format!("the tape is in doubt: {doubt}"))),
         );
+        report.unsupported.extend(missed);
         report.verdict = match report.findings.first() {
             Some(first) if first.certain => Verdict::Different,
             None if report.unsupported.is_empty() => Verdict::Same,
             _ => Verdict::CouldNotTell,
         };
     }
+}
+
+/// The text of all a call's outputs, if `path` leads into one of them.
+fn outputs_around(path: &str, call: &NormalCall) -> String {
+    let root = path.split(['.', '[']).next();
+    if call.outputs.iter().all(|(name, _)| Some(&**name) != root) {
+        return String::new();
+    }
+    let outputs = call.outputs.iter().map(|(name, term)| format!("{name}: {term:#}"));
+    outputs.collect::<Vec<_>>().join(", ")
 }

@@ -116,6 +116,19 @@ static void table() {
   read_back(upload(3));
 }
 
+static void describe() {
+  float* values = upload(1);
+  void* base;
+  size_t size;
+  hipMemGetAddressRange(&base, &size, values + 3);
+  hipGraph_t graph;
+  hipGraphNode_t node;
+  hipMemsetParams fill = {values, 4, 1, 0, 7, COUNT};
+  hipGraphCreate(&graph, 0);
+  hipGraphAddMemsetNode(&node, graph, nullptr, 0, &fill);
+  hipGraphMemsetNodeGetParams(node, &fill);
+}
+
 static void nudge() {
   float* values = upload(1);
   add<<<1, COUNT>>>(values, 1e-4f);
@@ -238,6 +251,7 @@ int main(int, char** argv) {
   std::string name = argv[1];
   if (name == "tour") tour(argv[2]);
   if (name == "table") table();
+  if (name == "describe") describe();
   if (name == "nudge") nudge();
   if (name == "fault") fault();
   if (name == "crowd") crowd();

@@ -51,6 +51,7 @@ fn a_tape_of_hashes_says_why_it_cannot_be_replayed() {
     let desk =
         Desk::record_on(HOME, "--data hashes", &program("triage", &release(HOME), &[]), "nudge");
     assert!(mentions(&desk.replay(HOME, "", 2)["unsupported"], "--data hashes"));
+    desk.run("replay app.tape --device sim --runtime 6.4.3 -o out").exits(2).says("not written");
     desk.run("export app.tape --format cpp").exits(2).says("--data hashes");
     desk.run("export app.tape --format perfetto -o app.pftrace").exits(0);
     assert!(fs::metadata(desk.path("app.pftrace")).unwrap().len() > 0);
@@ -68,4 +69,13 @@ fn no_output_replaces_the_tape_that_is_read() {
     }
     assert_eq!(fs::read(desk.path("app.tape")).unwrap(), before);
     desk.run("reduce app.tape --runtime 6.4.3 -o out").exits(2).says("twice");
+}
+
+#[test]
+fn what_cannot_be_done_is_refused_before_any_replay() {
+    let desk = Desk::record("newer");
+    let reduce = "reduce app.tape --device sim --runtime 6.4.3 --runtime 7.2.4";
+    desk.run(&format!("{reduce} -o out --call 999")).exits(2).says("the tape has only");
+    desk.run(&format!("{reduce} -o /dev/null")).exits(2).says("not a regular file");
+    desk.run("replay app.tape -o /proc/replay.tape").exits(2).says("cannot write");
 }

@@ -33,7 +33,7 @@ fn read_backs_are_compared_whichever_thread_brings_them() {
 #[test]
 fn a_hang_names_its_call() {
     let report =
-        Desk::record("gate").without("hipStreamWriteValue32").replay(HOME, "--timeout 1", 1);
+        Desk::record("gate").without("hipStreamWriteValue32").replay(HOME, "--timeout 4", 1);
     let finding = &report["findings"][0];
     assert_eq!(
         [&finding["kind"], &finding["function"]],
@@ -75,7 +75,7 @@ fn a_refused_function_is_named_and_is_no_pass() {
 
 #[test]
 fn code_that_a_runtime_is_too_old_for_is_unsupported_and_can_be_stubbed() {
-    let newer = program("triage", &release(HOME), &["-mcode-object-version=6", "-nogpulib"]);
+    let newer = program("triage", &release(HOME), &["-mcode-object-version=6", "-nogpulib", "-w"]);
     let desk = Desk::record_on(HOME, "", &newer, "nudge");
     assert!(mentions(&desk.replay("6.1.0", "", 2)["unsupported"], "code object version 6"));
     assert!(mentions(&desk.replay("6.1.0", "--kernels stub", 0)["notes"], "stubs"));

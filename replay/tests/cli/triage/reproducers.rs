@@ -44,6 +44,15 @@ fn a_change_that_depends_on_earlier_calls() {
 }
 
 #[test]
+fn with_no_time_the_calls_up_to_the_difference_are_kept() {
+    let line = "reduce app.tape --runtime 6.4.3 --runtime 7.2.4 --time-limit 0 -o small.tape";
+    let report = Desk::record("bury free").report(line, 1);
+    assert_eq!(report["minimal"], false);
+    let kept = report["kept"].as_array().unwrap().len() as u64;
+    assert_eq!(report["difference"]["call"], kept - 1);
+}
+
+#[test]
 fn a_crash() {
     let desk = Desk::record("bury legacy");
     assert_eq!(changes(&desk, "", "hipStreamDestroy"), ["6.3.3", "6.4.3"]);

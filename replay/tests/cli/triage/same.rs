@@ -77,6 +77,11 @@ fn same_addresses_places_a_pointer_table() {
 }
 
 #[test]
+fn placed_memory_is_no_difference_where_a_call_describes_or_returns_it() {
+    Desk::record("describe").replay("7.2.4", "--same-addresses", 0);
+}
+
+#[test]
 fn compressed_bundles_replay_on_runtimes_that_cannot_unpack_them() {
     let compressed = program("triage", &release(HOME), &["--offload-compress"]);
     Desk::record_on("6.3.3", "", &compressed, "nudge").replay("6.0.2", "", 0);
