@@ -75,14 +75,13 @@ impl Plan {
             is_tracked,
             concerns_code,
             hands_over_pointers,
-            only_watches: params
-                .iter()
-                .any(|param| matches!(param.ty, Type::Enum { of, .. } if of.value_of("hipStreamWaitValueEq").is_some())),
+            only_watches: params.iter().any(|param| is_wait_condition(param.ty)),
             has_per_thread_stream: function.name.ends_with("_spt"),
-            passes_functions: has_callbacks || has(|effect| matches!(effect, Effect::FindsFunction { .. })),
+            passes_functions: has_callbacks
+                || has(|effect| matches!(effect, Effect::FindsFunction { .. })),
             has_kernel_arguments,
             only_enqueues: enqueues_unknown_work
- && !has(|effect| !matches!(effect, Effect::Enqueues(_) | Effect::Launches)),
+                && !has(|effect| !matches!(effect, Effect::Enqueues(_) | Effect::Launches)),
             resets_device: function.base == "hipDeviceReset",
             destroys,
             new_stream,
@@ -101,6 +100,10 @@ impl Plan {
 
 fn is_about_code(effect: &Effect) -> bool {
     matches!(effect, Effect::Loads(_) | Effect::NamesKernel { .. } | Effect::AliasesKernel { .. })
+}
+
+fn is_wait_condition(ty: &Type) -> bool {
+    matches!(ty, Type::Enum { of, .. } if of.value_of("hipStreamWaitValueEq").is_some())
 }
 
 /// Whether a value, or any in it or behind it, is of a wanted type.

@@ -57,6 +57,7 @@ fn main() -> Result<()> {
         ("hipGetDevice", Workload::Query),
         ("hipGetDevice, two threads", Workload::QueryInTwoThreads),
         ("launch", Workload::Launch),
+        ("launch, changing arguments", Workload::LaunchChanging),
         ("launch, 1 GiB pinned", Workload::LaunchBesidePinned),
     ] {
         let (plain, recorded) = bench.side_by_side(workload, 5)?;

@@ -25,6 +25,7 @@ pub(crate) enum Workload {
     QueryInTwoThreads,
     /// Nanoseconds for a launch.
     Launch,
+    LaunchChanging,
     LaunchBesidePinned,
     /// Nanoseconds for a byte.
     UploadNew,
@@ -48,8 +49,9 @@ impl Workload {
                 let other = scope.spawn(|| query(hip, QUERIES));
                 Ok((query(hip, QUERIES)? + other.join().expect("the loop does not panic")?) / 2.0)
             }),
-            Self::Launch => launch(hip, bundle, 0),
-            Self::LaunchBesidePinned => launch(hip, bundle, 1 << 30),
+            Self::Launch => launch(hip, bundle, 0, 0),
+            Self::LaunchChanging => launch(hip, bundle, 0, 1),
+            Self::LaunchBesidePinned => launch(hip, bundle, 1 << 30, 0),
             Self::UploadNew => upload(hip, true),
             Self::UploadSame => upload(hip, false),
             Self::Memcpy => {
@@ -92,8 +94,8 @@ fn query(hip: &Hip, calls: u32) -> Result<f64> {
     Ok(started.elapsed().as_nanos() as f64 / f64::from(calls))
 }
 
-/// Only the launches are timed, not the waits between batches.
-fn launch(hip: &Hip, bundle: &Path, pinned_bytes: usize) -> Result<f64> {
+/// Each launch adds `step` to an argument. The waits between batches are not timed.
+fn launch(hip: &Hip, bundle: &Path, pinned_bytes: usize, step: i32) -> Result<f64> {
     let code = fs::read(bundle)?;
     let (mut module, mut fill) = (ptr::null_mut(), ptr::null_mut());
     let (mut values, mut pinned, mut value) = (ptr::null_mut(), ptr::null_mut(), 7);
@@ -110,6 +112,7 @@ fn launch(hip: &Hip, bundle: &Path, pinned_bytes: usize) -> Result<f64> {
             let (stream, extra) = (ptr::null_mut(), ptr::null_mut());
             let started = Instant::now();
             for _ in 0..LAUNCH_BATCH {
+                *arguments[1].cast::<i32>() += step;
                 check(hip.hipModuleLaunchKernel(
                     fill,
                     1,
