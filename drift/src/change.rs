@@ -14,7 +14,7 @@ const CONTEXT: usize = 3;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
-    /// It now crashes or hangs.
+    /// It now crashes, hangs or makes the GPU fault.
     Crash,
     /// Its outcome now varies from run to run.
     Undefined,
@@ -22,7 +22,7 @@ pub enum Kind {
     Result,
     /// The results are the same, but not the outputs or the effects.
     Output,
-    /// It no longer crashes, hangs or varies.
+    /// It no longer crashes, hangs, faults or varies.
     Fixed,
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::Serialize;
 
 use crate::text::{self, Section};
@@ -18,7 +18,7 @@ pub struct History {
     timelines: BTreeMap<String, Timeline>,
 }
 
-/// A case that crashes or hangs on some version.
+/// A case that crashes, hangs or faults on some version.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub(crate) struct Fatality<'a> {
     pub(crate) function: &'a str,
@@ -80,6 +80,20 @@ impl History {
         })
     }
 
+    /// The runtimes that a user means by two names. Two patches of one release have the same snapshots,
+    /// and are refused.
+    pub fn pair(&self, names: [&str; 2]) -> Result<[Column; 2]> {
+        let [from, to] = [self.column(names[0])?, self.column(names[1])?];
+        let are_patches = names[0] != names[1] && names.iter().all(|it| it.split('.').count() == 3);
+        ensure!(
+            from != to || !are_patches,
+            "the snapshots of {from} stand for both {} and {}, and cannot tell them apart",
+            names[0],
+            names[1]
+        );
+        Ok([from, to])
+    }
+
     /// The newest ROCm release.
     pub fn latest(&self) -> Result<Column> {
         let latest = self.columns().into_iter().rfind(|column| column.is_rocm());
@@ -123,10 +137,14 @@ impl History {
         calls.map(|call| call.function).collect()
     }
 
-    /// The crashes and hangs on a runtime.
+    /// The crashes, hangs and faults on a runtime.
     pub(crate) fn fatalities(&self, column: Column) -> impl Iterator<Item = Fatality<'_>> {
         self.sections(column).filter_map(|(case, section)| {
-            let (how, function) = section.fatality().map(|how| (how, how.rsplit(' ').next()))?;
+            let how = section.fatality()?;
+            let function = match text::FAULTS.ends_with(how) {
+                true => text::calls(&section.lines).last().map(|call| call.function),
+                false => how.rsplit(' ').next(),
+            };
             Some(Fatality { function: function?, case, section: section.label, how })
         })
     }

@@ -11,6 +11,7 @@ mod coverage;
 mod drift;
 mod history;
 mod impact;
+mod lab;
 mod manifest;
 mod render;
 mod report;

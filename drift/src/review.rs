@@ -1,10 +1,8 @@
-//! What waits for review: how it reads, and how it comes back from another machine.
+//! How a change that waits for review reads.
 
 use std::fmt::Write;
 
-use anyhow::Result;
-
-use crate::{Column, Entry, Key, Snapshot, Store, Timeline, text};
+use crate::{Entry, text};
 
 impl Entry {
     /// What accepting would change, version by version. A snapshot is shown against the one that it
@@ -45,34 +43,5 @@ impl Entry {
             let _ = write!(out, "--- on {}\n{news}", versions.join(", "));
             out
         })
-    }
-}
-
-impl Store {
-    /// Proposes the results from real hardware that another copy of the folder has, reviewed there
-    /// or not: CUDA's, and the overrides of AMD GPUs. The base snapshots stay as they are here.
-    pub fn import(&self, other: &Store) -> Result<()> {
-        for area in other.areas()? {
-            let theirs = other.read(&area)?;
-            self.edit(&area, |entries| {
-                for (case, Entry { proposed: theirs, .. }) in theirs {
-                    take_hardware_results(&mut entries.entry(case).or_default().proposed, &theirs);
-                }
-            })?;
-        }
-        Ok(())
-    }
-}
-
-fn take_hardware_results(ours: &mut Timeline, theirs: &Timeline) {
-    let is_cuda = |column: &Column| !column.is_rocm();
-    for column in theirs.columns().into_iter().filter(is_cuda) {
-        if let Some(result) = theirs.result(column) {
-            ours.record(column, result.cloned().map_err(Clone::clone));
-        }
-    }
-    let is_override = |(key, _): &(&Key, &Snapshot)| key.architecture.is_some();
-    for (key, snapshot) in theirs.snapshots.iter().filter(is_override) {
-        ours.record_override(key.clone(), snapshot.clone());
     }
 }

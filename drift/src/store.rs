@@ -97,7 +97,15 @@ impl Store {
             change(&mut entries);
             let after = files(&entries)?;
             for (name, contents) in &after {
-                if before.get(name) != Some(contents) || !folder.join(name).exists() {
+                // A merge may have left a manifest with a case twice.
+                let is_untidy = || {
+                    is_manifest(name)
+                        && fs::read_to_string(folder.join(name)).is_ok_and(|text| {
+                            text.trim().lines().count() != contents.lines().count()
+                        })
+                };
+                if before.get(name) != Some(contents) || !folder.join(name).exists() || is_untidy()
+                {
                     write_atomically(&folder, name, contents)?;
                 }
             }

@@ -5,7 +5,7 @@
 //! | `hipFree(ptr: null) -> hipSuccess` | A call. |
 //! | `# about: hipFree` | The function that the case is about. |
 //! | `# text` | An observation. |
-//! | `! text` | A crash, a hang or a broken claim. |
+//! | `! text` | A crash, a hang, a fault or a broken claim. |
 //! | `## label` | Starts a section, which is compared with the same section of another version. |
 //! | `! unsupported: why`, `! undefined: why`, `! skipped: why` | This section has no result. |
 
@@ -17,6 +17,14 @@ pub const ABOUT: &str = "# about: ";
 pub const CRASHED: &str = "! crashed";
 /// How the line of a hang starts.
 pub const HUNG: &str = "! hung";
+/// The line after a call that makes the GPU fault. That call is shown without a result.
+pub const FAULTS: &str = "! faults the GPU";
+/// How the line of a section that met a gap of ours starts.
+pub const UNSUPPORTED: &str = "! unsupported: ";
+/// How the line of a section that was not run starts.
+pub const SKIPPED: &str = "! skipped: ";
+
+const NEVER_RETURNED: &str = "never returned";
 
 /// A part of a snapshot that stands alone. Most snapshots are one section with no label.
 #[derive(Debug, PartialEq, Eq)]
@@ -36,16 +44,16 @@ impl<'a> Section<'a> {
 
     /// Whether it was not run, or met a gap of ours.
     pub(crate) fn is_unknown(&self) -> bool {
-        self.says("! unsupported") || self.says("! skipped")
+        self.says(UNSUPPORTED) || self.says(SKIPPED)
     }
 
     pub(crate) fn is_undefined(&self) -> bool {
         self.says("! undefined")
     }
 
-    /// The crash or hang that it ends in, as in `crashed with SIGSEGV in hipFree`.
+    /// The crash, hang or fault that it ends in, as in `crashed with SIGSEGV in hipFree`.
     pub(crate) fn fatality(&self) -> Option<&'a str> {
-        self.line(CRASHED).or(self.line(HUNG))?.strip_prefix("! ")
+        self.line(CRASHED).or(self.line(HUNG)).or(self.line(FAULTS))?.strip_prefix("! ")
     }
 }
 
@@ -81,6 +89,15 @@ pub fn agree(left: &str, right: &str) -> bool {
         })
 }
 
+/// The sections that have a result in `held` and none in `new`: the label of each, and the line that says why.
+pub fn lost<'a>(held: &str, new: &'a str) -> Vec<(&'a str, &'a str)> {
+    let pairs = sections(held).into_iter().zip(sections(new));
+    let known = pairs.filter(|(held, new)| held.label == new.label && !held.is_unknown());
+    known
+        .filter_map(|(_, new)| Some((new.label, new.line(UNSUPPORTED).or(new.line(SKIPPED))?)))
+        .collect()
+}
+
 /// The lines that differ between two snapshots, with some context, marked `-` and `+`.
 pub fn diff(old: &str, new: &str) -> String {
     let ended = |text: &str| text.lines().flat_map(|line| [line, "\n"]).collect::<String>();
@@ -104,7 +121,9 @@ impl Call<'_> {
         if !is_name || function.is_empty() {
             return None;
         }
-        let (arguments, after) = rest.trim_end_matches(" [in a callback]").split_once(") -> ")?;
+        let rest = rest.trim_end_matches(" [in a callback]");
+        let (arguments, after) =
+            rest.split_once(") -> ").or_else(|| Some((rest.strip_suffix(')')?, NEVER_RETURNED)))?;
         Some(Call { function, arguments, result: after.split(", ").next()? })
     }
 
@@ -114,7 +133,7 @@ impl Call<'_> {
     }
 
     pub(crate) fn returned(&self) -> bool {
-        self.result != "never returned"
+        self.result != NEVER_RETURNED
     }
 }
 

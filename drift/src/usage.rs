@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::Change;
 use crate::text::{self, Call};
 
-/// The most ways of calling one function that are remembered.
+/// The most ways of calling one function that are remembered, besides one of each outcome.
 const MANNERS: usize = 256;
 /// A size from which on a number is taken to be meant as too large.
 const HUGE: i128 = 1 << 40;
@@ -108,6 +108,8 @@ struct Use {
     /// The variants that were called, by their own names.
     names: BTreeSet<String>,
     manners: BTreeSet<Manner>,
+    /// The settings in which it was called, each with whether that went wrong.
+    outcomes: BTreeSet<(Setting, bool)>,
 }
 
 /// What a program's calls say of one change.
@@ -127,7 +129,9 @@ impl Usage {
         let usage = self.functions.entry(base(call.function).to_owned()).or_default();
         usage.calls += 1;
         usage.names.insert(call.function.to_owned());
-        if usage.manners.len() < MANNERS {
+        if usage.outcomes.insert((manner.setting, manner.went_wrong))
+            || usage.manners.len() < MANNERS
+        {
             usage.manners.insert(manner);
         }
     }

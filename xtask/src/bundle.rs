@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use hiptape_drift::Entry;
+use hiptape_drift::Store;
 
 use crate::suite::Snapshots;
 use crate::workspace;
@@ -61,14 +61,11 @@ fn ensure_replaceable(folder: &Path) -> Result<()> {
         return Ok(());
     }
     ensure!(folder.join(README.0).exists(), "{} exists and is not a bundle", folder.display());
-    let store = hiptape_drift::Store::open(folder.join("snapshots"))?;
-    for area in store.areas()? {
-        ensure!(
-            !store.read(&area)?.values().any(Entry::is_pending),
-            "{0} holds results: take them in with `cargo xtask review --from {0}`, then remove it",
-            folder.display()
-        );
-    }
+    ensure!(
+        !Store::open(folder.join("snapshots"))?.has_news()?,
+        "{0} holds results: take them in with `cargo xtask review --from {0}`, then remove it",
+        folder.display()
+    );
     Ok(())
 }
 
@@ -76,12 +73,7 @@ fn fill(folder: &Path, args: &Args) -> Result<()> {
     let (from, to) = (args.snapshots.open()?, folder.join("snapshots"));
     fs::create_dir_all(&to)?;
     fs::write(folder.join(README.0), README.1)?;
-    let to = hiptape_drift::Store::open(to)?;
-    for area in from.areas()? {
-        let mut entries = from.read(&area)?;
-        entries.values_mut().for_each(Entry::reject);
-        to.edit(&area, |copy| *copy = entries)?;
-    }
+    from.export(&Store::open(to)?)?;
     for architecture in &args.arch {
         hiptape_kernels::write_bundles(architecture, &folder.join("kernels").join(architecture))?;
     }

@@ -1,9 +1,18 @@
 //! `cargo xtask ci`
 
+use std::fs;
 use std::process::{Command, ExitCode};
 use std::time::Instant;
 
+use anyhow::{Context, Result};
+use hiptape_runtimes::RuntimeSpec;
+
 use crate::workspace;
+
+/// The hip-sys client, which is outside the workspace because its build needs HIP's headers.
+const CLIENT: &str = "platform/record/tests/hip-sys-client/Cargo.toml";
+/// Where the scenarios leave their tapes for the steps after them.
+const TAPES: &str = "target/ci-tapes";
 
 /// Run all the project's checks and tests
 #[derive(clap::Args)]
@@ -23,6 +32,8 @@ enum Step {
     Script,
     Clippy,
     FuzzClippy,
+    ClientFormat,
+    ClientClippy,
     Check,
     Doc,
     Codegen,
@@ -34,13 +45,13 @@ enum Step {
 }
 
 impl Step {
-    fn command(self) -> Command {
+    fn command(self) -> Result<Command> {
         let cargo = |line: &str| {
             let mut cargo = workspace::cargo();
             cargo.args(line.split(' '));
             cargo
         };
-        match self {
+        Ok(match self {
             Self::Format => cargo("fmt --all --check"),
             Self::FuzzFormat => cargo("fmt --check --manifest-path fuzz/Cargo.toml"),
             Self::Kernels => {
@@ -72,6 +83,16 @@ impl Step {
             Self::FuzzClippy => {
                 cargo("clippy --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings")
             }
+            Self::ClientFormat => cargo(&format!("fmt --check --manifest-path {CLIENT}")),
+            Self::ClientClippy => {
+                let runtime = "5.7.1".parse::<RuntimeSpec>()?.resolve()?;
+                let headers = runtime.include_dir().context("ROCm 5.7.1 has no headers")?;
+                let line =
+                    format!("clippy --manifest-path {CLIENT} --target-dir target -- -D warnings");
+                let mut clippy = cargo(&line);
+                clippy.env("HIP_PATH", headers.with_file_name(""));
+                clippy
+            }
             Self::Check => cargo("check --workspace --locked"),
             Self::Doc => {
                 let mut doc = cargo("doc --workspace --no-deps --locked");
@@ -80,18 +101,24 @@ impl Step {
             }
             Self::Codegen => cargo("xtask codegen --check"),
             Self::Test => cargo("test --workspace --locked --no-fail-fast"),
-            Self::Scenarios => cargo("xtask test --runtime all --keep-tapes target/ci-tapes"),
-            Self::Coverage => cargo("xtask coverage --tapes target/ci-tapes"),
-            Self::Replay => cargo("xtask replay-check --tapes target/ci-tapes --one-in 100"),
+            Self::Scenarios => {
+                let earlier = workspace::root().join(TAPES);
+                if earlier.exists() {
+                    fs::remove_dir_all(earlier)?;
+                }
+                cargo(&format!("xtask test --runtime all --keep-tapes {TAPES}"))
+            }
+            Self::Coverage => cargo(&format!("xtask coverage --tapes {TAPES}")),
+            Self::Replay => cargo(&format!("xtask replay-check --tapes {TAPES} --one-in 100")),
             Self::Install => cargo("test --workspace --locked --test install"),
-        }
+        })
     }
 }
 
-pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let all = <Step as clap::ValueEnum>::value_variants();
     for step in all.iter().filter(|step| args.steps.is_empty() || args.steps.contains(step)) {
-        let mut command = step.command();
+        let mut command = step.command()?;
         // No snapshot is written under `CI`, and nothing is skipped for want of a tool.
         command.env("CI", "true");
         let line = workspace::command_line(&command);

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use hiptape_drift::{Drift, History};
 
 use crate::suite::Snapshots;
@@ -41,7 +41,9 @@ enum Format {
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let history = History::read(&args.snapshots.open()?)?;
-    let drift = Drift::between(&history, history.column(&args.from)?, history.column(&args.to)?);
+    let [from, to] = history.pair([&args.from, &args.to])?;
+    let drift = Drift::between(&history, from, to);
+    ensure!(drift.compared > 0, "no case has a result on both {from} and {to}");
     let extension = args.output.as_ref().and_then(|path| path.extension()?.to_str());
     let implied = extension.and_then(|extension| clap::ValueEnum::from_str(extension, true).ok());
     let text = match args.format.or(args.json.then_some(Format::Json)).or(implied) {

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use hiptape_runtimes::CATALOGUE;
 use hiptape_trace::Tape;
 use hiptape_trace::diff::{self, Difference};
@@ -39,8 +39,10 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let exceptions: BTreeMap<String, String> = toml::from_str(&exceptions).context(EXCEPTIONS)?;
     let hiptape = suite::build_program("hiptape", false)?;
     let (mut agreed, mut excused, mut failed) = (0, 0, 0);
-    for (case, tapes) in cases(&args.tapes)?.iter().filter(|(case, _)| case.contains(&args.filter))
-    {
+    let mut cases = cases(&args.tapes)?;
+    cases.retain(|case, _| case.replace('/', "::").contains(&args.filter.replace('/', "::")));
+    ensure!(!cases.is_empty(), "{} holds no tape of such a case", args.tapes.display());
+    for (case, tapes) in &cases {
         let exception = exceptions.iter().find(|(start, _)| case.starts_with(*start));
         for ((from, tape), (on, rerun)) in
             tapes.iter().flat_map(|a| tapes.iter().map(move |b| (a, b)))

@@ -1,6 +1,7 @@
 //! `cargo xtask review`
 
 use std::io::{self, Write};
+use std::mem;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -51,15 +52,24 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
             if !entry.is_pending() || args.filter.as_ref().is_some_and(|part| !id.contains(part)) {
                 continue;
             }
-            println!("=== {id}\n{}", entry.describe());
+            if given != Some(Answer::Leave) {
+                println!("=== {id}\n{}", entry.describe());
+            }
             let answer = given.map_or_else(ask, Ok)?;
             if answer == Answer::Quit {
                 given = Some(Answer::Leave);
             }
             answers.push(answer);
             decided.push((case, entry, answer));
+            // What was typed must outlast a Ctrl-C.
+            if given.is_none() {
+                apply(&store, &area, mem::take(&mut decided))?;
+            }
         }
         apply(&store, &area, decided)?;
+    }
+    if let Some(filter) = args.filter.filter(|_| answers.is_empty()) {
+        eprintln!("no pending case has {filter:?} in its name");
     }
     let count = |wanted| answers.iter().filter(|&&answer| answer == wanted).count();
     let (accepted, rejected) = (count(Answer::Accept), count(Answer::Reject));

@@ -878,8 +878,8 @@ static hipDeviceGetGraphMemAttribute: Function = Function { index: 57, name: "hi
 static hipDeviceGetLimit: Function = Function { index: 58, name: "hipDeviceGetLimit", symbol: "hipDeviceGetLimit", base: "hipDeviceGetLimit", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceGetLimit", size: 16, fields: &[
-    Field { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("limit", 8)]), &Expr::Const(0)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("limit", 8)]), &Expr::Const(1)))), ..field("pValue", 0, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
-    Field { nature: Nature::Fact, when: Some(Expr::Binary(Operator::Eq, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("limit", 8)]), &Expr::Const(0)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("limit", 8)]), &Expr::Const(1))), &Expr::Const(0))), ..field("pValue", 0, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
+    Field { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("limit", 8)]), &Expr::Const(0))), ..field("pValue", 0, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
+    Field { nature: Nature::Fact, when: Some(Expr::Binary(Operator::Eq, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("limit", 8)]), &Expr::Const(0)), &Expr::Const(0))), ..field("pValue", 0, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
     field("limit", 8, "hipLimit_t", &Type::Enum { bytes: 4, of: &hipLimit_t }),
   ] }, effects: &[] };
 static hipDeviceGetMemPool: Function = Function { index: 59, name: "hipDeviceGetMemPool", symbol: "hipDeviceGetMemPool", base: "hipDeviceGetMemPool", area: "pool", refusal: None,

@@ -157,10 +157,12 @@ function cell(fn, at) {
     [classes, mark, meaning] = ["changed", `${changes}`, count(changes, "change")];
   } else if (now === "untested") {
     [classes, mark, meaning] = ["untested", "?", "no case ran"];
+  } else if (before === "untested") {
+    [classes, mark, meaning] = ["untested", "?", "no case ran on the version before"];
   }
   const fatal = crashing[at].has(fn.name);
   const made = element("td", "", element("span", `cell ${classes}${fatal ? " fatal" : ""}`, mark));
-  made.title = `${data.columns[at].name}: ${meaning}${fatal ? "; a case crashes or hangs" : ""}`;
+  made.title = `${data.columns[at].name}: ${meaning}${fatal ? "; a case crashes, hangs or faults" : ""}`;
   if (changes > 0) {
     made.addEventListener("click", (event) => {
       event.stopPropagation();

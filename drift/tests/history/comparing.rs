@@ -31,6 +31,24 @@ fn a_case_that_did_not_run_on_both_is_not_compared() {
 }
 
 #[test]
+fn a_fault_of_the_gpu_counts_as_a_crash() {
+    let faults = "hipFreeAsync(ptr: null, stream: stream#1)\n! faults the GPU";
+    let summary = |before, after| {
+        let change = Folder::new().change("memory::free", before, after).drift().changes.remove(0);
+        (change.kind, change.summary)
+    };
+    assert_eq!(summary(FREE_WORKS, faults), (Kind::Crash, "now faults the GPU".into()));
+    assert_eq!(summary(faults, FREE_FAILS), (Kind::Fixed, "no longer faults the GPU".into()));
+}
+
+#[test]
+fn a_section_is_lost_only_if_it_had_a_result() {
+    let held = format!("## a\n{FREE_WORKS}\n## b\n! skipped: x");
+    let new = "## a\n! unsupported: y\n## b\n! unsupported: z";
+    assert_eq!(hiptape_drift::text::lost(&held, new), [("a", "! unsupported: y")]);
+}
+
+#[test]
 fn sections_are_compared_by_label_and_a_gap_is_no_change() {
     let before =
         format!("# about: hipFree\n## a\n{FREE_FAILS}\n## b\n{FREE_FAILS}\n## c\n{FREE_WORKS}");

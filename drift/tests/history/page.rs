@@ -65,7 +65,10 @@ fn a_reader_can_pick_search_and_read_changes() {
     assert_eq!(seen["unmatched"]["rows"], json!([]));
     assert_eq!(seen["older"]["rows"], json!(["hipStreamDestroy · 1 · ?"]));
     assert_eq!(seen["older"]["badges"], json!(["fixed"]));
-    assert_eq!(seen["older"]["fatal"], json!(["6.3.3: no change found; a case crashes or hangs"]));
+    assert_eq!(
+        seen["older"]["fatal"],
+        json!(["6.3.3: no change found; a case crashes, hangs or faults"])
+    );
     assert!(seen["stepped"]["detail"].as_str().unwrap().contains("1 change from 6.3.3 to 6.4.3"));
     assert!(seen["clicked"]["detail"].as_str().unwrap().contains("In no snapshot: a reason."));
     assert!(seen["clicked"]["totals"].as_str().unwrap().contains("50.0%"));

@@ -73,6 +73,26 @@ fn a_lab_brings_back_hardware_results_and_no_others() {
 }
 
 #[test]
+fn a_lab_brings_back_only_what_changed_there() {
+    let (home, lab) = (Folder::new(), Folder::new());
+    assert!(home.store.import(&lab.store).is_err());
+    let gfx942 = Key { column: NEW, architecture: Some("gfx942".into()) };
+    home.set("memory::free", &[NEW, CUDA], Ok(FREE_FAILS));
+    propose(&home, |entry| entry.proposed.record_override(gfx942.clone(), snapshot(FREE_WORKS)));
+    propose(&home, Entry::accept);
+    home.store.export(&lab.store).unwrap();
+    assert!(!lab.store.has_news().unwrap());
+
+    home.set("memory::free", &[CUDA], Ok(FREE_WORKS));
+    propose(&lab, |entry| entry.proposed.record_override(gfx942.clone(), snapshot(FREE_FAILS)));
+    propose(&lab, Entry::accept);
+    assert!(lab.store.has_news().unwrap());
+    home.store.import(&lab.store).unwrap();
+    let expected = [(NEW.into(), snapshot(FREE_FAILS)), (CUDA.into(), snapshot(FREE_WORKS))];
+    assert_eq!(propose(&home, Entry::accept).accepted.snapshots, expected.into());
+}
+
+#[test]
 fn files_with_windows_line_ends_read_the_same_on_disk_and_embedded() {
     let folder = Folder::new();
     let expected =

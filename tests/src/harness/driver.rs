@@ -99,11 +99,6 @@ impl<'a> Driver<'a> {
         self.target.column
     }
 
-    /// Whether the runtime exports a function of the model.
-    pub fn has(&self, function: &str) -> bool {
-        self.target.has(function)
-    }
-
     /// Runs the case's body with this argument, in a new process.
     pub fn run(&mut self, argument: &str) -> Result<Run> {
         self.started += 1;
@@ -216,6 +211,9 @@ fn unfinished(status: Status) -> Result<End> {
             libc::SIGFPE => "SIGFPE".to_owned(),
             libc::SIGILL => "SIGILL".to_owned(),
             libc::SIGKILL => bail!("the case was killed from outside, perhaps for want of memory"),
+            libc::SIGTERM | libc::SIGINT | libc::SIGHUP => {
+                bail!("the case was stopped from outside")
+            }
             other => format!("signal {other}"),
         }),
     })

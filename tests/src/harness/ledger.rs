@@ -66,7 +66,9 @@ impl Ledger {
             Ok(snapshot) => accepted.held(&key).is_some_and(|(_, held)| held.text == snapshot.text),
             Err(_) => !matches!(accepted.result(key.column), Some(Ok(_))),
         };
-        if self.accept {
+        // A gap of ours that hides a result always waits for a review.
+        let is_gap = matches!(result, Err(Absence::Unsupported(_)));
+        if self.accept && (harmless || !is_gap) {
             accepted.record(key.column, result.clone());
         } else if harmless {
             accepted.statuses.insert(key.column, result.clone().map(drop));

@@ -139,7 +139,12 @@ fn plan(
     let several = runtimes.len() > 1;
     // nextest starts us once for each test, which should not start every runtime.
     let label = filter.filter.as_deref().and_then(|name| Some(name.rsplit_once('@')?.1));
-    if let Some(named) = runtimes.iter().find(|runtime| Some(runtime.name()) == label) {
+    // A folder's label is its version too, so its name does not tell which runtime is meant.
+    let is_release =
+        |it: &Runtime| it.version().is_some_and(|version| version.to_string() == it.name());
+    if runtimes.iter().all(is_release)
+        && let Some(named) = runtimes.iter().find(|runtime| Some(runtime.name()) == label)
+    {
         runtimes = vec![named.clone()];
     }
     let targets = share(targets(runtimes, options)?);

@@ -62,7 +62,11 @@ impl Target {
         ensure!(architecture.is_some() == on_amd_gpu, "the GPU does not name its architecture");
         let key = |column| Key { column, architecture: architecture.clone() };
         let simulated = starter.device.is_simulated();
-        let standard = neighbours == [column] && (!simulated || options.has_standard_simulator());
+        // Another patch of a release is held to its snapshots, but does not speak for it.
+        let is_other_patch = (starter.runtime.version())
+            .is_some_and(|it| Column::Rocm(it.major, it.minor, it.patch) != column);
+        let standard = neighbours == [column]
+            && (!simulated || options.has_standard_simulator() && !is_other_patch);
         Ok(Target {
             label: match column {
                 Column::Rocm(major, minor, _) if neighbours != [column] => {
@@ -112,11 +116,6 @@ impl Target {
         } else {
             lacking.map(|feature| Absence::Skipped(format!("the device lacks {feature:?}")))
         }
-    }
-
-    /// Whether the runtime exports a function of the model.
-    pub(super) fn has(&self, function: &str) -> bool {
-        !self.machine.absent.contains(function)
     }
 
     /// What a function that is not exported means: under CUDA it is a gap of ours.

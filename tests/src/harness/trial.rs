@@ -33,7 +33,7 @@ impl Trial<'_> {
         match (target.rules_out(self.case), known) {
             (Some(_), Some(Ok(_))) => target.base().is_none(),
             (Some(_), _) => true,
-            (None, Some(Err(Absence::Skipped(_)))) => target.base().is_some(),
+            (None, Some(Err(Absence::Skipped(_)))) => true,
             (None, Some(Err(Absence::Unsupported(_)))) => target.held_to[0].architecture.is_none(),
             (None, _) => false,
         }
@@ -56,8 +56,7 @@ impl Trial<'_> {
             self.ledger.post(Posting { area, case, key, result })?;
         }
 
-        let accepted =
-            posted && self.options.accept && (verdict.difference.is_some() || verdict.lost);
+        let accepted = posted && self.options.accept && verdict.difference.is_some();
         let mut report = verdict.failures;
         if let Some(difference) = verdict.difference.filter(|_| !accepted) {
             report.push(difference.trim_end().to_owned());

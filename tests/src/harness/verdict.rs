@@ -67,12 +67,36 @@ pub(super) fn observed(
                 .push(news);
         }
     }
+    let lost = lost_sections(target, timeline, &observation.text);
+    let gap = lost.iter().find_map(|(_, line)| line.strip_prefix(text::UNSUPPORTED));
+    if let Some(gap) = gap.filter(|_| verdict.failures.is_empty()) {
+        return Verdict {
+            lost: true,
+            absence: Some(Absence::Unsupported(gap.to_owned())),
+            ..verdict
+        };
+    }
+    if target.base().is_none() {
+        let notice = |(label, line): &(&str, &str)| line.replacen('!', &format!("`{label}` is"), 1);
+        verdict.notices.extend(lost.iter().map(notice));
+    }
     compare(target, case, timeline, &observation.text, &mut verdict);
     if verdict.failures.is_empty() {
         let description = target.hardware.clone();
         verdict.result = Some(Ok(Snapshot { text: observation.text, description }));
     }
     verdict
+}
+
+/// The sections that have lost their result, if that is all that differs from a snapshot.
+fn lost_sections<'a>(
+    target: &Target,
+    timeline: &Timeline,
+    text: &'a str,
+) -> Vec<(&'a str, &'a str)> {
+    let held = target.held_to.iter().filter_map(|key| Some(&timeline.held(key)?.1.text));
+    let agreeing = held.filter(|held| text::agree(held, text));
+    agreeing.map(|held| text::lost(held, text)).min_by_key(Vec::len).unwrap_or_default()
 }
 
 fn compare(target: &Target, case: &Case, timeline: &Timeline, text: &str, verdict: &mut Verdict) {

@@ -4,6 +4,7 @@ use std::{env, fs, thread};
 
 use hiptape_api::model::{Function, Life, Type};
 use hiptape_api::sys::*;
+use hiptape_drift::text::SKIPPED;
 
 use super::arguments::{Fixtures, Obstacle};
 use super::recipe::Recipe;
@@ -16,8 +17,6 @@ pub(super) const STARTED: &str = "started";
 pub(super) const FINISHED: &str = "finished";
 /// The call before each probed one is `hipGetErrorName` of this plus the probe's number.
 pub(super) const MARKER: u32 = 1_000_000;
-/// How a probe's line starts if what it needs could not be made.
-pub(super) const SKIPPED: &str = "! skipped: ";
 
 const PATIENCE_SECONDS: u32 = 10;
 

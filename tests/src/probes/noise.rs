@@ -2,8 +2,8 @@
 
 use hiptape_api::model::Function;
 use hiptape_drift::Column;
+use hiptape_drift::text::SKIPPED;
 
-use super::child::SKIPPED;
 use super::recipe::matches;
 use crate::case::{CUDA, On, ROCM, only, until};
 

@@ -6,10 +6,10 @@ use std::collections::VecDeque;
 use anyhow::{Context, Result, ensure};
 use hiptape_api::model::Function;
 use hiptape_drift::Absence;
-use hiptape_drift::text::{CRASHED, HUNG};
+use hiptape_drift::text::{CRASHED, FAULTS, HUNG, SKIPPED, UNSUPPORTED};
 use hiptape_trace::{Tape, normal};
 
-use super::child::{FINISHED, MARKER, SKIPPED, STARTED};
+use super::child::{FINISHED, MARKER, STARTED};
 use super::recipe::{self, Recipe};
 use super::recipes::ALONE;
 use super::{noise, variation};
@@ -64,7 +64,7 @@ fn no_valid_call(section: &str, end: &End) -> Result<(), Absence> {
 /// The lines of one probe. `end` is how its process ended, if it ended with this probe.
 fn section(run: &Run, function: &Function, number: usize, notes: &[String], end: &End) -> String {
     let how = match end {
-        End::Absent(Absence::Unsupported(gap)) => return format!("! unsupported: {gap}"),
+        End::Absent(Absence::Unsupported(gap)) => return format!("{UNSUPPORTED}{gap}"),
         End::Absent(absence) => return format!("{SKIPPED}{absence}"),
         _ if notes.last().is_some_and(|note| note == FINISHED) => None,
         End::Crashed(cause) => Some(format!("{CRASHED} with {cause}")),
@@ -83,7 +83,7 @@ fn section(run: &Run, function: &Function, number: usize, notes: &[String], end:
     let aborted = how.is_some() && FAULT_MESSAGES.iter().any(|text| run.stderr.contains(text));
     if aborted || notes.iter().any(|note| note.ends_with(FAULT_ERROR)) {
         let call = line.split_once(") -> ").map_or(&*line, |(call, _)| call);
-        return format!("{call})\n! faults the GPU");
+        return format!("{call})\n{FAULTS}");
     }
     let when = if returned { "after" } else { "in" };
     let fatal = how.map(|how| format!("{how} {when} {}", function.name));

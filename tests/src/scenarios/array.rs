@@ -20,7 +20,7 @@ fn all(area: &mut Area) {
     area.case("holds_part_of_a_line", holds_part_of_a_line)
         .about("hipMemcpyToArray")
         .deviates(ROCM, "it copies whole rows only, and reports success");
-    area.case("holds_a_line_on_the_device", holds_a_line_on_the_device);
+    area.case("holds_a_line_on_the_device", holds_a_line_on_the_device).needs(&["hipMemcpyDtoA"]);
     area.case("holds_rows", holds_rows);
     area.case("holds_rows_from_an_offset", holds_rows_from_an_offset)
         .about("hipMemcpy2DToArray")

@@ -20,8 +20,7 @@ pub(super) fn cases(area: &mut Area) {
     area.case("properties_in_the_old_layout", properties_in_the_old_layout);
     area.case("flags", flags);
     area.case("limits", limits)
-        .deviates(until(6, 1), "it gives the size of all memory as the heap size")
-        .skip(CUDA, "the printf buffer's first size depends on the GPU");
+        .deviates(until(6, 1), "it gives the size of all memory as the heap size");
     area.case("scratch_limits", scratch_limits).skip(until(6, 4), "HIP 7 added these limits");
     area.case("cache_config", cache_config);
     area.case("cache_config_out_of_range", || {

@@ -12,7 +12,7 @@ fn all(area: &mut Area) {
     area.case("is_shared_with_kernels", is_shared_with_kernels);
     area.case("remembers_advice", remembers_advice);
     area.case("remembers_its_prefetch", remembers_its_prefetch);
-    area.case("takes_locations", takes_locations);
+    area.case("takes_locations", takes_locations).needs(&["hipMemAdvise_v2"]);
     area.case("turns_coarse_grained", turns_coarse_grained);
     area.case("hints_outside_it", hints_outside_it);
     area.case("variable", variable);
@@ -56,11 +56,12 @@ fn remembers_advice() {
     );
 
     [hipMemAdviseUnsetReadMostly, hipMemAdviseUnsetPreferredLocation].into_iter().for_each(advise);
-    let (mut answers, mut sizes) = ([7; 2], [4; 2]);
+    // The runtimes look at four places, whatever the count.
+    let (mut answers, mut sizes) = ([7; 4], [4; 4]);
     let mut places = answers.each_mut().map(|answer| std::ptr::from_mut(answer).cast());
     let (places, sizes, asked) = (places.as_mut_ptr(), sizes.as_mut_ptr(), asked.as_mut_ptr());
     ok!(hipMemRangeGetAttributes(places, sizes, asked, 2, memory.ptr(), BYTES));
-    check_eq!(answers, [0, hipInvalidDeviceId], "the advice is withdrawn");
+    check_eq!([answers[0], answers[1]], [0, hipInvalidDeviceId], "the advice is withdrawn");
 }
 
 /// Checks that a prefetch goes to its place and changes no data.

@@ -15,8 +15,7 @@ fn all(area: &mut Area) {
         .deviates(until(6, 1), "it maps only a whole reservation");
     area.case("handle_is_found_by_address", handle_is_found_by_address);
     area.case("address_with_no_memory", address_with_no_memory);
-    area.case("read_only_mapping", read_only_mapping)
-        .skip(CUDA, "the case does not wait for its upload before it takes write access away");
+    area.case("read_only_mapping", read_only_mapping);
     area.case("sizes_and_alignments", sizes_and_alignments)
         .deviates(until(6, 4), "it takes a bad size or alignment for a lack of memory");
     area.case("other_kinds_of_memory", other_kinds_of_memory);
@@ -79,6 +78,8 @@ fn read_only_mapping() {
     let (memory, range) = (Physical::create(), Reservation::new(1));
     let mapping = range.map(0, &memory);
     ok!(hipMemcpy(mapping.0, host(&[7]), 4, hipMemcpyHostToDevice));
+    // An upload from pageable memory may return before its bytes have arrived.
+    ok!(hipDeviceSynchronize());
     expect!(
         hipSuccess,
         hipMemSetAccess(mapping.0, GRANULE, &access(0, hipMemAccessFlagsProtRead), 1)

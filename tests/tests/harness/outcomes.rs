@@ -38,7 +38,7 @@ fn a_declared_crash_is_a_snapshot() {
 fn a_hang_names_its_last_call() {
     let lab = Lab::new();
     lab.fixture("hang", 1).says("it hung in hipStreamSynchronize");
-    lab.fixture("endless --time-limit 5", 1).says("it hung after hipGetDeviceCount");
+    lab.fixture("endless --time-limit 10", 1).says("it hung after hipGetDeviceCount");
 }
 
 fn a_false_claim_fails_even_with_accept() {

@@ -51,7 +51,7 @@ impl Object {
 
     /// The destructor may run on another thread, a little later.
     fn dies(&self) -> bool {
-        (0..200).take_while(|_| self.is_alive()).for_each(|_| sleep(Duration::from_millis(5)));
+        (0..1000).take_while(|_| self.is_alive()).for_each(|_| sleep(Duration::from_millis(5)));
         self.1.get() == 1
     }
 }

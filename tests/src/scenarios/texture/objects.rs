@@ -17,7 +17,8 @@ fn all(area: &mut Area) {
     area.case("object_of_size_zero", of_size_zero)
         .deviates(until(6, 4), "it refuses an empty image");
     area.case("object_that_cannot_be_sampled", that_cannot_be_sampled);
-    area.case("linear_width_limit", linear_width_limit);
+    area.case("linear_width_limit", linear_width_limit)
+        .needs(&["hipDeviceGetTexture1DLinearMaxWidth"]);
     area.case("objects_show_their_texels", show_their_texels)
         .skip(CUDA, "the kernel reads AMD's image descriptors");
 }
