@@ -90,14 +90,14 @@ impl Recorder {
         let id = self.writer.enter(plan.function, bytes, &mut view);
         let mut memory = view.memory;
         let mut frame = Frame { address: bytes.as_ptr() as u64, memory: &mut memory };
-        if plan.only_enqueues && self.session.tracker().can_ignore(&self.handed_over) {
+        if plan.only_enqueues && self.session.can_ignore(&self.handed_over) {
             self.handed_over.clear();
             return None;
         }
 
         let mut started = Box::new(Started { id, underway: Underway::default(), code_file: None });
         if plan.concerns_code {
-            self.session.kernels().before(plan, &mut frame);
+            self.session.kernels_to_change().before(plan, &mut frame);
             started.code_file = kernels::code_file(plan, &mut frame);
             if let Some(code) = &started.code_file {
                 self.writer.attach_bytes(AttachmentKind::Code, 0, code);
@@ -106,7 +106,8 @@ impl Recorder {
         if plan.is_tracked {
             let mut call =
                 Call { plan, id, frame, caller: &mut self.caller, transfers: &mut self.transfers };
-            started.underway = self.session.tracker().before(&mut call, &mut self.handed_over);
+            started.underway =
+                self.session.track(|tracker| tracker.before(&mut call, &mut self.handed_over));
             self.attach_transfers(bytes);
         }
         Some(started)
@@ -120,7 +121,12 @@ impl Recorder {
         let outcome = Outcome::of(plan, result);
         if plan.concerns_code && outcome == Outcome::Success {
             let handle = result.try_into().map_or(0, u64::from_le_bytes);
-            self.session.kernels().update(plan, &mut frame, handle, started.code_file.as_deref());
+            self.session.kernels_to_change().update(
+                plan,
+                &mut frame,
+                handle,
+                started.code_file.as_deref(),
+            );
             let param = plan.handle(HandleKind::FatBinary).and_then(|param| frame.field(param));
             let registered =
                 matches!(plan.function.result.ty, Type::Handle(HandleKind::FatBinary, _))
@@ -148,7 +154,7 @@ impl Recorder {
                 caller: &mut self.caller,
                 transfers: &mut self.transfers,
             };
-            self.session.tracker().after(&mut call, started.underway, outcome);
+            self.session.track(|tracker| tracker.after(&mut call, started.underway, outcome));
             self.attach_transfers(bytes);
         }
         self.writer.leave(bytes, result, &mut view);
@@ -195,5 +201,10 @@ impl Program for View<'_> {
 
     fn kernel_layout(&mut self, kernel: u64) -> Option<Arc<[ArgumentLayout]>> {
         self.session.kernels().layout(kernel, &mut self.memory)
+    }
+
+    #[inline(always)]
+    fn kernels_version(&self) -> u64 {
+        self.session.kernels_version()
     }
 }

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::process;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hiptape_trace::write::Writer;
@@ -24,7 +24,10 @@ const GPU_NODES: &str = "/sys/devices/virtual/kfd/kfd/topology/nodes";
 pub(crate) struct Session {
     pub(crate) writer: Writer,
     kernels: Mutex<Kernels>,
+    kernels_version: AtomicU64,
     tracker: Mutex<Tracker>,
+    /// Whether the tracker has nothing to follow, so that a launch need not wait for its lock.
+    tracks_nothing: AtomicBool,
     stopped: AtomicBool,
 }
 
@@ -50,7 +53,9 @@ impl Session {
         Some(Session {
             writer,
             kernels: Mutex::default(),
+            kernels_version: AtomicU64::new(0),
             tracker: Mutex::default(),
+            tracks_nothing: AtomicBool::new(true),
             stopped: AtomicBool::new(false),
         })
     }
@@ -59,8 +64,29 @@ impl Session {
         self.kernels.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn tracker(&self) -> MutexGuard<'_, Tracker> {
-        self.tracker.lock().unwrap_or_else(PoisonError::into_inner)
+    /// The kernels, for a call that loads, names or unloads some.
+    pub(crate) fn kernels_to_change(&self) -> MutexGuard<'_, Kernels> {
+        let kernels = self.kernels();
+        self.kernels_version.fetch_add(1, Relaxed);
+        kernels
+    }
+
+    #[inline]
+    pub(crate) fn kernels_version(&self) -> u64 {
+        self.kernels_version.load(Relaxed)
+    }
+
+    pub(crate) fn track<T>(&self, work: impl FnOnce(&mut Tracker) -> T) -> T {
+        let mut tracker = self.tracker.lock().unwrap_or_else(PoisonError::into_inner);
+        let result = work(&mut tracker);
+        self.tracks_nothing.store(tracker.has_nothing_to_follow(), Relaxed);
+        result
+    }
+
+    /// As [`Tracker::can_ignore`].
+    #[inline]
+    pub(crate) fn can_ignore(&self, handed_over: &[u8]) -> bool {
+        self.tracks_nothing.load(Relaxed) || self.track(|tracker| tracker.can_ignore(handed_over))
     }
 
     #[inline]

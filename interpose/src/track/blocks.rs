@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
 use crate::memory::Memory;
 
@@ -37,7 +37,7 @@ impl Blocks {
             for ((block, hash), address) in
                 buffer.chunks(BLOCK).zip(hashes).zip((start..).step_by(BLOCK))
             {
-                let now = xxh3_64(block);
+                let now = XxHash3_64::oneshot(block);
                 if hash.replace(now) == Some(now) {
                     continue;
                 }

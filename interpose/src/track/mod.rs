@@ -64,6 +64,10 @@ pub(crate) struct Tracker {
 }
 
 impl Tracker {
+    pub(crate) fn has_nothing_to_follow(&self) -> bool {
+        self.timeline.is_idle() && self.unplaced.is_empty() && self.shared.is_empty()
+    }
+
     /// Whether work that is given these bytes has nothing to do with host memory, or with work that has.
     #[inline]
     pub(crate) fn can_ignore(&self, handed_over: &[u8]) -> bool {

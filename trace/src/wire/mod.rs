@@ -36,5 +36,5 @@ pub(crate) struct Malformed(pub(crate) &'static str);
 
 /// The hash that names a blob.
 pub(crate) fn hash(bytes: &[u8]) -> [u8; 16] {
-    xxhash_rust::xxh3::xxh3_128(bytes).to_le_bytes()
+    twox_hash::XxHash3_128::oneshot(bytes).to_le_bytes()
 }

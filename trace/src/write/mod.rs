@@ -45,6 +45,9 @@ pub trait Program {
 
     /// The explicit arguments of the kernel with this handle, if they are known.
     fn kernel_layout(&mut self, kernel: u64) -> Option<Arc<[ArgumentLayout]>>;
+
+    /// A number that changes whenever a handle may have come to mean another kernel.
+    fn kernels_version(&self) -> u64;
 }
 
 /// A tape that is being written. It needs no closing.

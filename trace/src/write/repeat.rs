@@ -29,7 +29,8 @@ pub(super) struct Inputs {
     record: Vec<Word>,
     /// In the order of reading, so that an address is used only if those that led to it still hold.
     memory: Vec<Word>,
-    kernel: Option<(u64, Arc<[ArgumentLayout]>)>,
+    /// The version of the program's kernels, if the walk asked for the layout of one.
+    kernels: Option<u64>,
     is_complete: bool,
 }
 
@@ -38,7 +39,7 @@ impl Inputs {
     pub(super) fn restart(&mut self, fields: &[Field], record: &[u8]) -> &mut Inputs {
         self.record.clear();
         self.memory.clear();
-        self.kernel = None;
+        self.kernels = None;
         self.is_complete = true;
         for field in fields {
             let bytes = &record[field.offset..][..field.ty.size()];
@@ -54,11 +55,18 @@ impl Inputs {
     /// Whether a walk would find all of them again.
     #[inline(always)]
     pub(super) fn still_hold(&self, record: &[u8], program: &mut impl Program) -> bool {
-        self.record.iter().all(|it| word(&record[it.place as usize..], it.size) == it.value)
-            && self.kernel.as_ref().is_none_or(|(kernel, layout)| {
-                program.kernel_layout(*kernel).is_some_and(|now| Arc::ptr_eq(&now, layout))
-            })
-            && self.memory.iter().all(|it| read_word(program, it.place, it.size) == Some(it.value))
+        if !self.record.iter().all(|it| word(&record[it.place as usize..], it.size) == it.value)
+            || self.kernels.is_some_and(|version| version != program.kernels_version())
+        {
+            return false;
+        }
+        // With `all`, the compiler makes this loop a call.
+        for it in &self.memory {
+            if read_word(program, it.place, it.size) != Some(it.value) {
+                return false;
+            }
+        }
+        true
     }
 }
 
@@ -135,11 +143,16 @@ impl<P: Program> Program for Noting<'_, P> {
     }
 
     fn kernel_layout(&mut self, kernel: u64) -> Option<Arc<[ArgumentLayout]>> {
+        let version = self.program.kernels_version();
         let layout = self.program.kernel_layout(kernel);
         if let Some(inputs) = &mut self.inputs {
-            inputs.is_complete &= layout.is_some() && inputs.kernel.is_none();
-            inputs.kernel = layout.clone().map(|layout| (kernel, layout));
+            inputs.is_complete &= layout.is_some();
+            inputs.kernels.get_or_insert(version);
         }
         layout
+    }
+
+    fn kernels_version(&self) -> u64 {
+        self.program.kernels_version()
     }
 }

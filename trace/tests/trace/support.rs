@@ -23,6 +23,7 @@ pub(crate) struct Memory {
     bytes: Vec<u8>,
     /// The arguments of every kernel.
     layout: Option<Arc<[ArgumentLayout]>>,
+    layout_changes: u64,
 }
 
 impl Memory {
@@ -43,6 +44,10 @@ impl Program for Memory {
 
     fn kernel_layout(&mut self, _kernel: u64) -> Option<Arc<[ArgumentLayout]>> {
         self.layout.clone()
+    }
+
+    fn kernels_version(&self) -> u64 {
+        self.layout_changes
     }
 }
 
@@ -117,7 +122,7 @@ pub(crate) struct Caller {
 
 impl Caller {
     pub(crate) fn new(writer: &Writer, abi: Abi) -> Caller {
-        let memory = Memory { bytes: vec![0; HOST_SIZE as usize], layout: None };
+        let memory = Memory { bytes: vec![0; HOST_SIZE as usize], layout: None, layout_changes: 0 };
         Caller { writer: writer.thread(), memory, abi, frames: Vec::new() }
     }
 
@@ -197,12 +202,14 @@ impl Caller {
             offset += bytes.len() as u32;
         }
         self.memory.layout = Some(layout.into());
+        self.memory.layout_changes += 1;
         self.ok("hipLaunchKernel", &[HANDLE, 1, 64, HOST, 0, 0]);
     }
 }
 
 /// Bytes that neither repeat nor compress.
 pub(crate) fn noise(size: usize, seed: u64) -> Vec<u8> {
-    let word = |position: u64| xxhash_rust::xxh3::xxh3_64_with_seed(&position.to_le_bytes(), seed);
+    let word =
+        |position: u64| twox_hash::XxHash3_64::oneshot_with_seed(seed, &position.to_le_bytes());
     (0..).flat_map(|position| word(position).to_le_bytes()).take(size).collect()
 }

@@ -60,7 +60,7 @@ fn main() -> Result<()> {
         ("launch, changing arguments", Workload::LaunchChanging),
         ("launch, 1 GiB pinned", Workload::LaunchBesidePinned),
     ] {
-        let (plain, recorded) = bench.side_by_side(workload, 5)?;
+        let (plain, recorded) = bench.side_by_side(workload, 9)?;
         let (ratio, bytes) = (recorded / plain, bench.bytes_per_call()?);
         println!("{label:<32}{plain:>12.1}{recorded:>12.1}{ratio:>7.2}x{bytes:>12.1}");
     }

@@ -50,6 +50,6 @@ fn its_dependencies_are_few() {
         str::from_utf8(&tree.stdout).unwrap().lines().filter_map(|line| line.split(' ').next());
     let foreign = BTreeSet::from_iter(names.filter(|name| !name.starts_with("hiptape-")));
     let allowed = "adler2 bincode cfg-if crc32fast libc libloading memchr memmap2 miniz_oxide num-traits object rmp rmpv \
-                   thiserror unty xxhash-rust zstd zstd-safe zstd-sys";
+                   thiserror twox-hash unty zstd zstd-safe zstd-sys";
     assert_eq!(Vec::from_iter(foreign.difference(&allowed.split(' ').collect())), [&""; 0]);
 }
