@@ -8,7 +8,7 @@ use crate::wire::frame::u64_at;
 use crate::wire::{Malformed, PIECE};
 
 impl Tape {
-    /// The bytes of a payload. For one that may be large, [`pieces`](Self::pieces) takes less memory.
+    /// The bytes of a payload, all in memory at once.
     pub fn bytes(&self, payload: &Payload) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
         for piece in self.pieces(payload)? {
