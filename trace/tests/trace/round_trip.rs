@@ -203,6 +203,20 @@ fn calls_nested_past_the_limit_are_reported() {
 }
 
 #[test]
+fn a_repeated_launch_follows_its_handle_to_another_kernel() {
+    let recording = Recording::new();
+    let mut caller = recording.thread();
+    for _ in 0..5 {
+        caller.launch(&[&DEVICE.to_le_bytes()]);
+    }
+    // All that the earlier launches read is as it was.
+    caller.launch(&[&DEVICE.to_le_bytes(), b"more"]);
+    let calls: Vec<_> = recording.open().calls().map(|call| format!("{:?}", call.args)).collect();
+    assert_eq!(calls[0], calls[4]);
+    assert_ne!(calls[4], calls[5]);
+}
+
+#[test]
 fn finished_tapes_are_small() {
     let size_of = |calls: u64| {
         let recording = Recording::new();

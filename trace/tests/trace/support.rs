@@ -201,8 +201,8 @@ impl Caller {
             });
             offset += bytes.len() as u32;
         }
+        self.memory.layout_changes += u64::from(self.memory.layout.as_deref() != Some(&layout));
         self.memory.layout = Some(layout.into());
-        self.memory.layout_changes += 1;
         self.ok("hipLaunchKernel", &[HANDLE, 1, 64, HOST, 0, 0]);
     }
 }
