@@ -10,6 +10,7 @@ use hiptape_runtimes::CATALOGUE;
 use hiptape_trace::Tape;
 use hiptape_trace::diff::{self, Difference};
 use hiptape_trace::normal::{Members, Term};
+use rayon::prelude::*;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -34,36 +35,48 @@ pub(crate) struct Args {
     own: bool,
 }
 
+#[derive(PartialEq)]
+enum Verdict {
+    Agrees,
+    Excused,
+    Fails,
+}
+
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let exceptions = fs::read_to_string(workspace::root().join(EXCEPTIONS))?;
     let exceptions: BTreeMap<String, String> = toml::from_str(&exceptions).context(EXCEPTIONS)?;
     let hiptape = suite::build_program("hiptape", false)?;
-    let (mut agreed, mut excused, mut failed) = (0, 0, 0);
     let mut cases = cases(&args.tapes)?;
     cases.retain(|case, _| case.replace('/', "::").contains(&args.filter.replace('/', "::")));
     ensure!(!cases.is_empty(), "{} holds no tape of such a case", args.tapes.display());
+    let mut replays = Vec::new();
     for (case, tapes) in &cases {
-        let exception = exceptions.iter().find(|(start, _)| case.starts_with(*start));
         for ((from, tape), (on, rerun)) in
             tapes.iter().flat_map(|a| tapes.iter().map(move |b| (a, b)))
         {
             let name = format!("{case}, from {from} on {on}");
-            if !xxh3_64(name.as_bytes()).is_multiple_of(args.one_in) || (args.own && from != on) {
-                continue;
-            }
-            match (check(&hiptape, tape, on, rerun).with_context(|| name.clone())?, exception) {
-                (None, _) => agreed += 1,
-                (Some(_), Some((_, reason))) => {
-                    excused += 1;
-                    println!("excused  {name}: {reason}");
-                }
-                (Some(problem), None) => {
-                    failed += 1;
-                    println!("FAILED   {name}: {problem}");
-                }
+            if xxh3_64(name.as_bytes()).is_multiple_of(args.one_in) && (!args.own || from == on) {
+                replays.push((name, tape, on, rerun));
             }
         }
     }
+    let verdicts = replays.par_iter().map(|(name, tape, on, rerun)| {
+        let problem = check(&hiptape, tape, on, rerun).with_context(|| name.clone())?;
+        let Some(problem) = problem else { return Ok(Verdict::Agrees) };
+        Ok(match exceptions.iter().find(|(start, _)| name.starts_with(*start)) {
+            Some((_, reason)) => {
+                println!("excused  {name}: {reason}");
+                Verdict::Excused
+            }
+            None => {
+                println!("FAILED   {name}: {problem}");
+                Verdict::Fails
+            }
+        })
+    });
+    let verdicts = verdicts.collect::<Result<Vec<_>>>()?;
+    let [agreed, excused, failed] = [Verdict::Agrees, Verdict::Excused, Verdict::Fails]
+        .map(|verdict| verdicts.iter().filter(|it| **it == verdict).count());
     println!("{agreed} replays agree, {excused} are excused in {EXCEPTIONS}, and {failed} fail");
     Ok(ExitCode::from(u8::from(failed > 0 || agreed == 0)))
 }
