@@ -117,7 +117,7 @@ impl Recording {
         if fs::canonicalize(&header.library.path).ok() == runtime.library().canonicalize().ok() {
             notes.insert(1, fact("runtime", runtime.to_string()));
         }
-        notes.extend(device.gpus().map(|count| fact("gpus", count.to_string())));
+        notes.extend(self.launch.visible_gpus().map(|count| fact("gpus", count.to_string())));
         notes.extend(outcome.gaps.iter().cloned().map(Note::Gap));
         // The status is that of the process that was started, and says nothing of its children.
         if header.parent_pid == process::id() {

@@ -83,6 +83,14 @@ impl Launch {
         &self.device
     }
 
+    /// How many GPUs the program will see, unless that is left to the simulator's own settings.
+    pub fn visible_gpus(&self) -> Option<u32> {
+        match self.device {
+            Device::Sim { gpus } => self.gpus.or(gpus),
+            _ => self.gpus.into_iter().chain(self.device.gpus()).min(),
+        }
+    }
+
     /// Adds an argument.
     pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
         self.args([arg])

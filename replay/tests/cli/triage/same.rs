@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use hiptape_runtimes::{CATALOGUE, fetch_debian_packages};
-use hiptape_trace::{AttachmentKind, Value};
+use hiptape_trace::{AttachmentKind, Note, Tape, Value};
 use tempfile::TempDir;
 
 use super::{Desk, HOME, mentions};
@@ -51,8 +51,10 @@ fn a_kernel_may_wait_for_a_flag_that_the_cpu_sets() {
 fn a_replay_has_as_many_gpus_as_the_program_had() {
     let desk =
         Desk::record_on(HOME, "--sim-gpus 2", &program("triage", &release(HOME), &[]), "two-gpus");
-    desk.replay("5.7.1", "", 0);
+    desk.replay("5.7.1", "-o replay.tape", 0);
     desk.replay("5.7.1", "--sim-gpus 1", 1);
+    let notes = Tape::open(desk.path("replay.tape")).unwrap().notes().to_vec();
+    assert!(notes.contains(&Note::Fact { name: "gpus".into(), value: "2".into() }), "{notes:?}");
 }
 
 #[test]
