@@ -84,6 +84,15 @@ fn sim_gpus_sets_how_many_the_program_sees() {
 }
 
 #[test]
+fn only_rocm_6_1_is_kept_from_setting_affinities() {
+    const SWITCH: &str = "HSA_OVERRIDE_CPU_AFFINITY_DEBUG";
+    let print = ["printenv", SWITCH];
+    assert_eq!(run_on("6.1.0").args(print).ran().exits(0).stdout, "0\n");
+    assert_eq!(run_on("6.1.0").args(print).env(SWITCH, "1").ran().exits(0).stdout, "1\n");
+    run_on("6.3.3").args(print).ran().exits(1);
+}
+
+#[test]
 fn a_program_linked_to_another_soname_is_refused() {
     let client = program("version", &release("6.4.3"), &[]);
     run_on("7.2.4").arg(&client).ran().exits(2).says("libamdhip64.so.6").says("hiptape replay");

@@ -29,6 +29,7 @@ pub(super) fn command(launch: &Launch, scratch: &Path) -> Result<Command> {
     add_preloads(launch, &mut command)?;
     add_auditor(launch, &mut command, scratch)?;
     limit_gpus(launch, &mut command);
+    avoid_start_up_race(launch, &mut command);
     Ok(command)
 }
 
@@ -89,6 +90,16 @@ fn limit_gpus(launch: &Launch, command: &mut Command) {
         count = count.or(gpus);
     }
     command.envs(count.map(|count| launch.device.limit(count)));
+}
+
+/// ROCr 6.1.0 and 6.1.1 set a thread's affinity once it runs, and free its arguments twice if it has
+/// ended by then. On a busy machine that aborts a process at its first call, which would pass for drift.
+fn avoid_start_up_race(launch: &Launch, command: &mut Command) {
+    const SWITCH: &str = "HSA_OVERRIDE_CPU_AFFINITY_DEBUG";
+    let has_race = launch.runtime.version().is_some_and(|it| (it.major, it.minor) == (6, 1));
+    if has_race && launch.device.is_simulated() && users_setting(launch, SWITCH).is_none() {
+        command.env(SWITCH, "0");
+    }
 }
 
 fn set(command: &mut Command, name: impl AsRef<OsStr>, value: Option<impl AsRef<OsStr>>) {
