@@ -28,9 +28,8 @@ struct Data<'a> {
 struct ColumnData<'a> {
     name: Column,
     is_cuda: bool,
-    /// The GPU and driver, unless they were simulated.
-    hardware: Option<&'a str>,
-    cases: usize,
+    /// How many cases ran on each real GPU and driver.
+    hardware: BTreeMap<&'a str, usize>,
     fatalities: Vec<Fatality<'a>>,
 }
 
@@ -100,13 +99,14 @@ pub fn report(history: &History, coverage: &Coverage) -> Result<String> {
 }
 
 fn column_data(history: &History, column: Column) -> ColumnData<'_> {
+    let mut hardware = BTreeMap::new();
+    for gpu in history.snapshots(column).filter_map(|(_, it)| it.description.as_deref()) {
+        *hardware.entry(gpu).or_default() += 1;
+    }
     ColumnData {
         name: column,
         is_cuda: !column.is_rocm(),
-        hardware: history
-            .snapshots(column)
-            .find_map(|(_, snapshot)| snapshot.description.as_deref()),
-        cases: history.snapshots(column).count(),
+        hardware,
         fatalities: history.fatalities(column).collect(),
     }
 }

@@ -5,7 +5,7 @@
  * @typedef {{function: string, case: string, section: string | null, kind: string,
  *   summary: string, cuda: "toward" | "away" | "neither" | null, rows: Row[]}} Change
  * @typedef {{function: string, case: string, section: string, how: string}} Fatality
- * @typedef {{name: string, is_cuda: boolean, hardware: string | null, cases: number,
+ * @typedef {{name: string, is_cuda: boolean, hardware: Record<string, number>,
  *   fatalities: Fatality[]}} Column
  * @typedef {{name: string, area: string, presence: ("absent" | "untested" | "tested")[],
  *   reach: "unreached" | "reached" | "replayed" | null, reason: string | null}} HipFunction
@@ -416,11 +416,12 @@ function revealPicked() {
 for (const select of [controls.from, controls.to]) {
   select.append(...data.columns.map((column) => new Option(column.name)));
 }
-const hardware = data.columns.filter((column) => column.hardware);
 byId("provenance", HTMLElement).textContent = [
   "What each ROCm release does differently. The ROCm columns are the real runtimes on a simulated gfx1030.",
-  ...hardware.map(
-    (column) => `${column.name} ran ${count(column.cases, "case")} on ${column.hardware}.`,
+  ...data.columns.flatMap((column) =>
+    Object.entries(column.hardware).map(
+      ([gpu, cases]) => `${column.name} ran ${count(cases, "case")} on ${gpu}.`,
+    ),
   ),
 ].join(" ");
 const form = byId("controls", HTMLFormElement);

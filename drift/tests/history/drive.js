@@ -30,6 +30,7 @@ function enter(values) {
 }
 
 const seen = { heads: texts("#grid thead th"), opened: look() };
+seen.provenance = texts("#provenance")[0];
 seen.searched = enter({ search: "MEMORY invalidvalue" });
 seen.unmatched = enter({ search: "no such thing" });
 seen.older = enter({ search: "", from: "6.3.3", to: "6.4.3" });

@@ -31,11 +31,20 @@ impl Folder {
 
     /// Accepts a case's result on some runtimes.
     pub(crate) fn set(&self, id: &str, columns: &[Column], result: Result<&str, Absence>) -> &Self {
+        self.record(id, columns, result.map(snapshot))
+    }
+
+    /// Accepts a case's result on an NVIDIA GPU.
+    pub(crate) fn set_on_gpu(&self, id: &str, gpu: &str, text: &str) -> &Self {
+        self.record(id, &[CUDA], Ok(Snapshot { description: Some(gpu.into()), ..snapshot(text) }))
+    }
+
+    fn record(&self, id: &str, columns: &[Column], result: Result<Snapshot, Absence>) -> &Self {
         let (area, case) = id.split_once("::").unwrap();
         let edit = self.store.edit(area, |entries| {
             let entry = entries.entry(case.to_owned()).or_default();
             for &column in columns {
-                entry.proposed.record(column, result.clone().map(snapshot));
+                entry.proposed.record(column, result.clone());
             }
             entry.accept();
         });

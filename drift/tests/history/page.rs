@@ -15,7 +15,8 @@ fn page() -> String {
     let exports = "# hipFreeAsync\n# hipInit\n# hipStreamDestroy\n";
     folder.change("runtime::exports", &format!("{exports}# hipOld"), &format!("{exports}# hipNew"));
     folder.change("memory::free", FREE_FAILS, &format!("{FREE_WORKS}\n# {MARKUP}"));
-    folder.set("memory::free", &[CUDA], Ok(FREE_WORKS));
+    folder.set_on_gpu("memory::free", "an H100", FREE_WORKS);
+    folder.set_on_gpu("memory::free_again", "an H200", FREE_WORKS);
     let crash = "hipStreamDestroy(stream: null) -> never returned\n! crashed with SIGSEGV in hipStreamDestroy";
     folder.set("stream::destroy", &[OLD], Ok(crash));
     folder.set(
@@ -72,6 +73,8 @@ fn a_reader_can_pick_search_and_read_changes() {
     assert!(seen["stepped"]["detail"].as_str().unwrap().contains("1 change from 6.3.3 to 6.4.3"));
     assert!(seen["clicked"]["detail"].as_str().unwrap().contains("In no snapshot: a reason."));
     assert!(seen["clicked"]["totals"].as_str().unwrap().contains("50.0%"));
+    let provenance = seen["provenance"].as_str().unwrap();
+    assert!(provenance.ends_with("1 case on an H100. cuda-13.0 ran 1 case on an H200."));
     assert_eq!(seen["requests"], 0, "the page needs no other file");
 }
 
