@@ -27,5 +27,5 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/hiptape/runtimes
-          key: runtimes-${{ hashFiles('platform/runtimes/src/**') }}
+          key: runtimes-${{ hashFiles('launch/runtimes/src/**') }}
       - run: .ci/run

@@ -10,7 +10,7 @@ use hiptape_runtimes::RuntimeSpec;
 use crate::workspace;
 
 /// The hip-sys client, which is outside the workspace because its build needs HIP's headers.
-const CLIENT: &str = "platform/record/tests/hip-sys-client/Cargo.toml";
+const CLIENT: &str = "interpose/tests/hip-sys-client/Cargo.toml";
 /// Where the scenarios leave their tapes for the steps after them.
 const TAPES: &str = "target/ci-tapes";
 
