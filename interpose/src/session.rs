@@ -9,6 +9,7 @@ use std::process;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use hiptape_protocol::topology;
 use hiptape_trace::write::Writer;
 use hiptape_trace::{DataMode, Header, Note};
 
@@ -17,8 +18,6 @@ use crate::notice;
 use crate::runtime::Runtime;
 use crate::settings::{self, Settings};
 use crate::track::Tracker;
-
-const GPU_NODES: &str = "/sys/devices/virtual/kfd/kfd/topology/nodes";
 
 /// No lock in here is held across a call into the runtime.
 pub(crate) struct Session {
@@ -48,7 +47,9 @@ impl Session {
         unknown.chain(losses).for_each(|note| writer.note(&note));
         // A launcher knows the device, also where that is not AMD's.
         if settings.claims.is_none() {
-            architectures().for_each(|name| writer.note(&Note::Architecture(name)));
+            for name in topology::architectures(topology::NODES.as_ref()) {
+                writer.note(&Note::Architecture(name));
+            }
         }
         Some(Session {
             writer,
@@ -160,19 +161,4 @@ fn tape_name(tape: &Path, attempt: usize) -> PathBuf {
         extension.extend([".".as_ref(), original]);
     }
     tape.with_extension(extension)
-}
-
-/// The GPUs that the driver lists. Asking the runtime would disturb it.
-fn architectures() -> impl Iterator<Item = String> {
-    let nodes = (0..)
-        .map_while(|node: u32| fs::read_to_string(format!("{GPU_NODES}/{node}/properties")).ok());
-    nodes.filter_map(|properties| {
-        let version: u32 = properties
-            .lines()
-            .find_map(|line| line.strip_prefix("gfx_target_version "))?
-            .parse()
-            .ok()?;
-        (version != 0)
-            .then(|| format!("gfx{}{:x}{:x}", version / 10_000, version / 100 % 100, version % 100))
-    })
 }

@@ -1,14 +1,15 @@
 //! The GPU that a program runs on.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::Path;
 use std::sync::Once;
 use std::{env, fmt};
 
+use hiptape_protocol::topology;
+
 use crate::{Error, Result, Runtime};
 
 const KFD: &str = "/dev/kfd";
-const KFD_NODES: &str = "/sys/devices/virtual/kfd/kfd/topology/nodes";
 
 /// What `--device` accepts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -78,8 +79,7 @@ impl Device {
 
     /// The machine's AMD GPUs, or why there are none to use.
     pub fn amd() -> Result<Self> {
-        let node = |index: u32| fs::read_to_string(format!("{KFD_NODES}/{index}/properties")).ok();
-        let found: Vec<_> = (0..).map_while(node).filter_map(|node| architecture(&node)).collect();
+        let found = topology::architectures(topology::NODES.as_ref());
         let visible = visible(&AMD_VISIBLE, found.len());
         let first = visible.first().and_then(|index| found.get(index.parse().unwrap_or(0)));
         let Some(architecture) = first else {
@@ -163,25 +163,4 @@ fn visible(settings: &[&str], present: usize) -> Vec<String> {
     };
     let entries = list.split(',').map(str::trim);
     entries.take_while(|id| !id.is_empty() && *id != "-1").take(present).map(Into::into).collect()
-}
-
-/// The architecture of a KFD topology node, unless it is a CPU.
-fn architecture(properties: &str) -> Option<String> {
-    let version = properties.lines().find_map(|line| line.strip_prefix("gfx_target_version "))?;
-    let version = version.trim().parse::<u32>().ok().filter(|&version| version != 0)?;
-    Some(format!("gfx{}{:x}{:x}", version / 10_000, version / 100 % 100, version % 100))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_nodes_target_version_names_its_architecture() {
-        let of = |version| architecture(&format!("simd_count 8\ngfx_target_version {version}\n"));
-        assert_eq!(of(90010).as_deref(), Some("gfx90a"));
-        assert_eq!(of(90402).as_deref(), Some("gfx942"));
-        assert_eq!(of(120001).as_deref(), Some("gfx1201"));
-        assert_eq!(of(0), None);
-    }
 }

@@ -1,0 +1,6 @@
+//! What the launcher and the libraries that it preloads agree on.
+//!
+//! This crate is internal. It runs inside other people's programs, so it has no dependencies.
+
+pub mod gaps;
+pub mod topology;
