@@ -10,6 +10,7 @@ mod engine;
 mod error;
 mod image;
 mod instruction;
+mod isa;
 mod math;
 mod memory;
 mod operand;
@@ -23,3 +24,4 @@ pub use dispatch::{Dispatch, LDS_APERTURE, Resources, SCRATCH_APERTURE, run, run
 pub use engine::HostVectors;
 pub use error::{Error, ErrorKind};
 pub use instruction::{DecodeError, Instruction};
+pub use isa::Isa;
