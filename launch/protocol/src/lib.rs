@@ -2,5 +2,6 @@
 //!
 //! This crate is internal. It runs inside other people's programs, so it has no dependencies.
 
+pub mod footprint;
 pub mod gaps;
 pub mod topology;
