@@ -4,4 +4,5 @@
 
 pub mod footprint;
 pub mod gaps;
+pub mod switches;
 pub mod topology;

@@ -106,7 +106,7 @@ impl Recording {
     }
 
     fn finish(&self, tape: &Path, outcome: &Outcome) -> Result<(), hiptape_trace::Error> {
-        let device = self.launch.device();
+        let device = self.launch.gpu();
         let fact = |name: &str, value: String| Note::Fact { name: name.to_owned(), value };
         let mut notes = vec![
             Note::Architecture(device.architecture().to_owned()),

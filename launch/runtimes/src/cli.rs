@@ -1,14 +1,14 @@
 //! The options and start-up that the `hiptape` binary, xtask and the test harness share.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, ffi::OsStr};
 
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
-use crate::{Device, DeviceChoice, Result, Runtime, RuntimeSpec};
+use crate::{Device, DeviceChoice, Gpu, Result, Runtime, RuntimeSpec, SimArch, device_code};
 
 /// `--runtime R`, once.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -78,6 +78,66 @@ impl DeviceOptions {
     /// The device that the options mean for `runtime`.
     pub fn resolve(&self, runtime: &Runtime) -> Result<Device> {
         self.device.resolve(runtime, self.sim_gpus)
+    }
+}
+
+/// `--device D`, `--sim-gpus N` and `--sim-arch ARCH`.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(about = None, long_about = None)]
+#[non_exhaustive]
+pub struct GpuOptions {
+    /// `--device` and `--sim-gpus`.
+    #[command(flatten)]
+    pub device: DeviceOptions,
+    /// Which GPU to simulate [default: one that suits the device code, gfx1030 if that does]
+    #[arg(long, value_name = "ARCH", value_enum, ignore_case = true, env = SimArch::VARIABLE)]
+    pub sim_arch: Option<SimArch>,
+}
+
+impl GpuOptions {
+    /// The GPU that the options mean for `runtime`. A simulator is a gfx1030 unless they name another.
+    pub fn resolve(&self, runtime: &Runtime) -> Result<Gpu> {
+        self.resolve_or(runtime, SimArch::default)
+    }
+
+    /// As [`resolve`](Self::resolve), but `suiting` chooses where the options name no architecture.
+    /// It is called only for the simulator.
+    pub fn resolve_or(&self, runtime: &Runtime, suiting: impl FnOnce() -> SimArch) -> Result<Gpu> {
+        let choice = match self.device.device {
+            // Whoever names a simulated GPU wants the simulator.
+            DeviceChoice::Auto if self.sim_arch.is_some() && !runtime.is_cuda() => {
+                DeviceChoice::Sim
+            }
+            choice => choice,
+        };
+        let device = choice.resolve(runtime, self.device.sim_gpus)?;
+        if !device.is_simulated() {
+            return Ok(device.into());
+        }
+        Ok(Gpu::new(device, self.sim_arch.unwrap_or_else(suiting)))
+    }
+
+    /// As [`resolve`](Self::resolve), but a simulator suits the device code in a command's program,
+    /// in the files that its arguments name, and in their libraries. If none does, stderr says so.
+    pub fn resolve_for(&self, runtime: &Runtime, command: &[impl AsRef<OsStr>]) -> Result<Gpu> {
+        self.resolve_or(runtime, || {
+            Self::suiting(runtime, command).unwrap_or_else(|why| {
+                eprintln!("hiptape: {why}");
+                SimArch::DEFAULT
+            })
+        })
+    }
+
+    /// The simulated GPU that suits a command's device code, or why none does.
+    pub fn suiting(runtime: &Runtime, command: &[impl AsRef<OsStr>]) -> Result<SimArch, String> {
+        let program = command.first().and_then(|program| which::which(program).ok());
+        let files: Vec<PathBuf> =
+            program.into_iter().chain(command.iter().skip(1).map(PathBuf::from)).collect();
+        let users = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        let installed =
+            ["/opt/rocm/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64"].map(OsStr::new);
+        let folders = [&[runtime.library_dir().as_os_str(), &users][..], &installed].concat();
+        device_code::choose(&files, &folders.join(OsStr::new(":")))
     }
 }
 

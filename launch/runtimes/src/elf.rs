@@ -1,5 +1,6 @@
 //! What a program or library asks of the loader.
 
+use std::collections::{HashSet, VecDeque};
 use std::env;
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -74,6 +75,25 @@ impl Imports {
             .chain(self.runpath.iter().cloned())
             .map(|folder| folder.join(library))
             .find(|file| file.is_file())
+    }
+
+    /// The libraries that the loader finds for `file`, and for those in turn, short of the ones in
+    /// the system's own folders. Nearer ones come first.
+    pub(crate) fn closure(file: &Path, search_path: &OsStr) -> Vec<PathBuf> {
+        let (mut found, mut seen) = (Vec::new(), HashSet::new());
+        let mut unread = VecDeque::from_iter(Self::of(file));
+        // The loader searches a program's RPATH for its libraries' libraries too.
+        let rpath = unread.front().map(|program| program.rpath.clone()).unwrap_or_default();
+        while let Some(mut user) = unread.pop_front() {
+            user.rpath.extend_from_slice(&rpath);
+            for name in user.needed.iter().filter(|&name| seen.insert(name.clone())) {
+                if let Some(library) = user.locate(name, search_path) {
+                    unread.extend(Self::of(&library));
+                    found.push(library);
+                }
+            }
+        }
+        found
     }
 }
 

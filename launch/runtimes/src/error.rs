@@ -49,6 +49,14 @@ pub enum Error {
     /// The device that was asked for is not there.
     #[error("{0}")]
     NoDevice(String),
+    /// The runtime is older than the simulated GPU, so it would find no device.
+    #[error("{runtime} is too old to know a {architecture}; choose another runtime or --sim-arch")]
+    UnknownGpu {
+        /// The runtime.
+        runtime: String,
+        /// The simulated GPU.
+        architecture: &'static str,
+    },
     /// The program loads another HIP runtime than the one that was named.
     #[error(
         "the program {problem}, so it cannot run on {runtime}\n\

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
-use hiptape_runtimes::{CATALOGUE, Runtime};
+use hiptape_runtimes::{CATALOGUE, Device, Launch, Runtime};
 
 use crate::support::{Run, hiptape, program, release};
 
@@ -81,6 +81,64 @@ fn sim_gpus_sets_how_many_the_program_sees() {
     let client = program("version", &release("6.4.3"), &[]);
     let options = ["run", "--device", "sim", "--sim-gpus", "3", "--runtime", "6.4.3"];
     assert_eq!(hiptape(options).arg(client).ran().exits(0).stdout, "60443484 3\n");
+}
+
+/// A library with one kernel, built for these GPUs.
+fn kernel_library(folder: &Path, architectures: &[&str]) -> PathBuf {
+    let source = folder.join("kernel.hip");
+    fs::write(&source, "#include <hip/hip_runtime.h>\n__global__ void nothing() {}\n").unwrap();
+    let others = architectures[1..].iter().map(|name| format!("--offload-arch={name}"));
+    let others: Vec<_> = others.collect();
+    let flags: Vec<_> = others.iter().map(String::as_str).chain(["-shared", "-fPIC"]).collect();
+    hiptape_kernels::program(source, &release("6.4.3"), architectures[0], &flags).unwrap()
+}
+
+#[test]
+fn the_simulated_gpu_follows_the_code_unless_it_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let chosen = |options: &[&str], file: &Path| {
+        let mut command = hiptape(["run", "--device", "sim", "--runtime", "6.4.3"]);
+        command
+            .args(options)
+            .args(["sh", "-c", "printf $HIPTAPE_SIM_ARCH"])
+            .arg(file)
+            .ran()
+            .exits(0)
+    };
+    let both = kernel_library(folder.path(), &["gfx942", "gfx1030"]);
+    assert_eq!(chosen(&[], &both).stdout, "gfx1030");
+    assert_eq!(chosen(&["--sim-arch", "GFX1201"], &both).stdout, "gfx1201");
+    let library = kernel_library(folder.path(), &["gfx906", "gfx942"]);
+    assert_eq!(chosen(&[], &library).stdout, "gfx942");
+
+    let link = format!("-Wl,--no-as-needed,{}", library.display());
+    let user = program("version", &release("6.4.3"), &[&link]);
+    assert_eq!(chosen(&[], &user).stdout, "gfx942");
+
+    let lacking = kernel_library(folder.path(), &["gfx906"]);
+    chosen(&[], &lacking).says("is for gfx906").says("--offload-arch");
+}
+
+#[test]
+fn a_simulated_gpu_that_the_runtime_or_hiptape_lacks_is_refused() {
+    let on = |gpu| hiptape(["run", "--runtime", "5.7.1", "--sim-arch", gpu, "true"]).ran().exits(2);
+    on("gfx1201").says("ROCm 5.7.1 is too old to know a gfx1201");
+    on("gfx803").says("gfx942");
+}
+
+#[test]
+fn the_override_of_a_real_gpu_does_not_reach_the_simulator() {
+    let mut command = run_on("6.4.3");
+    command.args(["python3", "-c", PYTHON_FILL]).env("HSA_OVERRIDE_GFX_VERSION", "11.0.0");
+    assert_eq!(command.ran().exits(0).stdout, "xxxx\n");
+}
+
+#[test]
+fn a_launch_takes_only_switches_from_a_tape_and_sets_the_core_limit() {
+    let script = "echo $HSA_XNACK,$HSA_TOOLS_LIB,$(ulimit -Sc)";
+    let launch = Launch::new(&release("6.4.3"), &Device::SIM, "sh").args(["-c", script]);
+    let launch = launch.switches([("HSA_XNACK", "1"), ("HSA_TOOLS_LIB", "tool.so")]).core_limit(0);
+    assert_eq!(launch.output().unwrap().stdout, b"1,,0\n");
 }
 
 #[test]

@@ -1,15 +1,17 @@
 //! The environment that puts a program, and all that it starts, on a runtime and a device.
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, io};
 
 use hiptape_preloads::Preload;
+use hiptape_protocol::topology;
 
 use super::{GAPS, LOADS, Launch, distinct, loader};
-use crate::device::AMD_VISIBLE;
-use crate::{Device, Error, Result, cache_dir, glibc};
+use crate::device::{AMD_VISIBLE, DXG};
+use crate::{Device, Error, Result, SimArch, cache_dir, glibc};
 
 /// The launch as a command. Its reports go to files in `scratch`.
 pub(super) fn command(launch: &Launch, scratch: &Path) -> Result<Command> {
@@ -28,7 +30,9 @@ pub(super) fn command(launch: &Launch, scratch: &Path) -> Result<Command> {
         .env("HIPTAPE_GAPS", scratch.join(GAPS));
     add_preloads(launch, &mut command)?;
     add_auditor(launch, &mut command, scratch)?;
+    describe_simulator(launch, &mut command)?;
     limit_gpus(launch, &mut command);
+    limit_core(launch, &mut command);
     avoid_start_up_race(launch, &mut command);
     Ok(command)
 }
@@ -46,7 +50,7 @@ fn search_path(launch: &Launch, scratch: &Path) -> Result<OsString> {
 
 fn add_preloads(launch: &Launch, command: &mut Command) -> Result<()> {
     let mut preloads = launch.preloads.clone();
-    if launch.device.is_simulated() {
+    if launch.device().is_simulated() {
         preloads.push(Preload::Simulator.path()?);
     }
     if !preloads.is_empty() {
@@ -77,9 +81,44 @@ fn add_auditor(launch: &Launch, command: &mut Command, scratch: &Path) -> Result
     Ok(())
 }
 
+/// Names the simulated GPU, and hides the settings that are meant for the machine's own.
+fn describe_simulator(launch: &Launch, command: &mut Command) -> Result<()> {
+    let Some(architecture) = launch.gpu.sim_arch() else { return Ok(()) };
+    if launch.runtime.version().is_some_and(|rocm| !architecture.is_known_to(rocm)) {
+        let (runtime, architecture) = (launch.runtime.to_string(), architecture.name());
+        return Err(Error::UnknownGpu { runtime, architecture });
+    }
+    if !launch.env.contains_key(OsStr::new(SimArch::VARIABLE)) {
+        command.env(SimArch::VARIABLE, architecture.name());
+    }
+    for name in env::vars_os().map(|(name, _)| name).chain(launch.env.keys().cloned()) {
+        if name.as_encoded_bytes().starts_with(topology::OVERRIDE.as_bytes()) {
+            command.env_remove(name);
+        }
+    }
+    if Path::new("/").join(DXG).exists() {
+        command.env("HSA_ENABLE_DXG_DETECTION", "0");
+    }
+    Ok(())
+}
+
+fn limit_core(launch: &Launch, command: &mut Command) {
+    let Some(bytes) = launch.core_limit else { return };
+    // SAFETY: both calls are plain system calls on a valid limit, which is all that may run here.
+    unsafe {
+        command.pre_exec(move || {
+            let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+            libc::getrlimit(libc::RLIMIT_CORE, &mut limit);
+            limit.rlim_cur = bytes.min(limit.rlim_max);
+            libc::setrlimit(libc::RLIMIT_CORE, &limit);
+            Ok(())
+        });
+    }
+}
+
 fn limit_gpus(launch: &Launch, command: &mut Command) {
     let mut count = launch.gpus;
-    if let Device::Sim { gpus } = launch.device {
+    if let Device::Sim { gpus } = *launch.device() {
         if count.is_some() {
             // What the user hides of the machine's GPUs must not hide the ones that were asked for.
             for name in AMD_VISIBLE.iter().filter(|name| !launch.env.contains_key(OsStr::new(name)))
@@ -89,7 +128,7 @@ fn limit_gpus(launch: &Launch, command: &mut Command) {
         }
         count = count.or(gpus);
     }
-    command.envs(count.map(|count| launch.device.limit(count)));
+    command.envs(count.map(|count| launch.device().limit(count)));
 }
 
 /// ROCr 6.1.0 and 6.1.1 set a thread's affinity once it runs, and free its arguments twice if it has
@@ -97,7 +136,7 @@ fn limit_gpus(launch: &Launch, command: &mut Command) {
 fn avoid_start_up_race(launch: &Launch, command: &mut Command) {
     const SWITCH: &str = "HSA_OVERRIDE_CPU_AFFINITY_DEBUG";
     let has_race = launch.runtime.version().is_some_and(|it| (it.major, it.minor) == (6, 1));
-    if has_race && launch.device.is_simulated() && users_setting(launch, SWITCH).is_none() {
+    if has_race && launch.device().is_simulated() && users_setting(launch, SWITCH).is_none() {
         command.env(SWITCH, "0");
     }
 }

@@ -12,9 +12,11 @@ use std::path::{self, Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+use hiptape_protocol::switches;
+
 use crate::error::AtPath;
 use crate::process::{self, Policy};
-use crate::{Device, Result, Runtime, Status};
+use crate::{Device, Gpu, Result, Runtime, SimArch, Status};
 
 /// The files in a launch's scratch folder.
 const GAPS: &str = "gaps";
@@ -30,7 +32,7 @@ const STDERR: &str = "stderr";
 #[must_use]
 pub struct Launch {
     runtime: Runtime,
-    device: Device,
+    gpu: Gpu,
     program: PathBuf,
     args: Vec<OsString>,
     env: BTreeMap<OsString, Option<OsString>>,
@@ -38,6 +40,7 @@ pub struct Launch {
     preloads: Vec<PathBuf>,
     gpus: Option<u32>,
     time_limit: Option<Duration>,
+    core_limit: Option<u64>,
 }
 
 /// What came of a launch.
@@ -60,9 +63,14 @@ pub struct Outcome {
 impl Launch {
     /// A launch of `program`, which is looked up in `PATH` as a shell would.
     pub fn new(runtime: &Runtime, device: &Device, program: impl AsRef<OsStr>) -> Self {
+        Self::on(runtime, &device.clone().into(), program)
+    }
+
+    /// As [`new`](Self::new), on a GPU that may be any of the simulator's architectures.
+    pub fn on(runtime: &Runtime, gpu: &Gpu, program: impl AsRef<OsStr>) -> Self {
         Self {
             runtime: runtime.clone(),
-            device: device.clone(),
+            gpu: gpu.clone(),
             program: program.as_ref().into(),
             args: Vec::new(),
             env: BTreeMap::new(),
@@ -70,6 +78,7 @@ impl Launch {
             preloads: Vec::new(),
             gpus: None,
             time_limit: None,
+            core_limit: None,
         }
     }
 
@@ -80,14 +89,24 @@ impl Launch {
 
     /// The device that the program will run on.
     pub fn device(&self) -> &Device {
-        &self.device
+        self.gpu.device()
+    }
+
+    /// The device with its architecture.
+    pub fn gpu(&self) -> &Gpu {
+        &self.gpu
+    }
+
+    /// Gives the simulator this architecture. It does nothing on a real GPU.
+    pub fn sim_arch(self, architecture: SimArch) -> Self {
+        Self { gpu: Gpu::new(self.device().clone(), architecture), ..self }
     }
 
     /// How many GPUs the program will see, unless that is left to the simulator's own settings.
     pub fn visible_gpus(&self) -> Option<u32> {
-        match self.device {
+        match *self.device() {
             Device::Sim { gpus } => self.gpus.or(gpus),
-            _ => self.gpus.into_iter().chain(self.device.gpus()).min(),
+            _ => self.gpus.into_iter().chain(self.device().gpus()).min(),
         }
     }
 
@@ -111,6 +130,39 @@ impl Launch {
     /// Keeps an environment variable from the program.
     pub fn env_remove(mut self, name: impl AsRef<OsStr>) -> Self {
         self.env.insert(name.as_ref().to_owned(), None);
+        self
+    }
+
+    /// Keeps all of the runtime's own switches, such as `HIP_LAUNCH_BLOCKING`, from the program.
+    /// The variables that choose GPUs stay, as do those set with [`env`](Self::env).
+    pub fn clear_switches(mut self) -> Self {
+        let names = env::vars_os().map(|(name, _)| name);
+        for name in names.filter(|name| name.to_str().is_some_and(switches::is_switch)) {
+            self.env.entry(name).or_default();
+        }
+        self
+    }
+
+    /// Gives the program the switches that a tape holds, in place of this process's.
+    ///
+    /// What a recorder would not have stored is neither set nor cleared, so a tape cannot set
+    /// `LD_PRELOAD`, and the user's `AMD_LOG_LEVEL` holds.
+    pub fn switches<N: AsRef<str>, V: AsRef<str>>(
+        self,
+        recorded: impl IntoIterator<Item = (N, V)>,
+    ) -> Self {
+        let cleared =
+            switches::current().into_iter().fold(self, |it, (name, _)| it.env_remove(name));
+        (recorded.into_iter())
+            .filter(|(name, value)| switches::is_portable(name.as_ref(), value.as_ref()))
+            .fold(cleared, |launch, (name, value)| launch.env(name.as_ref(), value.as_ref()))
+    }
+
+    /// Sets the soft limit on the size of a core file, as far as the hard limit allows.
+    ///
+    /// From ROCm 7 on, a kernel's fault is an error if the limit is 0, and an abort otherwise.
+    pub fn core_limit(mut self, bytes: u64) -> Self {
+        self.core_limit = Some(bytes);
         self
     }
 

@@ -4,14 +4,14 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use hiptape_runtimes::Launch;
-use hiptape_runtimes::cli::{DeviceOptions, RuntimeOption};
+use hiptape_runtimes::cli::{GpuOptions, RuntimeOption};
 
 use crate::Exit;
 
 const EXAMPLES: &str = "\
 Examples:
   hiptape run --runtime 6.4.3 -- ./vector_add 1024
-  hiptape run --device sim --sim-gpus 2 -- python3 train.py";
+  hiptape run --sim-arch gfx942 --sim-gpus 2 -- python3 train.py";
 
 /// Run a program on a runtime, without recording
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub(crate) struct Program {
     #[command(flatten)]
     runtime: RuntimeOption,
     #[command(flatten)]
-    device: DeviceOptions,
+    gpu: GpuOptions,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
@@ -50,8 +50,8 @@ impl Program {
     pub(crate) fn launch(&self) -> anyhow::Result<Launch> {
         let (program, args) = self.command.split_first().expect("clap requires a program");
         let runtime = self.runtime.resolve_for(program)?;
-        let device = self.device.resolve(&runtime)?;
-        Ok(Launch::new(&runtime, &device, program).args(args))
+        let gpu = self.gpu.resolve_for(&runtime, &self.command)?;
+        Ok(Launch::on(&runtime, &gpu, program).args(args))
     }
 }
 
