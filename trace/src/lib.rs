@@ -8,6 +8,7 @@ mod allocations;
 mod call;
 #[cfg(feature = "read")]
 pub mod diff;
+mod embedded;
 mod header;
 #[cfg(feature = "read")]
 pub mod normal;
@@ -16,6 +17,7 @@ mod payload;
 pub mod perfetto;
 #[cfg(feature = "read")]
 mod read;
+mod sample;
 #[cfg(feature = "read")]
 mod summary;
 #[cfg(feature = "read")]
@@ -26,10 +28,12 @@ pub mod write;
 
 pub use allocations::{Allocation, AllocationMap};
 pub use call::{Call, HostCallback};
+pub use embedded::EmbeddedPointer;
 pub use header::{DataMode, Ending, Header, Library, Note};
 pub use payload::{Attachment, AttachmentKind, CallId, Payload, Region};
 #[cfg(feature = "read")]
 pub use read::{Calls, Cause, Error, Tape, Thread, finish};
+pub use sample::{CallbackRun, Moment, Sample};
 #[cfg(feature = "read")]
 pub use summary::Summary;
 #[cfg(feature = "read")]

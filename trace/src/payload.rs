@@ -1,5 +1,7 @@
 //! Bytes that go with a call.
 
+use crate::Sample;
+
 /// The size and hash of some bytes. `Tape::bytes` fetches them, if the tape holds them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Payload {
@@ -18,7 +20,7 @@ pub(crate) enum Place {
 
 impl Payload {
     /// A payload that holds its own bytes.
-    pub(crate) fn of(bytes: &[u8]) -> Payload {
+    pub fn of(bytes: &[u8]) -> Payload {
         let (size, hash) = (bytes.len() as u64, crate::wire::hash(bytes));
         Payload { size, hash, place: Place::Inline(bytes.into()) }
     }
@@ -130,4 +132,7 @@ pub struct Attachment {
     pub payload: Payload,
     /// The earlier call that asked for the copy, if the bytes arrived with this one.
     pub origin: Option<CallId>,
+    /// When the bytes were seen, if they are a sample. A sample has the kind
+    /// [`HostWrite`](AttachmentKind::HostWrite), but the device may have written it instead.
+    pub sample: Option<Sample>,
 }

@@ -3,7 +3,7 @@
 use super::frame::{u32_at, u64_at};
 use super::{MAX_PAYLOAD, Malformed};
 use crate::payload::Place;
-use crate::{Attachment, AttachmentKind, CallId, Payload, Region};
+use crate::{Attachment, AttachmentKind, CallId, CallbackRun, Moment, Payload, Region, Sample};
 
 /// What precedes the value behind a pointer, and each element of an array behind one.
 pub(crate) mod tag {
@@ -33,6 +33,8 @@ const ATTACHMENT_KINDS: [AttachmentKind; 4] = [
     AttachmentKind::HostWrite,
     AttachmentKind::Code,
 ];
+/// The kind of memory that a [`Sample`] has on the tape, so that earlier readers skip it.
+const SAMPLE: u64 = 4;
 
 /// Writes an unsigned LEB128 number.
 #[inline(always)]
@@ -87,12 +89,17 @@ pub(crate) fn put_hashed_payload(out: &mut Vec<u8>, size: u64, hash: [u8; 16], s
 pub(crate) fn put_attachment_head(
     out: &mut Vec<u8>,
     kind: AttachmentKind,
+    sample: Option<Sample>,
     region: Region,
     origin: Option<CallId>,
 ) {
     let Region { address, width, rows, pitch, slices, slice_pitch } = region;
     let number = ATTACHMENT_KINDS.iter().position(|&known| known == kind).expect("all are listed");
-    for number in [number as u64, address, width, rows, pitch, slices, slice_pitch] {
+    match sample {
+        Some(sample) => put_sample(out, sample),
+        None => put_number(out, number as u64),
+    }
+    for number in [address, width, rows, pitch, slices, slice_pitch] {
         put_number(out, number);
     }
     out.push(origin.is_some().into());
@@ -100,6 +107,22 @@ pub(crate) fn put_attachment_head(
         put_number(out, origin.thread.into());
         put_number(out, origin.ordinal);
     }
+}
+
+fn put_sample(out: &mut Vec<u8>, Sample { moment, is_settled, is_during_call }: Sample) {
+    let (number, run) = match moment {
+        Moment::Call => (0, None),
+        Moment::End => (1, None),
+        Moment::Skipped => (2, None),
+        Moment::CallbackEntry(run) => (3, Some(run)),
+        Moment::CallbackExit(run) => (4, Some(run)),
+    };
+    put_number(out, SAMPLE);
+    put_number(out, number);
+    for number in run.into_iter().flat_map(|run| [run.number, run.function, run.data]) {
+        put_number(out, number);
+    }
+    out.extend([is_settled, is_during_call].map(u8::from));
 }
 
 /// The first `size` bytes, at most 8, as a number.
@@ -183,7 +206,13 @@ impl<'a> Input<'a> {
 
     /// An attachment; `None` for a kind that was added after this build.
     pub(crate) fn attachment(&mut self) -> Result<Option<Attachment>, Malformed> {
-        let Some(&kind) = ATTACHMENT_KINDS.get(self.number()? as usize) else { return Ok(None) };
+        let (kind, sample) = match self.number()? {
+            SAMPLE if let Some(sample) = self.sample()? => {
+                (AttachmentKind::HostWrite, Some(sample))
+            }
+            number if let Some(&kind) = ATTACHMENT_KINDS.get(number as usize) => (kind, None),
+            _ => return Ok(None),
+        };
         let region = Region {
             address: self.number()?,
             width: self.number()?,
@@ -200,6 +229,23 @@ impl<'a> Input<'a> {
         if region.size() != Some(payload.size) {
             return Err(Malformed("an attachment is not as large as its region"));
         }
-        Ok(Some(Attachment { kind, region, payload, origin }))
+        Ok(Some(Attachment { kind, region, payload, origin, sample }))
+    }
+
+    /// `None` for a moment that was added after this build.
+    fn sample(&mut self) -> Result<Option<Sample>, Malformed> {
+        let moment = match self.number()? {
+            0 => Moment::Call,
+            1 => Moment::End,
+            2 => Moment::Skipped,
+            3 => Moment::CallbackEntry(self.callback_run()?),
+            4 => Moment::CallbackExit(self.callback_run()?),
+            _ => return Ok(None),
+        };
+        Ok(Some(Sample { moment, is_settled: self.flag()?, is_during_call: self.flag()? }))
+    }
+
+    fn callback_run(&mut self) -> Result<CallbackRun, Malformed> {
+        Ok(CallbackRun { number: self.number()?, function: self.number()?, data: self.number()? })
     }
 }

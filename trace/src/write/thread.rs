@@ -12,7 +12,7 @@ use super::{Program, Shared, lock};
 use crate::wire::MAX_CALL_DEPTH;
 use crate::wire::events::{Context, EventKind};
 use crate::wire::values::{put_attachment_head, put_number, tag, word};
-use crate::{AttachmentKind, CallId, HostCallback, Note, Region};
+use crate::{AttachmentKind, CallId, HostCallback, Note, Region, Sample};
 
 /// Writes one thread's calls. Each is on the tape, whatever happens to the process, as soon as its
 /// method returns. Calls may nest.
@@ -256,7 +256,7 @@ impl ThreadWriter {
         origin: Option<CallId>,
         program: &mut impl Program,
     ) -> bool {
-        self.attach_with(kind, region, origin, |mut offset, mut into| {
+        self.attach_with(kind, None, region, origin, |mut offset, mut into| {
             while !into.is_empty() {
                 let in_row = (region.width - offset % region.width).min(into.len() as u64);
                 let (part, rest) = into.split_at_mut(in_row as usize);
@@ -271,20 +271,26 @@ impl ThreadWriter {
 
     /// Attaches bytes that the caller holds, and that stand for those at `address`.
     pub fn attach_bytes(&mut self, kind: AttachmentKind, address: u64, bytes: &[u8]) {
-        self.attach_with(
-            kind,
-            Region::linear(address, bytes.len() as u64),
-            None,
-            |offset, into| {
-                into.copy_from_slice(&bytes[offset as usize..][..into.len()]);
-                true
-            },
-        );
+        let region = Region::linear(address, bytes.len() as u64);
+        self.attach_with(kind, None, region, None, reader(bytes));
+    }
+
+    /// Attaches a sample of the memory at `address`.
+    pub fn attach_sample(
+        &mut self,
+        sample: Sample,
+        address: u64,
+        bytes: &[u8],
+        origin: Option<CallId>,
+    ) {
+        let region = Region::linear(address, bytes.len() as u64);
+        self.attach_with(AttachmentKind::HostWrite, Some(sample), region, origin, reader(bytes));
     }
 
     fn attach_with(
         &mut self,
         kind: AttachmentKind,
+        sample: Option<Sample>,
         region: Region,
         origin: Option<CallId>,
         read: impl FnMut(u64, &mut [u8]) -> bool,
@@ -297,7 +303,7 @@ impl ThreadWriter {
         };
         let Shared { file, blobs, .. } = &*self.shared;
         self.body.clear();
-        put_attachment_head(&mut self.body, kind, region, origin);
+        put_attachment_head(&mut self.body, kind, sample, region, origin);
         let content = if kind == AttachmentKind::Code { Content::Code } else { Content::Data };
         let buffers = Buffers { out: &mut self.body, scratch: &mut self.scratch };
         let readable = blobs.put(file, buffers, content, size, read);
@@ -325,6 +331,14 @@ impl ThreadWriter {
             let context = Context { callback: self.callbacks.last().copied(), ..stream.context() };
             stream.set_context(&self.shared.file, context);
         }
+    }
+}
+
+/// Reads a payload from bytes that the caller holds.
+fn reader(bytes: &[u8]) -> impl FnMut(u64, &mut [u8]) -> bool {
+    |offset, into| {
+        into.copy_from_slice(&bytes[offset as usize..][..into.len()]);
+        true
     }
 }
 
