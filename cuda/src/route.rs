@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use hiptape_api::model::{self, Abi, FUNCTION_COUNT, Field, Function, HandleKind, Type};
+use hiptape_api::model::{self, Abi, FUNCTION_COUNT, Field, Function, HandleKind, Property, Type};
 use hiptape_api::{invoke, sys};
 
 use crate::convert::{self, Converter};
@@ -32,7 +32,7 @@ struct Route {
 impl Route {
     fn of(function: &'static Function) -> Route {
         let fields = function.params.fields;
-        let is_per_thread = function.name.ends_with("_spt");
+        let is_per_thread = function.has(Property::PerThreadStream);
         let is_alias = is_per_thread || function.symbol != function.name;
         let name = if is_alias { function.base } else { function.name };
         let stream =
@@ -55,7 +55,7 @@ impl Route {
             api,
             converted: fields.iter().filter(|field| convert::differs(field.ty)).collect(),
             per_thread: stream.filter(|_| is_per_thread).map(|field| field.offset),
-            is_registration: name.starts_with("__hipRegister"),
+            is_registration: function.has(Property::Registration),
             returns_error: matches!(function.result.ty, Type::Enum { of, .. } if of.name == "hipError_t"),
         }
     }

@@ -1,6 +1,6 @@
 //! What a function needs beyond its arguments and outputs, worked out once from the model.
 
-use hiptape_api::model::{Effect, Field, Function, HandleKind, Life, Type};
+use hiptape_api::model::{Effect, Field, Function, HandleKind, Life, Property, Type};
 
 pub(crate) struct Plan {
     pub(crate) function: &'static Function,
@@ -54,11 +54,9 @@ impl Plan {
             && !has(|effect| {
                 matches!(effect, Effect::Reads(_) | Effect::Writes(_) | Effect::Frees(_))
             })
-            && function.area != "managed";
-        let stages_argument = function.area == "launch"
-            && params.iter().any(|it| matches!(it.ty, Type::Buffer { .. }));
+            && !function.has(Property::OnlyAdvises);
         let hands_over_pointers = enqueues_unknown_work
-            || stages_argument
+            || function.has(Property::StagesArgument)
             || has(|effect| matches!(effect, Effect::Defers { .. }));
         let is_tracked = has(|effect| !is_about_code(effect))
             || hands_over_pointers
@@ -76,13 +74,13 @@ impl Plan {
             concerns_code,
             hands_over_pointers,
             only_watches: params.iter().any(|param| is_wait_condition(param.ty)),
-            has_per_thread_stream: function.name.ends_with("_spt"),
+            has_per_thread_stream: function.has(Property::PerThreadStream),
             passes_functions: has_callbacks
                 || has(|effect| matches!(effect, Effect::FindsFunction { .. })),
             has_kernel_arguments,
             only_enqueues: enqueues_unknown_work
                 && !has(|effect| !matches!(effect, Effect::Enqueues(_) | Effect::Launches)),
-            resets_device: function.base == "hipDeviceReset",
+            resets_device: function.has(Property::ResetsDevice),
             destroys,
             new_stream,
         }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use hiptape_api::model::{self, Abi, Function};
+use hiptape_api::model::{self, Abi, Function, Property};
 
 /// Whether a function's calls are left out of a replay with no harm: they drive the run-time compiler,
 /// and the code that it made is on the tape.
 pub(crate) fn is_passed_over(function: &Function) -> bool {
-    function.area == "rtc"
+    function.has(Property::Compiler)
 }
 
 /// A Markdown table of the functions whose successful calls are not replayed, by reason.

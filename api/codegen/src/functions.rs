@@ -18,6 +18,18 @@ pub(crate) struct Function {
     pub(crate) clauses: Vec<Clause>,
 }
 
+impl Function {
+    /// The names of its variants of `model::Property`.
+    pub(crate) fn properties(&self) -> Vec<String> {
+        let stated = self.clauses.iter().flat_map(|clause| match clause {
+            Clause::Effect(Term::Call(name, properties)) if name == "is" => &properties[..],
+            _ => &[],
+        });
+        let per_thread = self.name.ends_with("_spt").then(|| "PerThreadStream".to_owned());
+        stated.map(Term::to_string).chain(per_thread).collect()
+    }
+}
+
 /// Every function, by name. A variant takes its base's clauses and parameter names, and each `_spt`
 /// function is a variant without being listed.
 pub(crate) fn collect(overlay: &Overlay, declarations: &Declarations) -> Result<Vec<Function>> {

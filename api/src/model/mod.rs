@@ -7,14 +7,16 @@
 mod effect;
 mod expr;
 mod handle;
+mod property;
 mod types;
 
-use crate::generated::model::FUNCTIONS;
+use crate::generated::model::{FUNCTIONS, PROPERTIES};
 
 pub use crate::generated::model::FUNCTION_COUNT;
 pub use effect::{Effect, MemoryKind, Span};
 pub use expr::{Expr, Live, Operator, Path, Scope, Step};
 pub use handle::{HandleKind, Life};
+pub use property::Property;
 pub use types::{Callback, Direction, Enum, Field, Nature, Record, Role, Type};
 
 /// A major version of HIP. Struct layouts and enum values change only between these.
@@ -66,6 +68,13 @@ pub struct Function {
     pub effects: &'static [Effect],
     /// Why no tape can reproduce a successful call, if none can.
     pub refusal: Option<&'static str>,
+}
+
+impl Function {
+    /// Whether the overlay gives it this property.
+    pub fn has(&self, property: Property) -> bool {
+        PROPERTIES[self.index].contains(&property)
+    }
 }
 
 /// Every function that a catalogue runtime exports, sorted by name.

@@ -7,7 +7,7 @@ use std::ffi::{CString, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use hiptape_api::model::{self, Abi, FUNCTION_COUNT, Function};
+use hiptape_api::model::{self, Abi, FUNCTION_COUNT, Function, Property};
 
 use super::{next, plugins, with_objects};
 use crate::exports::{Arrival, ENTRY_BYTES, ROUTES};
@@ -174,6 +174,6 @@ fn symbol_of(function: &Function) -> CString {
 
 /// Only ROCm 5 has the run-time compiler inside the runtime. Elsewhere it is forwarded unrecorded.
 fn is_runtimes_own(function: &Function, address: usize) -> bool {
-    function.area != "rtc"
+    !function.has(Property::Compiler)
         || with_objects(|objects| objects.containing(address).is_some_and(plugins::is_runtime))
 }

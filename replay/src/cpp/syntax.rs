@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use hiptape_api::model::{Enum, Function, HandleKind, Type};
+use hiptape_api::model::{Enum, Function, HandleKind, Property, Type};
 use hiptape_trace::{Name, Region};
 
 /// The bytes on one line of a long string.
@@ -101,19 +101,17 @@ pub(super) fn unversioned(name: &str) -> String {
 
 /// The name to call a function by.
 pub(super) fn callee(function: &Function) -> &'static str {
-    if function.name.ends_with("_spt") { function.name } else { function.base }
+    if function.has(Property::PerThreadStream) { function.name } else { function.base }
 }
 
 /// A declaration of a function that `hip_runtime_api.h` lacks.
 pub(super) fn prototype(function: &Function) -> Option<String> {
     let name = callee(function);
-    let is_declared = match name {
-        "hipExtModuleLaunchKernel" | "hipHccModuleLaunchKernel" | "hipGetCmdName" => false,
-        _ => !name.starts_with("__") || name.ends_with("CallConfiguration"),
-    };
     let parameters: Vec<_> = function.params.fields.iter().map(|field| field.spelling).collect();
     let result = function.result.spelling;
-    (!is_declared).then(|| format!("extern \"C\" {result} {name}({});", parameters.join(", ")))
+    function
+        .has(Property::NotInHeader)
+        .then(|| format!("extern \"C\" {result} {name}({});", parameters.join(", ")))
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::{io, mem, ptr};
 
 use hiptape_api::Hip;
-use hiptape_api::model::{Effect, Function, MemoryKind};
+use hiptape_api::model::{Effect, Function, MemoryKind, Property};
 use hiptape_api::sys::*;
 use hiptape_trace::{Call, Value};
 
@@ -40,8 +40,7 @@ impl Placement {
             let before = self.placed.range(..=address).next_back();
             before.is_some_and(|(start, placed)| address - start < placed.size)
         };
-        matches!(function.area, "memory" | "ipc")
-            && function.effects.is_empty()
+        function.has(Property::DescribesMemory)
             && call.args.iter().any(|it| matches!(it.value, Value::Address(at) if is_placed(at)))
     }
 
@@ -59,7 +58,7 @@ impl Placement {
         }
         let done = function.effects.iter().find_map(|effect| match effect {
             Effect::Allocates { kind: MemoryKind::Device, address, size: Some(size) }
-                if !function.base.contains("Graph") =>
+                if !function.has(Property::AllocatesInGraph) =>
             {
                 let size =
                     call.eval(size, 0)?.checked_next_multiple_of(PAGE).filter(|&it| it != 0)?;

@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 use std::{io, iter, mem};
 
-use hiptape_api::model::{self, Abi, Effect, Function};
+use hiptape_api::model::{self, Abi, Effect, Function, Property};
 use hiptape_trace::{AttachmentKind, Call, Ending, Value};
 
 use super::callbacks::StandIns;
@@ -226,7 +226,7 @@ impl Session {
             return Err(Obstacle::Compiles);
         }
         // A variant that the runtime lacks goes to its base, unless it means another default stream.
-        let base = iter::once(recorded.base).filter(|_| !recorded.name.ends_with("_spt"));
+        let base = iter::once(recorded.base).filter(|_| !recorded.has(Property::PerThreadStream));
         let (function, address) = iter::once(model::functions(self.abi)[recorded.index])
             .chain(base.filter_map(|name| model::function(self.abi, name)))
             .find_map(|function| Some((function, self.job.hip.address(function)? as usize)))

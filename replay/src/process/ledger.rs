@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use hiptape_api::model::{Effect, Function, HandleKind, Life, MemoryKind, Path, Scope, Span};
+use hiptape_api::model::{
+    Effect, Function, HandleKind, Life, MemoryKind, Path, Property, Scope, Span,
+};
 use hiptape_trace::{AllocationMap, Call, CallId, Region, Value};
 
 use super::{Handle, is_literal, walk};
@@ -162,7 +164,7 @@ impl<T> Ledger<T> {
                 self.add(handle.value, Birth { origin, anchor: handle.value, size: 0 }, &mut make);
             }
         });
-        if function.base == "__hipRegisterVar" {
+        if function.has(Property::RegistersVariable) {
             let size = call.args.get("size").and_then(Value::bits);
             self.sizes.extend(symbol.map(|symbol| symbol.value).zip(size));
         }

@@ -4,7 +4,7 @@ mod ledger;
 mod ranges;
 mod survey;
 
-use hiptape_api::model::{Effect, Field, Function, HandleKind, Life, Record};
+use hiptape_api::model::{Effect, Field, Function, HandleKind, Life, Property, Record};
 use hiptape_trace::{Call, Ending, Fields, KernelArgument, Value};
 
 pub(crate) use self::ledger::{Birth, Block, Ledger, Origin, Place, end_of};
@@ -40,9 +40,7 @@ pub(crate) fn waits(function: &Function) -> bool {
 /// Whether a runtime may use a call's arguments after it has returned. Code is loaded lazily, and
 /// graph nodes copy some of their parameters shallowly.
 pub(crate) fn may_keep_pointers(function: &Function) -> bool {
-    function.name.starts_with("__hipRegister")
-        || has_effect!(function, Effect::Loads(_))
-        || matches!(function.area, "node" | "library")
+    function.has(Property::KeepsPointers) || has_effect!(function, Effect::Loads(_))
 }
 
 /// Whether a process ended by a fault of its own, not by a signal from outside.

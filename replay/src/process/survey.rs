@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use hiptape_api::model::{MemoryKind, Role};
+use hiptape_api::model::{Abi, MemoryKind, Property, Role};
 use hiptape_trace::{AttachmentKind, Call, Name, Payload, Tape, Value};
 use serde::{Deserialize, Serialize};
 
@@ -113,7 +113,7 @@ impl Survey {
     }
 
     fn count_gpus(&mut self, call: &Call) {
-        if &*call.function == "hipGetDeviceCount" {
+        if call.model(Abi::LATEST).is_some_and(|it| it.has(Property::CountsDevices)) {
             self.gpus_counted = call.outputs.get("count").and_then(Value::bits);
         }
         walk(&call.args, |value| {

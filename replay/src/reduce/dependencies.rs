@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use hiptape_api::model::{Effect, Function, Life};
+use hiptape_api::model::{Effect, Function, Life, Property};
 use hiptape_trace::{AttachmentKind, Call, Tape, Value};
 
 use crate::process::{Handle, Ledger, Place, has_effect, pointer_argument, walk};
@@ -151,19 +151,14 @@ impl Makers<'_> {
     /// The older ways to launch pass a configuration from call to call on the side.
     fn configuration(&mut self, call: &Call, function: &Function) -> Calls {
         let pending = self.configurations.entry(call.id.thread).or_default();
-        match function.base {
-            "__hipPushCallConfiguration" | "hipConfigureCall" => pending.push(call.index),
-            "hipSetupArgument" => {
-                return pending
-                    .last_mut()
-                    .map(|last| std::mem::replace(last, call.index))
-                    .into_iter()
-                    .collect();
-            }
-            "__hipPopCallConfiguration" | "hipLaunchByPtr" => {
-                return pending.pop().into_iter().collect();
-            }
-            _ => {}
+        if function.has(Property::PushesLaunch) {
+            pending.push(call.index);
+        } else if function.has(Property::StagesArgument) {
+            return Calls::from_iter(
+                pending.last_mut().map(|it| std::mem::replace(it, call.index)),
+            );
+        } else if function.has(Property::PopsLaunch) {
+            return Calls::from_iter(pending.pop());
         }
         Calls::new()
     }

@@ -110,7 +110,7 @@ impl Scope<'_> {
     /// The effect that a clause states; `None` for a clause that states something else.
     pub(super) fn effect(&self, term: &Term) -> Result<Option<String>> {
         let effect = match term.parts()? {
-            ("refused", [_]) => return Ok(None),
+            ("refused", [_]) | ("is", _) => return Ok(None),
             ("allocates", [kind, address, size @ ..]) => {
                 let size = optional(size.first().map(|size| self.expr(size)))?;
                 format!(

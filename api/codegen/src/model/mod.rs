@@ -52,7 +52,12 @@ pub(crate) fn write(overlay: &Overlay, functions: &[Function], abis: &[Abi]) -> 
         abis.len(),
         lists.concat()
     )?;
-    Ok(out)
+    writeln!(out, "\npub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [")?;
+    for function in functions {
+        let each = function.properties().into_iter().map(|name| format!("Property::{name}"));
+        writeln!(out, "    &[{}], // {}", Vec::from_iter(each).join(", "), function.name)?;
+    }
+    Ok(out + "];\n")
 }
 
 /// Fails on an annotation that applies to nothing, which is a misspelling.
@@ -93,7 +98,8 @@ impl<'a> Writer<'a> {
         let (name, values) = match self.overlay.types.families.get(name) {
             Some(family) => {
                 let value = |name: &String| {
-                    abi.latest().macros.get(name).map(|&value| (name.clone(), value))
+                    let mut own_or_later = abi.chain.iter().filter_map(|it| it.macros.get(name));
+                    own_or_later.next().map(|&value| (name.clone(), value))
                 };
                 let values = family
                     .iter()
