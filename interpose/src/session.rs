@@ -1,7 +1,7 @@
 //! The recording of one runtime in one process.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
@@ -9,9 +9,9 @@ use std::process;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use hiptape_protocol::topology;
+use hiptape_protocol::{switches, topology};
 use hiptape_trace::write::Writer;
-use hiptape_trace::{DataMode, Header, Note};
+use hiptape_trace::{DataMode, Header, Note, Switches, driver_note};
 
 use crate::kernels::Kernels;
 use crate::notice;
@@ -50,7 +50,9 @@ impl Session {
             for name in topology::architectures(topology::NODES.as_ref()) {
                 writer.note(&Note::Architecture(name));
             }
+            driver_note().inspect(|note| writer.note(note));
         }
+        writer.note_when_runtime_starts(|| Switches::of_this_process(switches::current()).notes());
         Some(Session {
             writer,
             kernels: Mutex::default(),
@@ -125,26 +127,22 @@ fn header(data: DataMode, runtime: &Runtime) -> Header {
 
 /// The first to come gets the name that was asked for, and the others one beside it.
 fn create_tape(settings: &Settings, header: &Header) -> io::Result<Writer> {
-    let Settings { tape, claims, .. } = settings;
-    let claim = |path: &Path| File::create_new(claims.as_ref()?.join(path.file_name()?)).ok();
-    let first = claim(tape);
+    let Settings { tape, claims, membership, .. } = settings;
+    let is_first = claims.as_ref().is_none_or(|claims| claims.claim(tape));
     if fs::metadata(tape).is_ok_and(|found| !found.is_file()) {
         return Err(io::Error::other("it is not a regular file"));
     }
-    // An earlier run's tape goes only now that there is a new one. If it cannot, this one goes beside it.
-    let is_ours =
-        first.is_some() && (!tape.is_symlink() && !tape.exists() || fs::remove_file(tape).is_ok());
-    let mut attempt = usize::from(claims.is_some() && !is_ours);
+    // An earlier run's tape goes only now that there is a new one.
+    claims.iter().filter(|_| is_first).for_each(|claims| claims.remove_earlier(tape));
+    let mut attempt = usize::from(!is_first);
     let (writer, path) = loop {
         let path = tape_name(tape, attempt);
-        match Writer::create(&path, header) {
+        match Writer::create_in(&path, header, membership) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => attempt += 1,
             writer => break (writer?, path),
         }
     };
-    let claimed = if attempt == 0 { first } else { claim(&path) };
-    // Growing a file by a hole needs no room on the disk.
-    if claimed.is_none_or(|claim| claim.set_len(1).is_err()) && attempt > 0 {
+    if !claims.as_ref().is_some_and(|claims| claims.confirm(&path)) && attempt > 0 {
         notice::say(format_args!("{tape:?} is taken; this process writes {path:?}"));
     }
     Ok(writer)

@@ -7,7 +7,8 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{self, Path, PathBuf};
 use std::sync::OnceLock;
 
-use hiptape_trace::DataMode;
+use hiptape_trace::write::claims::Claims;
+use hiptape_trace::{DataMode, Membership};
 
 use crate::notice;
 
@@ -15,18 +16,22 @@ pub(crate) struct Settings {
     /// The tape of the first process that calls HIP.
     pub(crate) tape: PathBuf,
     pub(crate) data: DataMode,
-    /// Under a launcher, the folder in which each process leaves an empty file named like its tape.
-    pub(crate) claims: Option<PathBuf>,
+    /// Set under a launcher.
+    pub(crate) claims: Option<Claims>,
+    pub(crate) membership: Membership,
 }
 
 pub(crate) fn get() -> &'static Settings {
     static SETTINGS: OnceLock<Settings> = OnceLock::new();
     SETTINGS.get_or_init(|| {
-        let tape = variable("HIPTAPE_TAPE").unwrap_or_else(default_tape);
+        let membership = Membership::of_this_process();
+        let template = variable("HIPTAPE_TAPE").unwrap_or_else(default_tape);
+        let tape = membership.tape_path(template.as_ref());
         Settings {
-            tape: path::absolute(&tape).unwrap_or_else(|_| tape.into()),
+            tape: path::absolute(&tape).unwrap_or(tape),
             data: variable("HIPTAPE_DATA").map_or(DataMode::Full, data_mode),
-            claims: variable("HIPTAPE_CLAIMS").map(PathBuf::from),
+            claims: variable(Claims::VARIABLE).map(|folder| Claims::at(folder.into())),
+            membership,
         }
     })
 }

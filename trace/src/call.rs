@@ -114,3 +114,13 @@ impl Call {
         expr.eval(&mut Values(self, index))
     }
 }
+
+/// Whether a function is one that compilers call to register or unregister device code.
+pub fn is_registration(function: &str) -> bool {
+    function.starts_with("__hipRegister") || function == "__hipUnregisterFatBinary"
+}
+
+/// A function or a type as a program spells it, without the revision that HIP's headers append.
+pub fn without_revision(name: &str) -> &str {
+    ["R0600", "R0000"].iter().find_map(|revision| name.strip_suffix(revision)).unwrap_or(name)
+}

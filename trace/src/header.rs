@@ -76,22 +76,29 @@ pub enum Ending {
 
 impl fmt::Display for Ending {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let signal = match *self {
-            Ending::Exited(status) => return write!(f, "exited with status {status}"),
-            Ending::TimedOut => return f.write_str("timed out"),
-            Ending::Signalled(signal) => signal,
-        };
-        let name = match signal {
-            libc::SIGABRT => "SIGABRT",
-            libc::SIGBUS => "SIGBUS",
-            libc::SIGFPE => "SIGFPE",
-            libc::SIGILL => "SIGILL",
-            libc::SIGINT => "SIGINT",
-            libc::SIGKILL => "SIGKILL",
-            libc::SIGSEGV => "SIGSEGV",
-            libc::SIGTERM => "SIGTERM",
-            _ => return write!(f, "killed by signal {signal}"),
-        };
-        write!(f, "killed by {name}")
+        match *self {
+            Ending::Exited(status) => write!(f, "exited with status {status}"),
+            Ending::TimedOut => f.write_str("timed out"),
+            Ending::Signalled(signal) => match signal_name(signal) {
+                Some(name) => write!(f, "killed by {name}"),
+                None => write!(f, "killed by signal {signal}"),
+            },
+        }
     }
+}
+
+/// The name of a signal that commonly ends a process, such as `SIGSEGV`.
+pub fn signal_name(signal: i32) -> Option<&'static str> {
+    Some(match signal {
+        libc::SIGABRT => "SIGABRT",
+        libc::SIGBUS => "SIGBUS",
+        libc::SIGFPE => "SIGFPE",
+        libc::SIGILL => "SIGILL",
+        libc::SIGINT => "SIGINT",
+        libc::SIGKILL => "SIGKILL",
+        libc::SIGSEGV => "SIGSEGV",
+        libc::SIGTERM => "SIGTERM",
+        libc::SIGTRAP => "SIGTRAP",
+        _ => return None,
+    })
 }

@@ -15,6 +15,7 @@ pub mod normal;
 mod payload;
 #[cfg(feature = "perfetto")]
 pub mod perfetto;
+mod provenance;
 #[cfg(feature = "read")]
 mod read;
 mod sample;
@@ -27,12 +28,13 @@ mod wire;
 pub mod write;
 
 pub use allocations::{Allocation, AllocationMap};
-pub use call::{Call, HostCallback};
+pub use call::{Call, HostCallback, is_registration, without_revision};
 pub use embedded::EmbeddedPointer;
-pub use header::{DataMode, Ending, Header, Library, Note};
+pub use header::{DataMode, Ending, Header, Library, Note, signal_name};
 pub use payload::{Attachment, AttachmentKind, CallId, Payload, Region};
+pub use provenance::{Membership, Switches, driver_note};
 #[cfg(feature = "read")]
-pub use read::{Calls, Cause, Error, Tape, Thread, finish};
+pub use read::{Calls, Cause, Error, Tape, TapeSet, Thread, finish};
 pub use sample::{CallbackRun, Moment, Sample};
 #[cfg(feature = "read")]
 pub use summary::Summary;

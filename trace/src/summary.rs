@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 
 use serde::Serialize;
 
-use crate::{DataMode, Name, Note, Tape, normal, printable};
+use crate::{DataMode, Name, Note, Switches, Tape, normal, printable};
 
 /// The text form lists this many functions, and as many failures and calls that never returned.
 const MAX_LISTED: usize = 10;
@@ -13,6 +13,7 @@ const MAX_LISTED: usize = 10;
 /// A tape in brief. It prints as text for a person, and serialises as JSON.
 #[derive(Debug, Serialize)]
 pub struct Summary {
+    path: String,
     format: u32,
     size: u64,
     /// Whether it is undamaged, and the recorder lost nothing.
@@ -24,12 +25,20 @@ pub struct Summary {
     started: u64,
     duration_ns: u64,
     ending: Option<String>,
+    recording: Option<String>,
+    rank: Option<u32>,
+    /// The other tapes of the recording.
+    companions: Vec<String>,
     runtime: Runtime,
     architectures: Vec<String>,
     facts: BTreeMap<String, String>,
+    switches: Option<BTreeMap<String, String>>,
+    core_limit: Option<u64>,
     threads: usize,
     calls: u64,
     failed: u64,
+    /// The polls that found work still running, which are no failures.
+    not_ready: u64,
     functions: BTreeMap<String, u64>,
     failures: Vec<Failure>,
     never_returned: Vec<Unfinished>,
@@ -69,6 +78,7 @@ struct Tally {
     functions: HashMap<Name, u64>,
     failures: HashMap<(Name, Option<u64>), Failure>,
     never_returned: Vec<Unfinished>,
+    not_ready: u64,
     last_time: u64,
 }
 
@@ -85,7 +95,9 @@ impl Tally {
                     (call.index, call.id.thread, call.function.to_string());
                 tally.never_returned.push(Unfinished { index, thread, function });
             }
-            if call.failed() {
+            if call.was_not_ready() {
+                tally.not_ready += 1;
+            } else if call.failed() {
                 failed += 1;
                 let key = (call.function.clone(), call.result().and_then(crate::Value::bits));
                 if let Some(failure) = tally.failures.get_mut(&key) {
@@ -113,11 +125,14 @@ impl Summary {
         let mut failures: Vec<_> = tally.failures.into_values().collect();
         failures.sort_by_key(|failure| failure.first);
         let facts = tape.notes().iter().filter_map(|note| match note {
-            Note::Fact { name, value } => Some((name.clone(), value.clone())),
+            Note::Fact { name, value } if !Switches::has_fact(name) => {
+                Some((name.clone(), value.clone()))
+            }
             _ => None,
         });
-        let header = tape.header().clone();
+        let (header, switches) = (tape.header().clone(), tape.switches());
         Summary {
+            path: tape.path().display().to_string(),
             format: tape.format(),
             size: tape.size(),
             whole: tape.damage().is_empty() && tape.recorder_failures().next().is_none(),
@@ -131,6 +146,9 @@ impl Summary {
                 .as_secs(),
             duration_ns: tally.last_time,
             ending: tape.ending().map(|ending| ending.to_string()),
+            recording: tape.membership().recording.clone(),
+            rank: tape.membership().rank,
+            companions: tape.companions().iter().map(|it| it.display().to_string()).collect(),
             runtime: Runtime {
                 path: header.library.path,
                 version: header.library.version,
@@ -139,9 +157,12 @@ impl Summary {
             },
             architectures: tape.architectures().map(String::from).collect(),
             facts: facts.collect(),
+            core_limit: switches.as_ref().map(|it| it.core_limit),
+            switches: switches.map(|it| it.variables.into_iter().collect()),
             threads: tape.threads().len(),
             calls: tally.functions.values().sum(),
             failed,
+            not_ready: tally.not_ready,
             functions: tally
                 .functions
                 .iter()
@@ -161,11 +182,24 @@ impl Summary {
         let ending = self.ending.as_deref().unwrap_or("its end was not seen");
         let seconds = self.duration_ns as f64 / 1e9;
         row(f, "process", format!("{}, {ending}; last call at {seconds:.3} s", self.pid))?;
+        self.rank.iter().try_for_each(|rank| row(f, "rank", rank))?;
+        if !self.companions.is_empty() {
+            row(f, "other tapes", self.companions.len())?;
+            list(f, self.companions.iter().cloned())?;
+        }
         row(f, "library", &self.runtime.path)?;
         row(f, "HIP version", &self.runtime.version)?;
         row(f, "build id", &self.runtime.build_id)?;
         row(f, "architecture", self.architectures.join(", "))?;
-        self.facts.iter().try_for_each(|(name, value)| row(f, name, value))
+        self.facts.iter().try_for_each(|(name, value)| row(f, name, value))?;
+        for (name, value) in self.switches.iter().flatten() {
+            row(f, "switch", format!("{name}={value}"))?;
+        }
+        match self.core_limit {
+            None | Some(0) => Ok(()),
+            Some(u64::MAX) => row(f, "core limit", "unlimited"),
+            Some(bytes) => row(f, "core limit", format!("{bytes} bytes")),
+        }
     }
 
     fn calls(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -179,6 +213,9 @@ impl Summary {
             format!("{count} {function} -> {result}, first at call {first}")
         });
         list(f, failures)?;
+        if self.not_ready > 0 {
+            row(f, "not ready", self.not_ready)?;
+        }
         if !self.never_returned.is_empty() {
             row(f, "never returned", self.never_returned.len())?;
         }

@@ -10,13 +10,18 @@
 //! # Ok::<(), hiptape_runtimes::Error>(())
 //! ```
 
+mod destination;
+
 use std::path::{self, Path, PathBuf};
-use std::{env, fs, io, process};
+use std::{fs, io, process};
 
 use hiptape_preloads::Preload;
-use hiptape_runtimes::{DeferredStop, Error, Launch, Outcome, Result, Status};
+use hiptape_runtimes::{DeferredStop, Device, Error, Launch, Outcome, Result, Status};
 pub use hiptape_trace::DataMode;
-use hiptape_trace::{Ending, Note, Tape};
+use hiptape_trace::write::claims::Claims;
+use hiptape_trace::{Ending, Membership, Note, Tape, driver_note};
+
+pub use crate::destination::Destination;
 
 /// A program to record.
 #[derive(Clone, Debug)]
@@ -24,6 +29,8 @@ use hiptape_trace::{Ending, Note, Tape};
 pub struct Recording {
     launch: Launch,
     tape: PathBuf,
+    /// What was at `tape` earlier, if the caller has looked.
+    destination: Option<Destination>,
     data: DataMode,
 }
 
@@ -45,9 +52,20 @@ pub struct Recorded {
 
 impl Recording {
     /// A recording to `tape`, which is replaced once the program calls HIP. Other processes write
-    /// beside it, and replace nothing.
+    /// beside it, and replace nothing. So does this one, if another recording is using the name.
     pub fn new(launch: Launch, tape: impl AsRef<Path>) -> Recording {
-        Recording { launch, tape: tape.as_ref().to_owned(), data: DataMode::Full }
+        Recording {
+            launch,
+            tape: tape.as_ref().to_owned(),
+            destination: None,
+            data: DataMode::Full,
+        }
+    }
+
+    /// As [`new`](Self::new), but it replaces only what was there when `destination` was made.
+    pub fn to(launch: Launch, destination: Destination) -> Recording {
+        let recording = Recording::new(launch, destination.template());
+        Recording { destination: Some(destination), ..recording }
     }
 
     /// Sets whether the tapes hold the program's data, or only hashes of it.
@@ -72,18 +90,17 @@ impl Recording {
 
     fn record(&self, run: fn(&Launch) -> Result<Outcome>) -> Result<Recorded> {
         let _tidy = DeferredStop::start();
-        let temporary = env::temp_dir();
-        let claims = path::absolute(&temporary)
-            .and_then(|folder| tempfile::TempDir::with_prefix_in("hiptape-", folder))
-            .map_err(at(&temporary))?;
+        let destination = self.destination.clone().unwrap_or_else(|| Destination::new(&self.tape));
+        let running = destination.open()?;
         let launch = (self.launch.clone())
             .preload(Preload::Recorder.path()?)
             .env("HIPTAPE_TAPE", path::absolute(&self.tape).map_err(at(&self.tape))?)
             .env("HIPTAPE_DATA", if self.data == DataMode::Full { "full" } else { "hashes" })
-            .env("HIPTAPE_CLAIMS", claims.path());
+            .env(Claims::VARIABLE, running.claims.folder())
+            .env(Membership::VARIABLE, &running.id);
         let outcome = run(&launch)?;
 
-        let claimed = self.claimed(claims.path()).map_err(at(claims.path()))?;
+        let claimed = self.claimed(&running.claims).map_err(at(running.claims.folder()))?;
         let called_hip = !claimed.is_empty();
         let tapes: Vec<PathBuf> =
             claimed.into_iter().filter_map(|(tape, written)| written.then_some(tape)).collect();
@@ -92,16 +109,13 @@ impl Recording {
         Ok(Recorded { outcome, tapes, called_hip, unfinished })
     }
 
-    /// The tapes that processes set out to write, and whether each did. A process claims a tape's
-    /// name with an empty file, and puts a byte in that once the tape exists.
-    fn claimed(&self, claims: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
-        let mut claimed = Vec::new();
-        for claim in fs::read_dir(claims)? {
-            let claim = claim?;
-            claimed
-                .push((self.tape.with_file_name(claim.file_name()), claim.metadata()?.len() > 0));
-        }
-        claimed.sort_by_key(|(tape, _)| (*tape != self.tape, tape.clone()));
+    /// The tapes that processes set out to write, and whether each did.
+    fn claimed(&self, claims: &Claims) -> io::Result<Vec<(PathBuf, bool)>> {
+        let first = Membership::of_this_process().tape_path(&self.tape);
+        let claimed = claims.claimed()?.into_iter();
+        let mut claimed: Vec<_> =
+            claimed.map(|(name, written)| (self.tape.with_file_name(name), written)).collect();
+        claimed.sort_by_key(|(tape, _)| (*tape != first, tape.clone()));
         Ok(claimed)
     }
 
@@ -118,6 +132,7 @@ impl Recording {
             notes.insert(1, fact("runtime", runtime.to_string()));
         }
         notes.extend(self.launch.visible_gpus().map(|count| fact("gpus", count.to_string())));
+        notes.extend(driver_note().filter(|_| matches!(device.device(), Device::Amd { .. })));
         notes.extend(outcome.gaps.iter().cloned().map(Note::Gap));
         // The status is that of the process that was started, and says nothing of its children.
         if header.parent_pid == process::id() {

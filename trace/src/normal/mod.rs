@@ -5,8 +5,11 @@
 //! model, and polling loops collapse. Two runs of one program on one runtime then read the same.
 
 mod display;
+mod facts;
+mod fold;
 mod handles;
 mod json;
+mod loops;
 mod memory;
 mod normaliser;
 mod pointers;
@@ -16,6 +19,8 @@ mod reduce;
 mod snapshot;
 pub(crate) mod term;
 
+pub use self::facts::{Fact, facts};
+pub use self::fold::{folded_snapshot, write_folded};
 pub(crate) use self::normaliser::Normaliser;
 pub use self::polls::NormalCalls;
 pub(crate) use self::polls::polled;
@@ -23,7 +28,7 @@ pub use self::raw::raw;
 pub use self::snapshot::snapshot;
 use self::term::{Form, Object};
 pub use self::term::{Members, Term};
-use crate::{AttachmentKind, Call, Name, Tape};
+use crate::{AttachmentKind, Call, Name, Tape, without_revision};
 
 /// Memory that HIP does not know. It has no number, since the allocator reuses it unseen.
 const HOST: Form = Form::Word("host");
@@ -79,8 +84,7 @@ pub struct Transfer {
 impl NormalCall {
     /// The function as a program spells it, without the revision that HIP's headers append.
     pub fn name(&self) -> &str {
-        let without = |revision| self.function.strip_suffix(revision);
-        without("R0600").or_else(|| without("R0000")).unwrap_or(&self.function)
+        without_revision(&self.function)
     }
 
     /// A call with no values yet.

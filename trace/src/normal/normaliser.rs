@@ -29,6 +29,8 @@ pub(crate) struct Normaliser {
     /// Whether numbers that equal a fact of the device are reduced too. That hides equal numbers of
     /// the program's own, so only a snapshot, which must hold on other devices, asks for it.
     pub(super) follows_facts: bool,
+    /// Whether times, paths and device facts stay as they were recorded.
+    pub(crate) keeps_machine_values: bool,
     /// Facts of the device that the program has asked for one by one, and so may pass on.
     pub(super) facts: Vec<u64>,
     /// The granularity of virtual memory, once the program has asked for it.
@@ -48,6 +50,7 @@ impl Normaliser {
             handles: Handles::default(),
             memory: Memory::default(),
             follows_facts: false,
+            keeps_machine_values: false,
             facts: Vec::new(),
             granularity: None,
         }

@@ -65,6 +65,7 @@ impl<'a> Reducer<'a> {
         let placeholder = match member.nature {
             _ if matches!(member.value, Value::Null | Value::Unreadable(_)) => None,
             Nature::Exact => None,
+            _ if self.state.keeps_machine_values => None,
             Nature::Fact => Some("<fact>"),
             Nature::Time => Some("<time>"),
             Nature::File => Some("<path>"),

@@ -6,11 +6,11 @@ use std::sync::Mutex;
 use super::frames::{FrameFile, Located, Stretch};
 use super::schema::Schema;
 use super::{Cause, Thread};
+use crate::Note;
 use crate::wire::Malformed;
 use crate::wire::events::{ChunkKey, window};
 use crate::wire::frame::{Kind, Preamble, u32_at, u64_at};
-use crate::wire::records::{self, Fact, Timing};
-use crate::{Header, Note};
+use crate::wire::records::{self, Fact, Heading, Timing};
 
 /// The most bytes in all of a tape's header, notes and definitions together.
 const MAX_DESCRIPTION: usize = 32 << 20;
@@ -19,8 +19,7 @@ const MAX_FINDINGS: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Index {
-    pub(super) header: Header,
-    pub(super) timing: Timing,
+    pub(super) heading: Heading,
     pub(super) notes: Vec<Note>,
     pub(super) schema: Schema,
     /// The threads that have events, by number.
@@ -145,13 +144,16 @@ impl Indexer<'_> {
         match frame.header.kind {
             Kind::HEADER => {
                 let facts = self.record(&frame)?;
-                (self.index.header, self.index.timing) = records::header_from_facts(facts)?;
+                self.index.heading = Heading::from_facts(facts)?;
                 self.has_header = true;
             }
-            Kind::NOTE => {
-                let note = self.record::<Fact>(&frame)?.into_note();
-                self.index.notes.push(note);
-            }
+            Kind::NOTE => match self.record::<Fact>(&frame)?.into_note() {
+                Note::Fact { name, value } if name == Timing::MEASURED_RATE => {
+                    let timing = &mut self.index.heading.timing;
+                    timing.ticks_per_second = value.parse().unwrap_or(timing.ticks_per_second);
+                }
+                note => self.index.notes.push(note),
+            },
             Kind::DEFINITIONS => {
                 let definitions = self.record(&frame)?;
                 self.index.schema.add(definitions)?;

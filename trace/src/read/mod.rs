@@ -9,6 +9,7 @@ mod frames;
 mod index;
 mod rewrite;
 mod schema;
+mod set;
 mod thread_calls;
 
 use std::path::{Path, PathBuf};
@@ -22,7 +23,8 @@ pub use self::error::{Cause, Error};
 use self::frames::FrameFile;
 use self::index::Index;
 pub use self::rewrite::finish;
-use crate::{Ending, Header, Note};
+pub use self::set::TapeSet;
+use crate::{Ending, Header, Membership, Note, Switches};
 
 /// An open tape. Clones share it.
 #[derive(Clone)]
@@ -53,7 +55,7 @@ impl Tape {
         let path = path.as_ref();
         let file = FrameFile::open(path).map_err(|cause| Error::new(path, cause))?;
         let index = Index::build(&file).map_err(|cause| Error::new(path, cause))?;
-        let nanoseconds_per_tick = match index.timing.ticks_per_second {
+        let nanoseconds_per_tick = match index.heading.timing.ticks_per_second {
             0 => 1.0,
             rate => 1e9 / rate as f64,
         };
@@ -78,12 +80,35 @@ impl Tape {
 
     /// What was known when the recording started.
     pub fn header(&self) -> &Header {
-        &self.index().header
+        &self.index().heading.header
+    }
+
+    /// The recording and the job that it belongs to.
+    pub fn membership(&self) -> &Membership {
+        &self.index().heading.membership
+    }
+
+    /// What steered the runtime; `None` if the tape does not say.
+    pub fn switches(&self) -> Option<Switches> {
+        Switches::from_tape(self)
+    }
+
+    /// The value of the first [`Note::Fact`] with this name, such as `runtime`, `device` or `driver`.
+    pub fn fact<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+        self.facts(name).next()
+    }
+
+    /// The values of all such notes, in the order written.
+    pub fn facts<'a>(&'a self, wanted: &'a str) -> impl Iterator<Item = &'a str> {
+        self.notes().iter().filter_map(move |note| match note {
+            Note::Fact { name, value } if name == wanted => Some(value.as_str()),
+            _ => None,
+        })
     }
 
     /// When the recording started.
     pub fn started(&self) -> SystemTime {
-        SystemTime::UNIX_EPOCH + Duration::from_nanos(self.index().timing.started)
+        SystemTime::UNIX_EPOCH + Duration::from_nanos(self.index().heading.timing.started)
     }
 
     /// The ABI that its numbers belong to.

@@ -14,8 +14,9 @@ use super::index::Source;
 use super::{Cause, Error, Tape};
 use crate::wire::events::{ChunkKey, Context, Event, EventKind};
 use crate::wire::frame::{Frame, Kind, Preamble, seal};
-use crate::wire::records::{self, Fact};
-use crate::{Call, CallId, Ending, Note, Value};
+use crate::wire::records::{self, Fact, Heading, Timing};
+use crate::write::clock;
+use crate::{Call, CallId, Ending, Membership, Note, Value};
 
 /// A tape is copied to get rid of its windows only if they take at least this part of it.
 const WORTH_COPYING: u64 = 64;
@@ -29,6 +30,9 @@ pub fn finish(path: impl AsRef<Path>, notes: &[Note]) -> Result<(), Error> {
     let file = File::options().append(true).open(path).map_err(|error| Error::new(path, error))?;
     let in_use = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
     let tape = Tape::open(path)?;
+    let rate = clock::measured_rate(&tape.index().heading.timing)
+        .map(|rate| Note::Fact { name: Timing::MEASURED_RATE.to_owned(), value: rate.to_string() });
+    let notes = &[notes, rate.as_slice()].concat();
     // A copy would hide the damage, and a running process would not follow the file.
     let settled = !in_use && tape.damage().is_empty();
     let worth_copying = tape.index().window_bytes > tape.file().size / WORTH_COPYING;
@@ -47,20 +51,25 @@ impl Tape {
         mut keep: impl FnMut(&Call) -> bool,
     ) -> Result<(), Error> {
         let (mut calls, mut blobs) = (HashSet::new(), HashSet::new());
-        let mut lost_last_call = false;
+        let (mut is_whole, mut lost_last_call) = (true, false);
         for call in self.calls() {
             if keep(&call) {
                 calls.insert(call.id);
                 self.collect_blobs(&call, &mut blobs)?;
             } else {
+                is_whole = false;
                 lost_last_call |= call.result.is_none();
             }
         }
         let write = || -> Result<(), Cause> {
             let mut copy = Copy::start(self, path.as_ref())?;
+            // A part of a tape must not be taken for a process of the recording.
+            let membership =
+                if is_whole { self.membership().clone() } else { Membership::default() };
+            copy.heading(&Heading { membership, ..self.index().heading.clone() })?;
             copy.frames(|frame| match frame.header.kind {
                 Kind::BLOB => blobs.contains(&frame.header.key),
-                kind => !matches!(kind, Kind::CHUNK | Kind::WINDOW | Kind::NOTE),
+                kind => !matches!(kind, Kind::HEADER | Kind::CHUNK | Kind::WINDOW | Kind::NOTE),
             })?;
             for thread in 0..self.threads().len() {
                 copy.calls(Events::new(self, thread), &calls)?;
@@ -156,6 +165,10 @@ impl<'a> Copy<'a> {
             }
             _ => Ok(()),
         })
+    }
+
+    fn heading(&mut self, heading: &Heading) -> io::Result<()> {
+        Frame::plain(Kind::HEADER, [0; 16], &heading.encode()).write_to(&mut self.out, self.salt)
     }
 
     fn chunk(&mut self, key: ChunkKey, events: &[u8]) -> io::Result<()> {

@@ -4,7 +4,7 @@ use bincode::{Decode, Encode};
 use hiptape_api::model::{Life, Nature, Role};
 
 use super::{MAX_RECORD, Malformed};
-use crate::{DataMode, Ending, Header, Note};
+use crate::{DataMode, Ending, Header, Membership, Note};
 
 /// The most bytes that are kept of a note's text, and of a command line.
 const MAX_FACT: usize = 64 << 10;
@@ -68,56 +68,91 @@ impl Fact {
 }
 
 /// How a tape's ticks relate to time.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Timing {
     pub(crate) ticks_per_second: u64,
     /// Tick 0, in nanoseconds since 1970.
     pub(crate) started: u64,
+    /// Names the machine's boot, and with it the two clocks below. Empty if it is not known.
+    pub(crate) boot_id: String,
+    /// Tick 0, in nanoseconds of `CLOCK_BOOTTIME`.
+    pub(crate) boot_time: u64,
+    /// Tick 0, in ticks of the time-stamp counter, if that is the tape's clock.
+    pub(crate) counter: Option<u64>,
 }
 
-pub(crate) fn header_to_facts(header: &Header, timing: Timing) -> Vec<Fact> {
-    let mut facts = vec![
-        Fact::new("hiptape", env!("CARGO_PKG_VERSION")),
-        Fact::new("ticks_per_second", timing.ticks_per_second),
-        Fact::new("started", timing.started),
-        Fact::new("hip_major", header.hip_major),
-        Fact::new("data", if header.data == DataMode::Full { "full" } else { "hashes" }),
-        Fact::new("pid", header.pid),
-        Fact::new("parent_pid", header.parent_pid),
-        Fact::new("library_path", &header.library.path),
-        Fact::new("library_build_id", &header.library.build_id),
-        Fact::new("library_version", &header.library.version),
-    ];
-    let mut used = 0;
-    let fitting = header.command.iter().take_while(|argument| {
-        used += argument.len() + size_of::<Fact>();
-        used <= MAX_FACT
-    });
-    facts.extend(fitting.map(|argument| Fact::new("argument", argument)));
-    facts
+impl Timing {
+    /// The fact with which a launcher replaces the writer's quick estimate of the rate.
+    pub(crate) const MEASURED_RATE: &str = "measured_ticks_per_second";
 }
 
-pub(crate) fn header_from_facts(facts: Vec<Fact>) -> Result<(Header, Timing), Malformed> {
-    fn number<T: std::str::FromStr>(text: &str) -> Result<T, Malformed> {
-        text.parse().map_err(|_| Malformed("a number in it cannot be parsed"))
+/// All that a tape's first frame holds.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Heading {
+    pub(crate) header: Header,
+    pub(crate) timing: Timing,
+    pub(crate) membership: Membership,
+}
+
+impl Heading {
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        let Heading { header, timing, membership } = self;
+        let mut facts = vec![
+            Fact::new("hiptape", env!("CARGO_PKG_VERSION")),
+            Fact::new("ticks_per_second", timing.ticks_per_second),
+            Fact::new("started", timing.started),
+            Fact::new("boot_id", &timing.boot_id),
+            Fact::new("boot_time", timing.boot_time),
+            Fact::new("hip_major", header.hip_major),
+            Fact::new("data", if header.data == DataMode::Full { "full" } else { "hashes" }),
+            Fact::new("pid", header.pid),
+            Fact::new("parent_pid", header.parent_pid),
+            Fact::new("library_path", &header.library.path),
+            Fact::new("library_build_id", &header.library.build_id),
+            Fact::new("library_version", &header.library.version),
+        ];
+        facts.extend(timing.counter.map(|ticks| Fact::new("counter", ticks)));
+        facts.extend(membership.recording.as_ref().map(|id| Fact::new("recording", id)));
+        facts.extend(membership.job.as_ref().map(|id| Fact::new("job", id)));
+        facts.extend(membership.rank.map(|rank| Fact::new("rank", rank)));
+        let mut used = 0;
+        let fitting = header.command.iter().take_while(|argument| {
+            used += argument.len() + size_of::<Fact>();
+            used <= MAX_FACT
+        });
+        facts.extend(fitting.map(|argument| Fact::new("argument", argument)));
+        encode(&facts)
     }
-    let (mut header, mut timing) = (Header::default(), Timing::default());
-    for Fact { name, value } in facts {
-        match name.as_str() {
-            "ticks_per_second" => timing.ticks_per_second = number(&value)?,
-            "started" => timing.started = number(&value)?,
-            "hip_major" => header.hip_major = number(&value)?,
-            "data" if value == "hashes" => header.data = DataMode::Hashes,
-            "pid" => header.pid = number(&value)?,
-            "parent_pid" => header.parent_pid = number(&value)?,
-            "library_path" => header.library.path = value,
-            "library_build_id" => header.library.build_id = value,
-            "library_version" => header.library.version = value,
-            "argument" => header.command.push(value),
-            _ => {}
+
+    pub(crate) fn from_facts(facts: Vec<Fact>) -> Result<Heading, Malformed> {
+        fn number<T: std::str::FromStr>(text: &str) -> Result<T, Malformed> {
+            text.parse().map_err(|_| Malformed("a number in it cannot be parsed"))
         }
+        let mut heading = Heading::default();
+        let Heading { header, timing, membership } = &mut heading;
+        for Fact { name, value } in facts {
+            match name.as_str() {
+                "ticks_per_second" => timing.ticks_per_second = number(&value)?,
+                "started" => timing.started = number(&value)?,
+                "boot_id" => timing.boot_id = value,
+                "boot_time" => timing.boot_time = number(&value)?,
+                "counter" => timing.counter = Some(number(&value)?),
+                "recording" => membership.recording = Some(value),
+                "job" => membership.job = Some(value),
+                "rank" => membership.rank = Some(number(&value)?),
+                "hip_major" => header.hip_major = number(&value)?,
+                "data" if value == "hashes" => header.data = DataMode::Hashes,
+                "pid" => header.pid = number(&value)?,
+                "parent_pid" => header.parent_pid = number(&value)?,
+                "library_path" => header.library.path = value,
+                "library_build_id" => header.library.build_id = value,
+                "library_version" => header.library.version = value,
+                "argument" => header.command.push(value),
+                _ => {}
+            }
+        }
+        Ok(heading)
     }
-    Ok((header, timing))
 }
 
 /// A function, with those of its types that the tape has not defined yet.

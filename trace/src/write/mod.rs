@@ -6,7 +6,8 @@
 
 mod arguments;
 mod blobs;
-mod clock;
+pub mod claims;
+pub(crate) mod clock;
 mod define;
 mod encode;
 mod file;
@@ -32,8 +33,8 @@ pub use self::thread::ThreadWriter;
 use self::window::Window;
 use crate::wire::events::Context;
 use crate::wire::frame::{Frame, Kind, thread_key};
-use crate::wire::records::{self, Fact};
-use crate::{ArgumentLayout, Header, HostCallback, Note};
+use crate::wire::records::{self, Fact, Heading};
+use crate::{ArgumentLayout, Header, HostCallback, Membership, Note, is_registration};
 
 /// What the writer needs to know about the recorded program.
 pub trait Program {
@@ -59,6 +60,8 @@ pub struct Writer {
     shared: Arc<Shared>,
 }
 
+type LateNotes = fn() -> Vec<Note>;
+
 struct Shared {
     file: TapeFile,
     clock: Clock,
@@ -69,13 +72,24 @@ struct Shared {
     threads: AtomicU32,
     idle_windows: Mutex<Vec<Window>>,
     notes: Mutex<HashSet<Note>>,
+    late_notes: Mutex<Option<LateNotes>>,
 }
 
 impl Writer {
     /// Creates a tape that only its owner can read. Fails if the file exists.
     pub fn create(path: impl AsRef<Path>, header: &Header) -> io::Result<Writer> {
+        Writer::create_in(path, header, &Membership::default())
+    }
+
+    /// As [`create`](Self::create), for a process of a recording or of a parallel job.
+    pub fn create_in(
+        path: impl AsRef<Path>,
+        header: &Header,
+        membership: &Membership,
+    ) -> io::Result<Writer> {
         let (clock, timing) = Clock::start();
-        let facts = records::encode(&records::header_to_facts(header, timing));
+        let facts =
+            Heading { header: header.clone(), timing, membership: membership.clone() }.encode();
         let shared = Shared {
             file: TapeFile::create(path.as_ref(), &Frame::plain(Kind::HEADER, [0; 16], &facts))?,
             clock,
@@ -85,6 +99,7 @@ impl Writer {
             threads: AtomicU32::new(0),
             idle_windows: Mutex::default(),
             notes: Mutex::default(),
+            late_notes: Mutex::default(),
         };
         Ok(Writer { shared: Arc::new(shared) })
     }
@@ -97,6 +112,12 @@ impl Writer {
     /// Adds a note, unless the tape has it already.
     pub fn note(&self, note: &Note) {
         self.shared.note(note);
+    }
+
+    /// Adds the notes that `notes` gives at the first call which is no registration. Registrations come
+    /// before `main`, and the runtime starts only later.
+    pub fn note_when_runtime_starts(&self, notes: fn() -> Vec<Note>) {
+        *lock(&self.shared.late_notes) = Some(notes);
     }
 
     /// The error that stopped the writing, if one did.
@@ -120,6 +141,9 @@ impl Shared {
 
     #[cold]
     fn define(&self, function: &'static Function) -> Option<Plan> {
+        if let Some(notes) = lock(&self.late_notes).take_if(|_| !is_registration(function.name)) {
+            notes().iter().for_each(|note| self.note(note));
+        }
         // Held while writing, so that a type reaches the tape before any that refers to it.
         let mut dictionary = lock(&self.dictionary);
         let (plan, definitions) = dictionary.define(function);

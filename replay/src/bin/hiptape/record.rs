@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::ensure;
-use hiptape_record::{DataMode, Recorded, Recording};
+use anyhow::{Context, ensure};
+use hiptape_record::{DataMode, Destination, Recorded, Recording};
 use hiptape_trace::{Tape, printable};
 
 use crate::Exit;
@@ -14,6 +14,7 @@ const EXAMPLES: &str = "\
 Examples:
   hiptape record -o app.tape -- ./app --size 1024
   hiptape record --data hashes --runtime 6.4.3 -- python3 train.py
+  mpirun -np 4 hiptape record -o 'app.{rank}.tape' -- ./app
 
 A tape holds the program's data and device code, unless you pass --data hashes.";
 
@@ -21,7 +22,8 @@ A tape holds the program's data and device code, unless you pass --data hashes."
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The tape of the first process that calls HIP; others write beside it [default: PROGRAM.tape]
+    /// The tape of the first process that calls HIP; others write beside it. `{rank}` in its name
+    /// stands for the MPI, Slurm or torchrun rank [default: PROGRAM.tape]
     #[arg(short, long, value_name = "TAPE")]
     output: Option<PathBuf>,
     /// What to keep of the program's data, kernel arguments and code
@@ -41,18 +43,23 @@ enum Data {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
-    let tape = args.output.unwrap_or_else(|| default_tape(args.program.name()));
+    // First of all, so that no tape which another `record` writes meanwhile is taken for an old one.
+    let destination =
+        Destination::new(args.output.unwrap_or_else(|| default_tape(args.program.name())));
+    let tape = destination.first_tape();
     let is_the_tape = |word: &Path| identity(word).is_some_and(|it| Some(it) == identity(&tape));
     ensure!(
         !args.program.words().any(is_the_tape),
         "the tape would replace {}, which the command names",
         tape.display()
     );
+    destination.check().context("cannot write the tape")?;
     let data = match args.data {
         Data::Full => DataMode::Full,
         Data::Hashes => DataMode::Hashes,
     };
-    let recorded = Recording::new(args.program.launch()?, tape).data(data).run_in_foreground()?;
+    let recorded =
+        Recording::to(args.program.launch()?, destination).data(data).run_in_foreground()?;
     let status = recorded.outcome.status;
     report(recorded);
     Ok(Exit::Program(status.code()))

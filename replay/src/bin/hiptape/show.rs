@@ -12,6 +12,7 @@ use crate::Exit;
 const EXAMPLES: &str = "\
 Examples:
   hiptape show app.tape
+  hiptape show app.tape --fold                     A long program, with its loops folded
   hiptape show app.tape --failed -n                Calls that failed, with their indices
   hiptape show app.tape --function 'hipGraph*'
   hiptape show app.tape --range 100..120 --raw     Real addresses, device facts and times
@@ -34,6 +35,9 @@ pub(crate) struct Args {
     /// Start each line with the call's index
     #[arg(short = 'n', long)]
     indices: bool,
+    /// Print thread by thread, with one line for a run of registrations and one round of each loop
+    #[arg(long, conflicts_with_all = ["raw", "json", "indices"])]
+    fold: bool,
     #[command(flatten)]
     filter: Filter,
 }
@@ -75,8 +79,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
             }
         }
     } else {
-        for call in normal::calls(&tape).up_to(last).filter(|call| args.filter.accepts(call)) {
-            args.print(&mut out, &call)?;
+        let mut calls = normal::calls(&tape).up_to(last).filter(|call| args.filter.accepts(call));
+        match args.fold {
+            true => normal::write_folded(&tape, calls, &mut out)?,
+            false => calls.try_for_each(|call| args.print(&mut out, &call))?,
         }
     }
     out.flush()?;
