@@ -18,6 +18,8 @@ mod bisect;
 mod code;
 mod contrast;
 mod cpp;
+#[allow(dead_code)]
+mod footprint;
 mod options;
 mod player;
 mod process;

@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use memmap2::MmapRaw;
 use serde::{Deserialize, Serialize};
 
+use crate::footprint::Measurements;
+
 const EVENTS: &str = "events";
 const POSITION: &str = "position";
 
@@ -49,6 +51,13 @@ pub(crate) enum Event {
     Released { call: u64 },
     /// The call at the position did not return in time. A kernel that can reach host memory may be running.
     Hung { may_await_host: bool },
+    /// The replay did not check something at this call. `what` names it in the plural, with the reason
+    /// and with no numbers. With `may_hide`, the verdict cannot be "the same".
+    Unchecked { call: u64, what: String, may_hide: bool },
+    /// This call was made, but a limit of hiptape's may explain any difference from here on.
+    Limit { call: u64, reason: String },
+    /// The footprint of the calls so far.
+    Measured(Measurements),
     /// The recorded addresses are in use in this process.
     AddressesTaken,
     /// The player could not do its job.

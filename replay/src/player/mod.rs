@@ -11,6 +11,7 @@ mod journal;
 mod lanes;
 mod lookahead;
 mod placement;
+mod probe;
 mod session;
 mod storage;
 mod watchdog;
@@ -29,6 +30,7 @@ pub(crate) use self::journal::{Event, Journal, Obstacle};
 use self::placement::Placement;
 use self::session::Session;
 use crate::Options;
+use crate::footprint::Probing;
 use crate::process::Survey;
 
 /// The first argument of a player. The folder and the tape follow.
@@ -42,6 +44,7 @@ pub(crate) struct Order {
     pub(crate) options: Options,
     pub(crate) survey: Survey,
     pub(crate) architecture: String,
+    pub(crate) probing: Probing,
 }
 
 impl Order {

@@ -15,6 +15,7 @@ use super::invocation::Invocation;
 use super::lanes::Lanes;
 use super::lookahead::Lookahead;
 use super::placement::Placement;
+use super::probe::Probe;
 use super::storage::Storage;
 use super::watchdog::Watchdog;
 use super::world::World;
@@ -45,6 +46,7 @@ pub(super) struct Session {
     /// The lane that each recorded thread's last call went to.
     last_lanes: HashMap<u32, LaneId>,
     watchdog: Watchdog,
+    probe: Probe,
     placement: Option<(Placement, Helper)>,
     synchronizer: Option<Helper>,
     /// The last launch and its device, unless the whole device was waited for since.
@@ -64,6 +66,7 @@ pub(super) struct Session {
 
 impl Session {
     pub(super) fn new(mut job: Job, placement: Option<Placement>) -> io::Result<Session> {
+        let probe = Probe::new(&job)?;
         let (hip, options, survey) = (job.hip, &job.order.options, &mut job.order.survey);
         let mut stand_ins = StandIns::default();
         let was_aborted = job.tape.ending() == Some(Ending::Signalled(libc::SIGABRT));
@@ -77,6 +80,7 @@ impl Session {
             flights: Vec::new(),
             last_lanes: HashMap::new(),
             watchdog: Watchdog::start(job.journal, job.tape.clone(), options.timeout)?,
+            probe,
             placement: placement.map(|it| Helper::recorded(hip).map(|on| (it, on))).transpose()?,
             synchronizer: (options.sync_launches || was_aborted)
                 .then(|| Helper::unrecorded(hip))
@@ -111,6 +115,7 @@ impl Session {
         self.land(|call| {
             Some(call.index) == stop_at || (is_whole && (call.returned.is_some() || !has_exited))
         });
+        self.probe.finish(&self.job, &mut self.world)?;
         // A kernel's fault may have aborted the program at any moment, so it gets its chance here too.
         if is_whole && self.flights.is_empty() {
             self.await_kernels();
@@ -187,13 +192,14 @@ impl Session {
         let lane = LaneId::of(&call);
         let has_moved = self.last_lanes.insert(call.id.thread, lane) != Some(lane);
         let (journal, index) = (self.job.journal, call.index);
+        let measured = self.probe.prepare(&call, recorded, &mut self.world)?;
         let make = move || {
             if has_moved {
                 // SAFETY: `gettid` has no preconditions.
                 let os_thread = unsafe { libc::gettid() } as u32;
                 journal.write(&Event::Moved { call: index, os_thread });
             }
-            match invocation.run(patience) {
+            match measured.run(&invocation, patience) {
                 0 => {}
                 times => journal.write(&Event::Retried { call: index, times }),
             }

@@ -159,6 +159,7 @@ impl Replayer {
             options: self.options.clone(),
             survey: self.survey.clone(),
             architecture: device.architecture().to_owned(),
+            probing: Default::default(),
         };
         let arguments = order.place(folder, &path::absolute(self.tape.path())?)?;
         let mut launch = Launch::new(runtime, device, env::current_exe()?).args(arguments);
