@@ -22,7 +22,7 @@ mod cpp;
 mod footprint;
 mod options;
 mod player;
-mod process;
+mod recorded;
 mod reduce;
 mod replayer;
 pub mod support;

@@ -7,7 +7,7 @@ use hiptape_api::model::HandleKind;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::syntax;
-use crate::process::{Block, Handle, Ledger, OWN_HANDLE_BYTES, Origin, Place, Ranges};
+use crate::recorded::{Block, Handle, Ledger, OWN_HANDLE_BYTES, Origin, Place, Ranges};
 
 /// A global variable.
 #[derive(Clone)]

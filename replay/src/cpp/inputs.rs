@@ -7,7 +7,7 @@ use hiptape_trace::{AttachmentKind, KernelArgument, Payload, Region, Value};
 use super::globals::literal;
 use super::{ADVICE, MAX_BYTES, Statement, syntax};
 use crate::code::{self, File};
-use crate::process::{Handle, MIN_OUTPUT_BYTES, Place, is_literal, packed_size, pointer_argument};
+use crate::recorded::{Handle, MIN_OUTPUT_BYTES, Place, is_literal, packed_size, pointer_argument};
 
 /// The most elements of an output array. A count that asks for more is garbage.
 const MAX_ROOM: u64 = 1 << 20;

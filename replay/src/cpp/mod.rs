@@ -16,7 +16,7 @@ use hiptape_trace::{Call, Tape, Value, printable};
 use self::globals::{Globals, Variable};
 use self::outputs::Returned;
 use crate::code::Loader;
-use crate::process::{Handle, Survey, has_effect, may_keep_pointers, parameter};
+use crate::recorded::{Handle, Survey, has_effect, may_keep_pointers, parameter};
 use crate::{Kernels, support};
 
 /// The most calls that are exported. Compilers take minutes over more.

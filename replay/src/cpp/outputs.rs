@@ -9,7 +9,7 @@ use hiptape_trace::{AttachmentKind, Member, Value};
 use super::globals::Variable;
 use super::{Statement, syntax};
 use crate::Kernels;
-use crate::process::{Birth, Handle, Origin, is_literal};
+use crate::recorded::{Birth, Handle, Origin, is_literal};
 
 impl Statement<'_> {
     /// The global variable that a call writes a new handle or allocation straight to.

@@ -14,7 +14,7 @@ use hiptape_trace::{AllocationMap, Call, Tape, Value};
 use serde::{Deserialize, Serialize};
 
 use super::shape;
-use crate::process::{Handle, has_effect, walk};
+use crate::recorded::{Handle, has_effect, walk};
 
 /// How many calls of one kind are tested.
 const PER_KIND: usize = 2;

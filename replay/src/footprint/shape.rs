@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use hiptape_api::model::Role;
 use hiptape_trace::{Call, Value};
 
-use crate::process::walk;
+use crate::recorded::walk;
 
 /// A hash of a call's function, enumerators and flags.
 pub(super) fn mode(call: &Call) -> u64 {

@@ -15,7 +15,7 @@ use super::journal::Obstacle;
 use super::storage::Storage;
 use super::world::World;
 use crate::code::{self, File, Loader};
-use crate::process::{Handle, is_literal, packed_size, parameter, pointer_argument};
+use crate::recorded::{Handle, is_literal, packed_size, parameter, pointer_argument};
 
 /// Fat binary wrappers start with this magic number and version 1.
 const WRAPPER_HEAD: u64 = 0x4849_5046 | 1 << 32;

@@ -10,7 +10,7 @@ use hiptape_trace::{Call, Value};
 
 use super::storage::Storage;
 use super::world::Counterparts;
-use crate::process::parameter;
+use crate::recorded::parameter;
 
 /// The longest pause between two polls.
 const MAX_PAUSE: Duration = Duration::from_millis(20);

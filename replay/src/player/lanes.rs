@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use hiptape_trace::Call;
 
 use super::callbacks::StandIns;
-use crate::process::{LaneId, Survey};
+use crate::recorded::{LaneId, Survey};
 
 /// As much as a program's main thread has.
 const STACK_BYTES: usize = 8 << 20;

@@ -31,7 +31,7 @@ use self::placement::Placement;
 use self::session::Session;
 use crate::Options;
 use crate::footprint::Probing;
-use crate::process::Survey;
+use crate::recorded::Survey;
 
 /// The first argument of a player. The folder and the tape follow.
 const FLAG: &str = "--play-for-hiptape";

@@ -12,7 +12,7 @@ use hiptape_trace::{Call, Value};
 use super::helper::{Helper, checked, synchronize};
 use super::storage::Pages;
 use super::world::Counterparts;
-use crate::process::{PAGE, Ranges};
+use crate::recorded::{PAGE, Ranges};
 
 /// Keeps the tape's device addresses free of anything else, and maps device memory there.
 pub(super) struct Placement {

@@ -20,7 +20,7 @@ use super::storage::Storage;
 use super::watchdog::Watchdog;
 use super::world::World;
 use super::{Event, Job, Obstacle};
-use crate::process::{LaneId, has_effect, is_crash, may_keep_pointers, starts_kernels, waits};
+use crate::recorded::{LaneId, has_effect, is_crash, may_keep_pointers, starts_kernels, waits};
 use crate::{code, support};
 
 /// How long a call may hold up others that ran beside it on the tape. It may be waiting for them.

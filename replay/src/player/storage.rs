@@ -3,7 +3,7 @@
 use std::io;
 use std::ptr::{self, NonNull};
 
-use crate::process::{MIN_OUTPUT_BYTES, PAGE};
+use crate::recorded::{MIN_OUTPUT_BYTES, PAGE};
 
 /// No piece has more bytes. A count that asks for more is garbage, and a runtime that trusts it crashes anyway.
 const MAX_BYTES: usize = 4 << 30;

@@ -9,7 +9,7 @@ use hiptape_trace::{Attachment, AttachmentKind, Call, Region, Value};
 use super::journal::Obstacle;
 use super::storage::{Pages, Storage};
 use super::watchdog::Shared;
-use crate::process::{
+use crate::recorded::{
     Birth, Block, Handle, Ledger, OWN_HANDLE_BYTES, Origin, PAGE, Place, Ranges, end_of,
     has_effect, pointer_argument, walk,
 };

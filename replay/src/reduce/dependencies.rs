@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use hiptape_api::model::{Effect, Function, Life, Property};
 use hiptape_trace::{AttachmentKind, Call, Tape, Value};
 
-use crate::process::{Handle, Ledger, Place, has_effect, pointer_argument, walk};
+use crate::recorded::{Handle, Ledger, Place, has_effect, pointer_argument, walk};
 
 /// Calls, by index.
 pub(super) type Calls = BTreeSet<u64>;

@@ -7,7 +7,7 @@ use hiptape_trace::{Call, Tape, Value, diff, normal};
 
 use super::Finding;
 use super::report::MAX_SHOWN;
-use crate::process::{Handle, has_effect, walk};
+use crate::recorded::{Handle, has_effect, walk};
 
 /// Gives the first findings their call's line and kernel, and the very first the calls behind its handles.
 pub(super) fn findings(tape: &Tape, findings: &mut [Finding]) {

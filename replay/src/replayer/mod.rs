@@ -21,7 +21,7 @@ use self::comparison::Run;
 pub(crate) use self::report::count;
 pub use self::report::{Finding, FindingKind, Gap, Report};
 use crate::player::{Event, Journal, Order};
-use crate::process::Survey;
+use crate::recorded::Survey;
 use crate::{Kernels, Options, code};
 
 /// How often a player is started in the hope that the recorded addresses are free in it.

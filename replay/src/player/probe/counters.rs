@@ -15,7 +15,7 @@ use crate::footprint::{CostTally, Measurements, Step};
 use crate::player::helper::{Helper, checked};
 use crate::player::invocation::Invocation;
 use crate::player::world::World;
-use crate::process::{Handle, walk};
+use crate::recorded::{Handle, walk};
 
 /// A request for this much more than is free makes ROCr give up the blocks that it has cached.
 const PRESSURE_BYTES: usize = 4 << 20;

@@ -15,7 +15,7 @@ use crate::footprint::{HeldCall, HoldPlan, Measurements, stream_of};
 use crate::player::helper::{Helper, checked};
 use crate::player::invocation::Invocation;
 use crate::player::world::World;
-use crate::process::{Handle, has_effect};
+use crate::recorded::{Handle, has_effect};
 
 /// After this long between two calls, the player itself may be waiting for held work.
 const PAUSE: Duration = Duration::from_millis(20);

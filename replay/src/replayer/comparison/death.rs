@@ -4,7 +4,7 @@ use hiptape_trace::{Call, Ending, Value};
 
 use super::Comparison;
 use crate::player::Event;
-use crate::process::{is_crash, waits};
+use crate::recorded::{is_crash, waits};
 
 use crate::{FindingKind, Gap};
 

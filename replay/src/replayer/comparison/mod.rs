@@ -17,7 +17,7 @@ use super::pairing::Pairing;
 use super::{Finding, FindingKind, Gap, Progress, Replayer, Report, count, explain};
 use crate::Kernels;
 use crate::player::{Event, Obstacle};
-use crate::process::is_crash;
+use crate::recorded::is_crash;
 
 /// The most findings, and the most gaps, that a report holds.
 const MAX_FINDINGS: usize = 100_000;
