@@ -19,6 +19,7 @@ mod provenance;
 #[cfg(feature = "read")]
 mod read;
 mod sample;
+mod state;
 #[cfg(feature = "read")]
 mod summary;
 #[cfg(feature = "read")]
@@ -36,6 +37,7 @@ pub use provenance::{Membership, Switches, driver_note};
 #[cfg(feature = "read")]
 pub use read::{Calls, Cause, Error, Tape, TapeSet, Thread, finish};
 pub use sample::{CallbackRun, Moment, Sample};
+pub use state::{Captures, Contexts};
 #[cfg(feature = "read")]
 pub use summary::Summary;
 #[cfg(feature = "read")]

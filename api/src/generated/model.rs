@@ -8156,20 +8156,20 @@ pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[], // hipCreateChannelDesc
     &[], // hipCreateSurfaceObject
     &[], // hipCreateTextureObject
-    &[], // hipCtxCreate
+    &[Property::NamesContext], // hipCtxCreate
     &[], // hipCtxDestroy
     &[], // hipCtxDisablePeerAccess
     &[], // hipCtxEnablePeerAccess
     &[], // hipCtxGetApiVersion
     &[], // hipCtxGetCacheConfig
-    &[], // hipCtxGetCurrent
+    &[Property::NamesContext], // hipCtxGetCurrent
     &[], // hipCtxGetDevice
     &[], // hipCtxGetFlags
     &[], // hipCtxGetSharedMemConfig
     &[], // hipCtxPopCurrent
-    &[], // hipCtxPushCurrent
+    &[Property::SelectsContext], // hipCtxPushCurrent
     &[], // hipCtxSetCacheConfig
-    &[], // hipCtxSetCurrent
+    &[Property::SelectsContext], // hipCtxSetCurrent
     &[], // hipCtxSetSharedMemConfig
     &[], // hipCtxSynchronize
     &[], // hipDestroyExternalMemory
@@ -8199,7 +8199,7 @@ pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[], // hipDevicePrimaryCtxGetState
     &[], // hipDevicePrimaryCtxRelease
     &[], // hipDevicePrimaryCtxReset
-    &[], // hipDevicePrimaryCtxRetain
+    &[Property::NamesContext], // hipDevicePrimaryCtxRetain
     &[], // hipDevicePrimaryCtxSetFlags
     &[Property::ResetsDevice], // hipDeviceReset
     &[], // hipDeviceSetCacheConfig

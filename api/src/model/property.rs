@@ -16,6 +16,10 @@ pub enum Property {
     KeepsPointers,
     /// It ends the current device's allocations, streams and events.
     ResetsDevice,
+    /// It makes the device of the context that it takes the thread's current device.
+    SelectsContext,
+    /// It returns the context of the device that it names, or else of the current device.
+    NamesContext,
     /// It returns the error that an earlier call left.
     ReadsLastError,
     /// It gives the number of GPUs, as `count`.
