@@ -87,7 +87,7 @@ impl Globals {
     }
 
     pub(super) fn within(&self, block: &Block<String>, offset: i64) -> String {
-        let anchor = match block.birth.origin {
+        let anchor = match block.info.origin {
             Origin::Variable(symbol) if let Some(symbol) = self.handles.get(&symbol) => {
                 format!("*(void**){}", symbol.name)
             }

@@ -9,7 +9,7 @@ use hiptape_trace::{AttachmentKind, Member, Value};
 use super::globals::Variable;
 use super::{Statement, syntax};
 use crate::Kernels;
-use crate::recorded::{Birth, Handle, Origin, is_literal};
+use crate::recorded::{BlockInfo, Handle, Origin, is_literal};
 
 impl Statement<'_> {
     /// The global variable that a call writes a new handle or allocation straight to.
@@ -121,7 +121,7 @@ impl Statement<'_> {
     pub(super) fn leave(&mut self) {
         self.globals.handles.extend(mem::take(&mut self.new_handles));
         let mut ledger = mem::take(&mut self.globals.ledger);
-        ledger.leave(self.call, self.function, |Birth { origin, anchor, .. }| {
+        ledger.leave(self.call, self.function, |BlockInfo { origin, anchor, .. }| {
             match (origin, self.returned.remove(&anchor)) {
                 (_, Some(Returned::Kept(name))) => name,
                 (Origin::Memory(MemoryKind::Registered), _) | (_, None) => {

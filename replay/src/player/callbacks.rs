@@ -12,7 +12,7 @@ use std::time::Duration;
 use hiptape_api::model::Callback;
 use hiptape_api::sys::{hipError_t, hipStream_t};
 
-use super::lanes::{self, Task};
+use super::threads::{self, Task};
 
 /// How long a stand-in waits for its first call. Runs of one callback on several streams may start in
 /// another order than on the tape, and then that call comes only after this stream has gone on. It is
@@ -33,9 +33,9 @@ extern "C" fn host<const SLOT: usize>(data: *mut c_void) {
     match run.recv_timeout(PATIENCE) {
         Ok(first) => {
             first();
-            lanes::serve(run);
+            threads::serve(run);
         }
-        Err(RecvTimeoutError::Timeout) => _ = thread::spawn(|| lanes::serve(run)),
+        Err(RecvTimeoutError::Timeout) => _ = thread::spawn(|| threads::serve(run)),
         Err(RecvTimeoutError::Disconnected) => {}
     }
 }

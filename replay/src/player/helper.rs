@@ -10,7 +10,7 @@ use std::{io, mem};
 use hiptape_api::Hip;
 use hiptape_api::sys::{hipError_t, hipStreamCaptureModeRelaxed, hipSuccess};
 
-use super::lanes::{self, Task};
+use super::threads::{self, Task};
 
 pub(super) struct Helper {
     hip: &'static Hip,
@@ -20,7 +20,7 @@ pub(super) struct Helper {
 impl Helper {
     /// A helper whose calls are on the replay's tape.
     pub(super) fn recorded(hip: &'static Hip) -> io::Result<Helper> {
-        Ok(Helper { hip, tasks: lanes::spawn()?.0 })
+        Ok(Helper { hip, tasks: threads::spawn()?.0 })
     }
 
     /// A helper whose calls are on no tape.

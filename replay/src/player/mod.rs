@@ -8,12 +8,12 @@ mod frame;
 mod helper;
 mod invocation;
 mod journal;
-mod lanes;
 mod lookahead;
 mod placement;
 mod probe;
 mod session;
 mod storage;
+mod threads;
 mod watchdog;
 mod world;
 

@@ -12,15 +12,15 @@ use super::callbacks::StandIns;
 use super::frame::Builder;
 use super::helper::{self, Helper};
 use super::invocation::Invocation;
-use super::lanes::Lanes;
 use super::lookahead::Lookahead;
 use super::placement::Placement;
 use super::probe::Probe;
 use super::storage::Storage;
+use super::threads::Threads;
 use super::watchdog::Watchdog;
 use super::world::World;
 use super::{Event, Job, Obstacle};
-use crate::recorded::{LaneId, has_effect, is_crash, may_keep_pointers, starts_kernels, waits};
+use crate::recorded::{ThreadKey, has_effect, is_crash, may_keep_pointers, starts_kernels, waits};
 use crate::{code, support};
 
 /// How long a call may hold up others that ran beside it on the tape. It may be waiting for them.
@@ -41,10 +41,10 @@ pub(super) struct Session {
     world: World,
     stand_ins: StandIns,
     /// `None` where one thread made all calls. This one then makes them.
-    lanes: Option<Lanes>,
+    threads: Option<Threads>,
     flights: Vec<Flight>,
     /// The lane that each recorded thread's last call went to.
-    last_lanes: HashMap<u32, LaneId>,
+    last_lanes: HashMap<u32, ThreadKey>,
     watchdog: Watchdog,
     probe: Probe,
     placement: Option<(Placement, Helper)>,
@@ -70,12 +70,12 @@ impl Session {
         let (hip, options, survey) = (job.hip, &job.order.options, &mut job.order.survey);
         let mut stand_ins = StandIns::default();
         let was_aborted = job.tape.ending() == Some(Ending::Signalled(libc::SIGABRT));
-        let is_threaded = survey.lanes.len() > 1;
+        let is_threaded = survey.threads.len() > 1;
         Ok(Session {
             abi: hip.abi(),
             calls: Lookahead::new(&job.tape),
             world: World::new(mem::take(&mut survey.host))?,
-            lanes: is_threaded.then(|| Lanes::new(survey, &mut stand_ins)),
+            threads: is_threaded.then(|| Threads::new(survey, &mut stand_ins)),
             stand_ins,
             flights: Vec::new(),
             last_lanes: HashMap::new(),
@@ -127,14 +127,14 @@ impl Session {
         if !(is_whole && stop_at.is_none() && self.flights.is_empty() && came_to_exit) {
             super::quit(0);
         }
-        self.lanes.take().into_iter().for_each(Lanes::finish);
+        self.threads.take().into_iter().for_each(Threads::finish);
         Ok(())
     }
 
     /// Waits for the calls that had returned when this one was entered.
     fn make_way_for(&mut self, next: &Call) {
         self.land(|call| {
-            LaneId::of(call) == LaneId::of(next)
+            ThreadKey::of(call) == ThreadKey::of(next)
                 || call.returned.is_some_and(|at| at <= next.entered)
         });
     }
@@ -189,7 +189,7 @@ impl Session {
         let had_finished = call.result.is_some() && !call.was_not_ready();
         let patience =
             (had_finished && !call.reads_last_error()).then_some(self.job.order.options.timeout);
-        let lane = LaneId::of(&call);
+        let lane = ThreadKey::of(&call);
         let has_moved = self.last_lanes.insert(call.id.thread, lane) != Some(lane);
         let (journal, index) = (self.job.journal, call.index);
         let measured = self.probe.prepare(&call, recorded, &mut self.world)?;
@@ -205,11 +205,11 @@ impl Session {
             }
             invocation
         };
-        match &mut self.lanes {
+        match &mut self.threads {
             None => self.finish(&call, recorded, make()),
-            Some(lanes) => {
+            Some(threads) => {
                 let (land, landed) = mpsc::channel();
-                lanes.send(&call, Some(Box::new(move || _ = land.send(make()))))?;
+                threads.send(&call, Some(Box::new(move || _ = land.send(make()))))?;
                 self.flights.push(Flight { call, recorded, landed, had_grace: false });
             }
         }
@@ -219,7 +219,7 @@ impl Session {
     fn pass_over(&mut self, call: &Call, why: Obstacle) -> io::Result<()> {
         self.is_spoiled |= !matches!(why, Obstacle::Compiles | Obstacle::Substituted);
         self.job.journal.write(&Event::PassedOver { call: call.index, why });
-        self.lanes.as_mut().map_or(Ok(()), |lanes| lanes.send(call, None))
+        self.threads.as_mut().map_or(Ok(()), |threads| threads.send(call, None))
     }
 
     fn prepare(

@@ -10,7 +10,7 @@ use super::journal::Obstacle;
 use super::storage::{Pages, Storage};
 use super::watchdog::Shared;
 use crate::recorded::{
-    Birth, Block, Handle, Ledger, OWN_HANDLE_BYTES, Origin, PAGE, Place, Ranges, end_of,
+    Block, BlockInfo, Handle, Ledger, OWN_HANDLE_BYTES, Origin, PAGE, Place, Ranges, end_of,
     has_effect, pointer_argument, walk,
 };
 
@@ -70,7 +70,7 @@ impl World {
             Place::Stale(block, offset) => {
                 let stale = self.within(block, offset)?;
                 let holds_it = |live: &Block<_>| {
-                    self.within(live, 0).is_ok_and(|it| stale.wrapping_sub(it) < live.birth.size)
+                    self.within(live, 0).is_ok_and(|it| stale.wrapping_sub(it) < live.info.size)
                 };
                 Ok(if self.ledger.blocks().any(holds_it) {
                     self.unreadable(address)
@@ -92,7 +92,7 @@ impl World {
     }
 
     fn within(&self, block: &Block<Option<u64>>, offset: i64) -> Result<u64, Obstacle> {
-        let anchor = match block.birth.origin {
+        let anchor = match block.info.origin {
             Origin::Variable(symbol) => (self.handles.get(&symbol).copied().flatten())
                 // SAFETY: a registered symbol is one of `own_handles`, where the runtime stores the address.
                 .map(|slot| unsafe { (slot as *const u64).read_volatile() })
@@ -139,7 +139,7 @@ impl World {
         let Some(block) = self.ledger.holder(address, size) else {
             return self.host_address(address, size);
         };
-        let is_host_visible = match block.birth.origin {
+        let is_host_visible = match block.info.origin {
             Origin::Memory(kind) => kind.is_host_visible(),
             Origin::Variable(_) => true,
             Origin::Alias(_) | Origin::Object(_) => false,
@@ -198,7 +198,7 @@ impl World {
         Handle::for_each_returned(call, |handle, life| self.bind(handle, life, made));
         self.opaque.extend(made.into_iter().flat_map(|made| made.opaque.clone()));
         let mut ledger = mem::take(&mut self.ledger);
-        ledger.leave(call, function, |Birth { origin, anchor, size }| match origin {
+        ledger.leave(call, function, |BlockInfo { origin, anchor, size }| match origin {
             Origin::Memory(MemoryKind::Registered) => self.host_address(anchor, size),
             _ => made?.words.get(&anchor).copied(),
         });

@@ -24,7 +24,7 @@ pub(crate) enum Origin {
 
 /// A block, as a call makes it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Birth {
+pub(crate) struct BlockInfo {
     pub(crate) origin: Origin,
     /// The address that the program got. Offsets count from here.
     pub(crate) anchor: u64,
@@ -34,7 +34,7 @@ pub(crate) struct Birth {
 /// Addresses that the runtime knows, with whatever the ledger's user keeps about them.
 #[derive(Clone, Debug)]
 pub(crate) struct Block<T> {
-    pub(crate) birth: Birth,
+    pub(crate) info: BlockInfo,
     pub(crate) data: T,
 }
 
@@ -76,7 +76,7 @@ impl<T> Default for Ledger<T> {
 
 impl<T> Ledger<T> {
     pub(crate) fn place(&self, address: u64) -> Place<'_, T> {
-        let offset = |block: &Block<T>| address.wrapping_sub(block.birth.anchor) as i64;
+        let offset = |block: &Block<T>| address.wrapping_sub(block.info.anchor) as i64;
         if is_literal(address) {
             Place::Literal
         } else if let Some(found) = self.live.find(address) {
@@ -106,7 +106,7 @@ impl<T> Ledger<T> {
         // Smaller numbers are far more often counts than addresses.
         let found = self.live.pointers_in(bytes, alignment).filter(|found| found.1 >= 1 << 32);
         found.map(|(position, address, found)| {
-            (position, &found.data, address.wrapping_sub(found.data.birth.anchor) as i64)
+            (position, &found.data, address.wrapping_sub(found.data.info.anchor) as i64)
         })
     }
 
@@ -120,14 +120,14 @@ impl<T> Ledger<T> {
         &mut self,
         call: &Call,
         function: &Function,
-        mut make: impl FnMut(Birth) -> T,
+        mut make: impl FnMut(BlockInfo) -> T,
     ) {
         for attachment in &call.attachments {
             if let Some(symbol) = attachment.origin.and_then(|id| self.variables.remove(&id)) {
                 let Region { address: anchor, width: size, .. } = attachment.region;
                 self.add(
                     anchor,
-                    Birth { origin: Origin::Variable(symbol), anchor, size },
+                    BlockInfo { origin: Origin::Variable(symbol), anchor, size },
                     &mut make,
                 );
             }
@@ -145,7 +145,7 @@ impl<T> Ledger<T> {
         &mut self,
         call: &Call,
         function: &Function,
-        mut make: impl FnMut(Birth) -> T,
+        mut make: impl FnMut(BlockInfo) -> T,
     ) {
         if !call.succeeded() {
             return;
@@ -161,7 +161,11 @@ impl<T> Ledger<T> {
         Handle::for_each_returned(call, |handle, life| {
             if life == Life::Create && is_object(handle) {
                 let origin = Origin::Object(handle.kind);
-                self.add(handle.value, Birth { origin, anchor: handle.value, size: 0 }, &mut make);
+                self.add(
+                    handle.value,
+                    BlockInfo { origin, anchor: handle.value, size: 0 },
+                    &mut make,
+                );
             }
         });
         if function.has(Property::RegistersVariable) {
@@ -178,7 +182,7 @@ impl<T> Ledger<T> {
         call: &Call,
         effect: &Effect,
         symbol: Option<Handle>,
-        make: &mut impl FnMut(Birth) -> T,
+        make: &mut impl FnMut(BlockInfo) -> T,
     ) -> Option<()> {
         let mut values = Values { call, index: 0, sizes: &self.sizes };
         match effect {
@@ -193,23 +197,27 @@ impl<T> Ledger<T> {
                 };
                 let is_known = *kind == MemoryKind::Global && self.holder(anchor, size).is_some();
                 if !is_known {
-                    self.add(anchor, Birth { origin: Origin::Memory(*kind), anchor, size }, make);
+                    self.add(
+                        anchor,
+                        BlockInfo { origin: Origin::Memory(*kind), anchor, size },
+                        make,
+                    );
                 }
             }
             Effect::Aliases { address, of } => {
                 let (anchor, of) = (call.load(address, 0)?, call.load(of, 0)?);
                 let host = self.live.find(of).filter(|_| self.live.find(anchor).is_none())?;
                 let start = anchor.checked_sub(of - host.start)?;
-                let birth = Birth { origin: Origin::Alias(host.start), anchor, size: host.size };
+                let info = BlockInfo { origin: Origin::Alias(host.start), anchor, size: host.size };
                 self.aliases.insert(host.start, start);
-                self.add(start, birth, make);
+                self.add(start, info, make);
             }
             Effect::Frees(address) => {
                 let freed = self.live.remove(call.load(address, 0)?)?;
                 if let Some(alias) = self.aliases.remove(&freed.start) {
                     self.live.remove(alias);
                 }
-                if freed.data.birth.origin != Origin::Memory(MemoryKind::Registered) {
+                if freed.data.info.origin != Origin::Memory(MemoryKind::Registered) {
                     self.freed.insert(freed.start, freed.size, freed.data);
                 }
             }
@@ -222,10 +230,10 @@ impl<T> Ledger<T> {
         Some(())
     }
 
-    fn add(&mut self, start: u64, birth: Birth, make: &mut impl FnMut(Birth) -> T) {
+    fn add(&mut self, start: u64, info: BlockInfo, make: &mut impl FnMut(BlockInfo) -> T) {
         if !is_literal(start) {
-            self.freed.evict(start, birth.size);
-            self.live.insert(start, birth.size, Block { birth, data: make(birth) });
+            self.freed.evict(start, info.size);
+            self.live.insert(start, info.size, Block { info, data: make(info) });
         }
     }
 

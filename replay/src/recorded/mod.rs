@@ -7,9 +7,9 @@ mod survey;
 use hiptape_api::model::{Effect, Field, Function, HandleKind, Life, Property, Record};
 use hiptape_trace::{Call, Ending, Fields, KernelArgument, Value};
 
-pub(crate) use self::ledger::{Birth, Block, Ledger, Origin, Place, end_of};
+pub(crate) use self::ledger::{Block, BlockInfo, Ledger, Origin, Place, end_of};
 pub(crate) use self::ranges::{PAGE, Ranges};
-pub(crate) use self::survey::{LaneId, Survey};
+pub(crate) use self::survey::{Survey, ThreadKey};
 
 /// Every output gets this much room: runtimes write more than the model reads for some attributes.
 pub(crate) const MIN_OUTPUT_BYTES: usize = 64;

@@ -15,20 +15,20 @@ const MAX_ACCEPTED_BYTES: u64 = 1 << 40;
 
 /// A recorded thread, or one run of a host callback on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct LaneId {
+pub(crate) struct ThreadKey {
     thread: u32,
     callback_run: Option<u64>,
 }
 
-impl LaneId {
-    pub(crate) fn of(call: &Call) -> LaneId {
-        LaneId { thread: call.id.thread, callback_run: call.callback.map(|_| call.callback_run) }
+impl ThreadKey {
+    pub(crate) fn of(call: &Call) -> ThreadKey {
+        ThreadKey { thread: call.id.thread, callback_run: call.callback.map(|_| call.callback_run) }
     }
 }
 
-/// The calls with one [`LaneId`].
+/// The calls with one [`ThreadKey`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Lane {
+pub(crate) struct ThreadSpan {
     pub(crate) first: u64,
     pub(crate) last: u64,
     /// The callback's function and user data.
@@ -52,7 +52,7 @@ pub(crate) struct Survey {
     /// The addresses that were ever device memory.
     pub(crate) device: Ranges,
     /// In the order of their first calls.
-    pub(crate) lanes: Vec<Lane>,
+    pub(crate) threads: Vec<ThreadSpan>,
     /// How many GPUs the program counted.
     gpus_counted: Option<u64>,
     /// How many GPUs the program used.
@@ -66,16 +66,16 @@ impl Survey {
     pub(crate) fn of(tape: &Tape) -> Survey {
         let mut survey = Survey::default();
         let mut ledger = Ledger::default();
-        let mut lanes = HashMap::new();
+        let mut threads = HashMap::new();
         let mut images = HashSet::new();
         for call in tape.calls() {
             survey.calls += 1;
-            let lane = *lanes.entry(LaneId::of(&call)).or_insert_with(|| {
+            let lane = *threads.entry(ThreadKey::of(&call)).or_insert_with(|| {
                 let callback = call.callback.map(|run| (run.function, run.data));
-                survey.lanes.push(Lane { first: call.index, last: call.index, callback });
-                survey.lanes.len() - 1
+                survey.threads.push(ThreadSpan { first: call.index, last: call.index, callback });
+                survey.threads.len() - 1
             });
-            survey.lanes[lane].last = call.index;
+            survey.threads[lane].last = call.index;
 
             let Some(function) = call.model(tape.abi()) else { continue };
             ledger.enter(&call, function, |_| ());
@@ -84,9 +84,9 @@ impl Survey {
                     survey.host.cover(address, size);
                 }
             }
-            ledger.leave(&call, function, |birth| {
-                if birth.origin == Origin::Memory(MemoryKind::Device) {
-                    survey.device.cover(birth.anchor, birth.size);
+            ledger.leave(&call, function, |info| {
+                if info.origin == Origin::Memory(MemoryKind::Device) {
+                    survey.device.cover(info.anchor, info.size);
                 }
             });
             if call.succeeded() {

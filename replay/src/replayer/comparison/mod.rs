@@ -141,7 +141,12 @@ impl<'a> Comparison<'a> {
             report,
             replay,
             arrivals: Arrivals::default(),
-            has_one_thread: replayer.survey.lanes.iter().filter(|it| it.callback.is_none()).count()
+            has_one_thread: replayer
+                .survey
+                .threads
+                .iter()
+                .filter(|it| it.callback.is_none())
+                .count()
                 == 1,
             obstacles: obstacles.collect(),
             reached: 0,

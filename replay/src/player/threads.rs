@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use hiptape_trace::Call;
 
 use super::callbacks::StandIns;
-use crate::recorded::{LaneId, Survey};
+use crate::recorded::{Survey, ThreadKey};
 
 /// As much as a program's main thread has.
 const STACK_BYTES: usize = 8 << 20;
@@ -29,20 +29,20 @@ pub(super) fn spawn() -> io::Result<(Sender<Task>, JoinHandle<()>)> {
 
 /// A thread for each recorded thread. The calls of a host callback go to its stand-in.
 #[derive(Default)]
-pub(super) struct Lanes {
+pub(super) struct Threads {
     /// By first call: the last call, and for a callback the way to its stand-in.
     planned: HashMap<u64, (u64, Option<Sender<Task>>)>,
-    open: HashMap<LaneId, (u64, Sender<Task>)>,
+    open: HashMap<ThreadKey, (u64, Sender<Task>)>,
     threads: Vec<JoinHandle<()>>,
 }
 
-impl Lanes {
-    pub(super) fn new(survey: &Survey, stand_ins: &mut StandIns) -> Lanes {
-        let planned = survey.lanes.iter().map(|lane| {
+impl Threads {
+    pub(super) fn new(survey: &Survey, stand_ins: &mut StandIns) -> Threads {
+        let planned = survey.threads.iter().map(|lane| {
             let tasks = lane.callback.map(|(function, data)| stand_ins.expect(function, data));
             (lane.first, (lane.last, tasks))
         });
-        Lanes { planned: planned.collect(), ..Lanes::default() }
+        Threads { planned: planned.collect(), ..Threads::default() }
     }
 
     /// Opens a call's lane if it is the first there, and closes it after the last. In between, it
@@ -50,13 +50,13 @@ impl Lanes {
     pub(super) fn send(&mut self, call: &Call, task: Option<Task>) -> io::Result<()> {
         if let Some((last, stand_in)) = self.planned.remove(&call.index) {
             let tasks = stand_in.map_or_else(|| self.start_thread(), Ok)?;
-            self.open.insert(LaneId::of(call), (last, tasks));
+            self.open.insert(ThreadKey::of(call), (last, tasks));
         }
         let changed = || io::Error::other("the tape changed while it was replayed");
-        let (last, tasks) = self.open.get(&LaneId::of(call)).ok_or_else(changed)?;
+        let (last, tasks) = self.open.get(&ThreadKey::of(call)).ok_or_else(changed)?;
         task.map_or(Ok(()), |task| tasks.send(task)).map_err(|_| changed())?;
         if *last == call.index {
-            self.open.remove(&LaneId::of(call));
+            self.open.remove(&ThreadKey::of(call));
         }
         Ok(())
     }
