@@ -16,7 +16,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 fn entries(root: &Path) -> io::Result<String> {
-    let mut entries = String::new();
+    let coverage = root.join("coverage.toml");
+    let mut entries = format!("(\"\", \"coverage.toml\", include_str!({coverage:?})),\n");
     for area in paths_in(root)?.iter().filter(|path| path.is_dir()) {
         for path in paths_in(area)? {
             if path.extension().is_some_and(|extension| extension == "snap" || extension == "jsonl")

@@ -6,19 +6,24 @@ use std::{fmt, fs};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::{Column, History, Store, text};
+use crate::history::{COVERAGE, History};
+use crate::{Column, Store, text};
 
-const FILE: &str = "coverage.toml";
-
-/// What `coverage.toml` promises and excuses.
+/// What `coverage.toml` requires and excuses.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Promises {
+struct Policy {
     floors: Floors,
     /// Why a function is in no snapshot.
     unreached: BTreeMap<String, String>,
     /// Why no successful call of a function is replayed, though it is in a snapshot.
     unreplayed: BTreeMap<String, String>,
+}
+
+impl Policy {
+    fn parse(text: &str) -> Result<Policy> {
+        Ok(toml::from_str(text)?)
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -45,17 +50,26 @@ pub(crate) enum Reach {
 pub struct Coverage {
     pub(crate) column: Column,
     pub(crate) functions: BTreeMap<String, Reach>,
-    promises: Promises,
+    policy: Policy,
 }
 
 impl Coverage {
     /// Counts from the snapshots. A function that succeeds in one counts as replayed unless it has
     /// a reason not to be; [`confirm`](Self::confirm) puts that to the test.
     pub fn measure(history: &History, store: &Store) -> Result<Coverage> {
-        let path = store.root().join(FILE);
-        let read = || anyhow::Ok(toml::from_str(&fs::read_to_string(&path)?)?);
-        let promises: Promises =
-            read().with_context(|| format!("cannot read {}", path.display()))?;
+        let path = store.root().join(COVERAGE);
+        let read = || Policy::parse(&fs::read_to_string(&path)?);
+        Coverage::under(read().with_context(|| format!("cannot read {}", path.display()))?, history)
+    }
+
+    /// As [`measure`](Self::measure), if the history came with a `coverage.toml`.
+    pub fn of(history: &History) -> Result<Option<Coverage>> {
+        let Some(text) = &history.coverage else { return Ok(None) };
+        let policy = Policy::parse(text).with_context(|| format!("cannot read {COVERAGE}"))?;
+        Coverage::under(policy, history).map(Some)
+    }
+
+    fn under(policy: Policy, history: &History) -> Result<Coverage> {
         let column = history.latest()?;
         let exports =
             history.exports(column).context("no snapshot lists the exported functions")?;
@@ -65,11 +79,11 @@ impl Coverage {
         }
         let reach = |name: &str| match succeeds.get(text::spelling(name)) {
             None => Reach::Unreached,
-            Some(true) if !promises.unreplayed.contains_key(name) => Reach::Replayed,
+            Some(true) if !policy.unreplayed.contains_key(name) => Reach::Replayed,
             Some(_) => Reach::Reached,
         };
         let functions = exports.into_iter().map(|name| (name.to_owned(), reach(name))).collect();
-        Ok(Coverage { column, functions, promises })
+        Ok(Coverage { column, functions, policy })
     }
 
     /// The release that is measured.
@@ -94,8 +108,8 @@ impl Coverage {
     /// Why a function gets no further.
     pub(crate) fn reason(&self, function: &str) -> Option<&str> {
         let reasons = match self.functions.get(function)? {
-            Reach::Unreached => &self.promises.unreached,
-            Reach::Reached => &self.promises.unreplayed,
+            Reach::Unreached => &self.policy.unreached,
+            Reach::Reached => &self.policy.unreplayed,
             Reach::Replayed => return None,
         };
         reasons.get(function).map(|reason| reason.trim()).filter(|reason| !reason.is_empty())
@@ -104,7 +118,7 @@ impl Coverage {
     /// Each way in which `coverage.toml` is not kept: a count below its floor, a function left out
     /// with no reason, or a reason that no longer applies.
     pub fn problems(&self) -> Vec<String> {
-        let Promises { floors, unreached, unreplayed } = &self.promises;
+        let Policy { floors, unreached, unreplayed } = &self.policy;
         let mut problems = Vec::new();
         for (name, reach, floor) in [
             ("reached", Reach::Reached, floors.reached),

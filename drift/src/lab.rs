@@ -6,57 +6,63 @@ use std::fs;
 use anyhow::{Context, Result, ensure};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{Absence, Entry, Key, Snapshot, Store, Timeline};
+use crate::results::Results;
+use crate::setup::Setup;
+use crate::snapshot::{Absence, Snapshot};
+use crate::store::Store;
 
 /// The file in a copy that holds its [`Start`].
 const START: &str = "start.json";
 
-/// A hash of each hardware result that a copy began with, by its case's id and its key.
-type Start = BTreeMap<String, BTreeMap<String, u64>>;
+/// A hash of each result, by its setup's file key.
+type Hashes = BTreeMap<String, u64>;
 
-/// A result, or `None` for an override that has ended.
-type News = (Key, Option<Result<Snapshot, Absence>>);
+/// The results that a copy began with, by their case's id.
+type Start = BTreeMap<String, Hashes>;
+
+/// A case's new results. `None` stands for a GPU's file that has gone.
+type Updates = Vec<(Setup, Option<Result<Snapshot, Absence>>)>;
 
 impl Store {
     /// Copies the reviewed snapshots to an empty folder, which can then tell what is new in it.
     pub fn export(&self, copy: &Store) -> Result<()> {
         let mut start = Start::new();
         for area in self.areas()? {
-            let mut entries = self.read(&area)?;
-            for (case, entry) in &mut entries {
-                entry.reject();
-                let results = hardware_results(&entry.proposed).into_iter();
-                let hashes = results.map(|(key, result)| (key.to_string(), hash(&result)));
-                start.insert(format!("{area}::{case}"), hashes.collect());
+            let mut cases = self.cases(&area)?;
+            for (name, case) in &mut cases {
+                case.reject();
+                case.accept();
+                let hashes = all(&case.proposed).map(|(setup, it)| (setup.file_key(), hash(it)));
+                start.insert(format!("{area}::{name}"), hashes.collect());
             }
-            copy.edit(&area, |copied| *copied = entries)?;
+            copy.edit_cases(&area, |copied| *copied = cases)?;
         }
         Ok(fs::write(copy.root().join(START), serde_json::to_string(&start)?)?)
     }
 
-    /// Whether this copy has hardware results that it did not begin with, reviewed or not.
+    /// Whether this copy has results that it did not begin with, reviewed or not.
     pub fn has_news(&self) -> Result<bool> {
-        Ok(self.news()?.values().any(|cases| cases.values().any(|news| !news.is_empty())))
+        Ok(self.updates()?.values().flat_map(BTreeMap::values).any(|updates| !updates.is_empty()))
     }
 
-    /// Proposes what is new in a copy: CUDA's results, and the overrides of AMD GPUs. The base
-    /// snapshots stay as they are here.
+    /// Proposes what is new in a copy: the results of real GPUs, and those of runtimes and simulated
+    /// GPUs that a case has none for here. A simulated result that is here stays, since this
+    /// checkout's simulator may be newer than the copy's.
     pub fn import(&self, copy: &Store) -> Result<()> {
-        let mut areas = copy.news()?;
+        let mut areas = copy.updates()?;
         areas.retain(|_, cases| !cases.is_empty());
         ensure!(!areas.is_empty(), "there are no snapshots in {}", copy.root().display());
-        areas.into_iter().try_for_each(|(area, cases)| {
-            self.edit(&area, |entries| {
-                for (case, news) in cases {
-                    let proposed = &mut entries.entry(case).or_default().proposed;
-                    news.into_iter().for_each(|news| take(proposed, news));
+        areas.into_iter().try_for_each(|(area, updated)| {
+            self.edit_cases(&area, |cases| {
+                for (name, updates) in updated {
+                    take(&mut cases.entry(name).or_default().proposed, updates);
                 }
             })
         })
     }
 
     /// By area and case.
-    fn news(&self) -> Result<BTreeMap<String, BTreeMap<String, Vec<News>>>> {
+    fn updates(&self) -> Result<BTreeMap<String, BTreeMap<String, Updates>>> {
         let path = self.root().join(START);
         let read = || Ok::<Start, anyhow::Error>(serde_json::from_slice(&fs::read(&path)?)?);
         let start = path.exists().then(read).transpose();
@@ -64,9 +70,9 @@ impl Store {
             start.with_context(|| format!("cannot read {}", path.display()))?.unwrap_or_default();
         let mut areas = BTreeMap::new();
         for area in self.areas()? {
-            let cases = self.read(&area)?.into_iter().map(|(case, entry)| {
-                let before = start.remove(&format!("{area}::{case}")).unwrap_or_default();
-                (case, news_of(&entry, before))
+            let cases = self.cases(&area)?.into_iter().map(|(name, case)| {
+                let before = start.remove(&format!("{area}::{name}")).unwrap_or_default();
+                (name, updates(&case.proposed, before))
             });
             let cases = cases.collect();
             areas.insert(area, cases);
@@ -75,34 +81,33 @@ impl Store {
     }
 }
 
-fn hardware_results(timeline: &Timeline) -> Vec<(Key, Result<Snapshot, Absence>)> {
-    let on_cuda = timeline.columns().into_iter().filter(|column| !column.is_rocm());
-    let on_cuda = on_cuda.filter_map(|column| {
-        Some((column.into(), timeline.result(column)?.cloned().map_err(Clone::clone)))
-    });
-    let overrides = timeline.snapshots.iter().filter(|(key, _)| key.architecture.is_some());
-    on_cuda.chain(overrides.map(|(key, snapshot)| (key.clone(), Ok(snapshot.clone())))).collect()
+fn all(results: &Results) -> impl Iterator<Item = (&Setup, Result<&Snapshot, &Absence>)> {
+    results.setups().into_iter().filter_map(|setup| Some((setup, results.result(setup)?)))
 }
 
-fn hash(result: &Result<Snapshot, Absence>) -> u64 {
+fn hash(result: Result<&Snapshot, &Absence>) -> u64 {
     match result {
         Ok(snapshot) => xxh3_64(snapshot.text.as_bytes()),
         Err(absence) => xxh3_64(absence.to_string().as_bytes()),
     }
 }
 
-fn news_of(entry: &Entry, mut before: BTreeMap<String, u64>) -> Vec<News> {
-    let mut results = hardware_results(&entry.proposed);
-    results.retain(|(key, result)| before.remove(&key.to_string()) != Some(hash(result)));
-    let gone = before.keys().filter_map(|key| key.parse::<Key>().ok());
-    let ended = gone.filter(|key| key.architecture.is_some()).map(|key| (key, None));
-    results.into_iter().map(|(key, result)| (key, Some(result))).chain(ended).collect()
+fn updates(results: &Results, mut before: Hashes) -> Updates {
+    let new =
+        all(results).filter(|(setup, it)| before.remove(&setup.file_key()) != Some(hash(*it)));
+    let mut updates: Updates =
+        new.map(|(setup, it)| (setup.clone(), Some(it.cloned().map_err(Absence::clone)))).collect();
+    let gone = before.keys().filter_map(|key| key.parse::<Setup>().ok());
+    updates.extend(gone.filter(|setup| setup.gpu().is_some()).map(|setup| (setup, None)));
+    updates
 }
 
-fn take(timeline: &mut Timeline, (key, result): News) {
-    match result {
-        Some(Ok(snapshot)) if key.architecture.is_some() => timeline.record_override(key, snapshot),
-        Some(result) => timeline.record(key.column, result),
-        None => drop(timeline.snapshots.remove(&key)),
+fn take(results: &mut Results, updates: Updates) {
+    for (setup, update) in updates {
+        match update {
+            _ if setup.is_simulated() && results.result(&setup).is_some() => {}
+            Some(result) => results.record(&setup, result),
+            None => *results = results.within(|other| *other != setup),
+        }
     }
 }

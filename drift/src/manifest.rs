@@ -1,20 +1,23 @@
-//! The manifest: per area and platform, a JSON line for each case that says where it ran.
+//! The manifests: a JSON line for each case that says on which runtimes it ran.
+//!
+//! An area has one for each platform and GPU, so that the results of different labs merge cleanly.
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::{Absence, Column, Status};
+use crate::setup::{Gpu, Setup};
+use crate::snapshot::{Absence, Status};
 
-type ByReason = BTreeMap<String, Vec<Column>>;
+type ByReason = BTreeMap<String, Vec<String>>;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Line {
     case: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    ran: Vec<Column>,
+    ran: Vec<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     skipped: ByReason,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -23,52 +26,70 @@ struct Line {
     unsupported: ByReason,
 }
 
-/// The platforms, each of which has a manifest of its own, so that a lab's results merge cleanly.
-pub(crate) const PLATFORMS: [&str; 2] = ["rocm", "cuda"];
-
-/// The name of a platform's manifest.
-pub(crate) fn file_name(platform: &str) -> String {
-    format!("manifest.{platform}.jsonl")
+/// The name of the manifest that lists a setup, as in `manifest.rocm+gfx942.jsonl`.
+fn file_name(setup: &Setup) -> String {
+    let gpu = setup.gpu().map(|gpu| format!("+{gpu}")).unwrap_or_default();
+    format!("manifest.{}{gpu}.jsonl", setup.column().platform())
 }
 
-/// Every entry of a manifest, as case, runtime and status.
-pub(crate) fn parse(text: &str) -> Result<Vec<(String, Column, Status)>> {
+/// What stands for the platform and the GPU in a manifest's name.
+fn subject(name: &str) -> Option<&str> {
+    let subject = name.strip_prefix("manifest.")?.strip_suffix(".jsonl")?;
+    (["rocm", "cuda"].contains(&subject) || subject.starts_with("rocm+")).then_some(subject)
+}
+
+/// Whether a file of this name is a manifest.
+pub(crate) fn is_manifest(name: &str) -> bool {
+    subject(name).is_some()
+}
+
+/// Every entry of the manifest with this name, as case, setup and status.
+pub(crate) fn parse(name: &str, text: &str) -> Result<Vec<(String, Setup, Status)>> {
+    let gpu = subject(name).and_then(|subject| subject.split_once('+'));
+    let gpu: Option<Gpu> = gpu.map(|(_, gpu)| gpu.parse()).transpose()?;
+    let mut setups = BTreeMap::<String, Setup>::new();
     let mut entries = Vec::new();
     for line in serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}')).into_iter()
     {
         let line: Line = line.context("this is not a manifest")?;
-        entries.extend(line.ran.into_iter().map(|column| (line.case.clone(), column, Ok(()))));
+        let mut lists = vec![(Ok(()), line.ran)];
         let mut add = |reasons: ByReason, absence: fn(String) -> Absence| {
-            for (reason, columns) in reasons {
-                let entry = |column| (line.case.clone(), column, Err(absence(reason.clone())));
-                entries.extend(columns.into_iter().map(entry));
-            }
+            lists.extend(reasons.into_iter().map(|(why, runtimes)| (Err(absence(why)), runtimes)));
         };
         add(line.skipped, Absence::Skipped);
         add(line.undefined, Absence::Undefined);
         add(line.unsupported, Absence::Unsupported);
+        for (status, runtimes) in lists {
+            for runtime in runtimes {
+                if !setups.contains_key(&runtime) {
+                    let setup = Setup::new(runtime.parse()?, gpu.clone());
+                    let home = file_name(&setup);
+                    ensure!(gpu.is_none() || home == name, "{setup} belongs in {home}");
+                    setups.insert(runtime.clone(), setup);
+                }
+                entries.push((line.case.clone(), setups[&runtime].clone(), status.clone()));
+            }
+        }
     }
     Ok(entries)
 }
 
-/// A case's line, with its line break; nothing if it has no entries.
-pub(crate) fn line<'a>(
+/// A case's line, with its line break, for each manifest that lists it.
+pub(crate) fn lines(
     case: &str,
-    statuses: impl Iterator<Item = (&'a Column, &'a Status)>,
-) -> Result<String> {
-    let mut statuses = statuses.peekable();
-    if statuses.peek().is_none() {
-        return Ok(String::new());
-    }
-    let mut line = Line { case: case.to_owned(), ..Line::default() };
-    for (&column, status) in statuses {
-        let columns = match status.clone() {
+    statuses: &BTreeMap<Setup, Status>,
+) -> Result<BTreeMap<String, String>> {
+    let mut lines = BTreeMap::new();
+    for (setup, status) in statuses {
+        let new = || Line { case: case.to_owned(), ..Line::default() };
+        let line = lines.entry(file_name(setup)).or_insert_with(new);
+        let runtimes = match status.clone() {
             Ok(()) => &mut line.ran,
             Err(Absence::Skipped(reason)) => line.skipped.entry(reason).or_default(),
             Err(Absence::Undefined(reason)) => line.undefined.entry(reason).or_default(),
             Err(Absence::Unsupported(reason)) => line.unsupported.entry(reason).or_default(),
         };
-        columns.push(column);
+        runtimes.push(setup.runtime().to_string());
     }
-    Ok(serde_json::to_string(&line)? + "\n")
+    lines.into_iter().map(|(name, line)| Ok((name, serde_json::to_string(&line)? + "\n"))).collect()
 }

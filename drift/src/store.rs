@@ -4,49 +4,32 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 
-use crate::{Key, Snapshot, Timeline, manifest};
+use crate::manifest::{self, is_manifest};
+use crate::results::{Results, Stored};
+use crate::review::StoredCase;
+use crate::setup::Setup;
+use crate::snapshot::Snapshot;
 
 const PENDING: &str = ".new";
 
-/// One case in the folder.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Entry {
-    /// What has been reviewed.
-    pub accepted: Timeline,
-    /// What accepting its pending files would leave.
-    pub proposed: Timeline,
-}
-
-impl Entry {
-    /// Whether something waits for review.
-    pub fn is_pending(&self) -> bool {
-        self.proposed != self.accepted.minimal()
-    }
-
-    /// Makes the proposal the reviewed state.
-    pub fn accept(&mut self) {
-        self.accepted = self.proposed.clone();
-    }
-
-    /// Drops the proposal.
-    pub fn reject(&mut self) {
-        self.proposed = self.accepted.minimal();
-    }
-}
-
 /// The cases of an area, by name.
-pub type Entries = BTreeMap<String, Entry>;
+pub type StoredCases = BTreeMap<String, StoredCase>;
+
+/// The contents of an area's files, by name.
+type Files = BTreeMap<String, String>;
 
 /// A snapshot folder.
 #[derive(Clone, Debug)]
 pub struct Store {
     root: PathBuf,
+    source: &'static str,
 }
 
 impl Store {
@@ -54,7 +37,12 @@ impl Store {
     pub fn open(root: impl Into<PathBuf>) -> Result<Store> {
         let root = root.into();
         ensure!(root.is_dir(), "there is no snapshot folder at {}", root.display());
-        Ok(Store { root })
+        Ok(Store { root, source: "tests/src/main.rs" })
+    }
+
+    /// Sets what the header of each new file names as its source. The default is the suite.
+    pub fn with_source(self, source: &'static str) -> Store {
+        Store { source, ..self }
     }
 
     /// The folder's path.
@@ -63,8 +51,8 @@ impl Store {
     }
 
     /// The path of a snapshot.
-    pub fn path(&self, area: &str, case: &str, key: &Key) -> PathBuf {
-        self.root.join(area).join(file_name(case, key))
+    pub fn snapshot_path(&self, area: &str, case: &str, setup: &Setup) -> PathBuf {
+        self.root.join(area).join(file_name(case, setup))
     }
 
     /// The names of the areas, sorted.
@@ -75,57 +63,75 @@ impl Store {
     }
 
     /// The cases of an area.
-    pub fn read(&self, area: &str) -> Result<Entries> {
+    pub fn cases(&self, area: &str) -> Result<StoredCases> {
         let folder = self.root.join(area);
-        if !folder.exists() {
-            return Ok(Entries::new());
-        }
-        let lock = File::open(&folder)?;
-        lock.lock_shared()?;
-        read_entries(&folder)
+        parse_cases(&folder, &read_shared(&folder)?)
+    }
+
+    /// The reviewed results of an area's cases.
+    pub fn accepted(&self, area: &str) -> Result<BTreeMap<String, Results>> {
+        let folder = self.root.join(area);
+        let files = read_shared(&folder)?;
+        parse_accepted(&folder, files.iter().map(|(name, text)| (&**name, &**text)))
     }
 
     /// Changes the cases of an area, while no other process does. Only files that differ are written.
-    pub fn edit(&self, area: &str, change: impl FnOnce(&mut Entries)) -> Result<()> {
+    pub fn edit_cases(&self, area: &str, change: impl FnOnce(&mut StoredCases)) -> Result<()> {
         let folder = self.root.join(area);
         let edit = || -> Result<()> {
             fs::create_dir_all(&folder)?;
             let lock = File::open(&folder)?;
             lock.lock()?;
-            let mut entries = read_entries(&folder)?;
-            let before = files(&entries)?;
-            change(&mut entries);
-            let after = files(&entries)?;
+            let found = read_files(&folder)?;
+            let mut cases = parse_cases(&folder, &found)?;
+            let before = self.files(&cases)?;
+            change(&mut cases);
+            let after = self.files(&cases)?;
             for (name, contents) in &after {
                 // A merge may have left a manifest with a case twice.
-                let is_untidy = || {
-                    is_manifest(name)
-                        && fs::read_to_string(folder.join(name)).is_ok_and(|text| {
-                            text.trim().lines().count() != contents.lines().count()
-                        })
-                };
-                if before.get(name) != Some(contents) || !folder.join(name).exists() || is_untidy()
-                {
+                let is_tidy = found.get(name).is_some_and(|text| {
+                    !is_manifest(name) || text.trim().lines().count() == contents.lines().count()
+                });
+                if before.get(name) != Some(contents) || !is_tidy {
                     write_atomically(&folder, name, contents)?;
                 }
             }
-            for name in names_in(&folder)? {
-                if is_ours(&name) && !after.contains_key(&name) {
-                    fs::remove_file(folder.join(name))?;
-                }
-            }
-            Ok(())
+            let mut needless = found.keys().filter(|&name| !after.contains_key(name));
+            Ok(needless.try_for_each(|name| fs::remove_file(folder.join(name)))?)
         };
         edit().with_context(|| format!("cannot update {}", folder.display()))
     }
+
+    /// The files that hold these cases.
+    fn files(&self, cases: &StoredCases) -> Result<Files> {
+        let mut files = Files::new();
+        for (name, case) in cases {
+            ensure!(!name.contains('/'), "{name:?} cannot be the name of a case");
+            let StoredCase { accepted, proposed } = case;
+            for (setup, snapshot) in &accepted.stored().files {
+                files.insert(file_name(name, setup), snapshot.file(self.source)?);
+            }
+            if case.is_pending() {
+                for (setup, snapshot) in accepted.pending(proposed) {
+                    files.insert(file_name(name, &setup) + PENDING, snapshot.file(self.source)?);
+                }
+                let old = manifest::lines(name, &accepted.minimal().stored().statuses)?;
+                for (manifest, line) in manifest::lines(name, &proposed.stored().statuses)? {
+                    if old.get(&manifest) != Some(&line) {
+                        *files.entry(manifest + PENDING).or_default() += &line;
+                    }
+                }
+            }
+            for (manifest, line) in manifest::lines(name, &accepted.stored().statuses)? {
+                *files.entry(manifest).or_default() += &line;
+            }
+        }
+        Ok(files)
+    }
 }
 
-fn file_name(case: &str, key: &Key) -> String {
-    format!("{case}@{key}.snap")
-}
-
-fn is_manifest(name: &str) -> bool {
-    manifest::PLATFORMS.iter().any(|platform| name == manifest::file_name(platform))
+fn file_name(case: &str, setup: &Setup) -> String {
+    format!("{case}@{}.snap", setup.file_key())
 }
 
 fn is_ours(name: &str) -> bool {
@@ -142,92 +148,81 @@ fn names_in(folder: &Path) -> Result<Vec<String>> {
     Ok(names)
 }
 
-fn read_entries(folder: &Path) -> Result<Entries> {
-    let read = |timelines: &mut BTreeMap<String, Timeline>, name: &str| {
-        let path = folder.join(name);
-        let name = name.strip_suffix(PENDING).unwrap_or(name);
-        add_file(timelines, name, || fs::read_to_string(&path), || read_snapshot(&path))
-            .with_context(|| format!("cannot read {}", path.display()))
+fn read_files(folder: &Path) -> Result<Files> {
+    let read = |name: String| {
+        let path = folder.join(&name);
+        Ok((name, fs::read_to_string(&path).with_context(|| cannot_read(&path))?))
     };
-    let (pending, reviewed): (Vec<_>, Vec<_>) =
-        names_in(folder)?.into_iter().partition(|name| name.ends_with(PENDING));
-    let mut accepted = BTreeMap::new();
-    reviewed.iter().try_for_each(|name| read(&mut accepted, name))?;
-    let mut proposed = accepted.clone();
-    pending.iter().try_for_each(|name| read(&mut proposed, name))?;
-    let entries = proposed.into_iter().map(|(case, proposed)| {
+    names_in(folder)?.into_iter().filter(|name| is_ours(name)).map(read).collect()
+}
+
+/// The files of an area, which need not exist, while no other process changes them.
+fn read_shared(folder: &Path) -> Result<Files> {
+    if !folder.exists() {
+        return Ok(Files::new());
+    }
+    let lock = File::open(folder).with_context(|| cannot_read(folder))?;
+    lock.lock_shared()?;
+    read_files(folder)
+}
+
+fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}", path.display())
+}
+
+/// The reviewed results in the files of the area at `folder`, given by name and contents.
+pub(crate) fn parse_accepted<'a>(
+    folder: &Path,
+    files: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Result<BTreeMap<String, Results>> {
+    let mut cases = BTreeMap::new();
+    for (name, contents) in files {
+        add_file(&mut cases, name, contents).with_context(|| cannot_read(&folder.join(name)))?;
+    }
+    cases.into_iter().map(|(case, stored)| decode(folder, case, stored)).collect()
+}
+
+fn decode(folder: &Path, case: String, stored: Stored) -> Result<(String, Results)> {
+    let results = Results::decode(stored).with_context(|| cannot_read(&folder.join(&case)))?;
+    Ok((case, results))
+}
+
+fn parse_cases(folder: &Path, files: &Files) -> Result<StoredCases> {
+    let mut accepted = parse_accepted(folder, files.iter().map(|(name, text)| (&**name, &**text)))?;
+    let mut proposed: BTreeMap<_, _> =
+        accepted.iter().map(|(case, results)| (case.clone(), results.stored().clone())).collect();
+    for (name, contents) in files {
+        if let Some(reviewed) = name.strip_suffix(PENDING) {
+            add_file(&mut proposed, reviewed, contents)
+                .with_context(|| cannot_read(&folder.join(name)))?;
+        }
+    }
+    let cases = proposed.into_iter().map(|(case, stored)| {
         let accepted = accepted.remove(&case).unwrap_or_default();
-        (case, Entry { accepted, proposed: proposed.minimal() })
+        let (case, proposed) = match stored == *accepted.stored() {
+            true => (case, accepted.clone()),
+            false => decode(folder, case, stored)?,
+        };
+        Ok((case, StoredCase { accepted, proposed: proposed.minimal() }))
     });
-    Ok(entries.collect())
+    cases.collect()
 }
 
 /// Adds what a file of an area says. A file that is neither a manifest nor a snapshot says nothing.
-pub(crate) fn add_file(
-    timelines: &mut BTreeMap<String, Timeline>,
-    name: &str,
-    text: impl FnOnce() -> std::io::Result<String>,
-    snapshot: impl FnOnce() -> Result<Snapshot>,
-) -> Result<()> {
+fn add_file(cases: &mut BTreeMap<String, Stored>, name: &str, contents: &str) -> Result<()> {
     if is_manifest(name) {
-        for (case, column, status) in manifest::parse(&text()?)? {
-            timelines.entry(case).or_default().statuses.insert(column, status);
+        for (case, setup, status) in manifest::parse(name, contents)? {
+            cases.entry(case).or_default().statuses.insert(setup, status);
         }
     } else if let Some(stem) = name.strip_suffix(".snap") {
-        let parsed = stem.split_once('@').and_then(|(case, key)| Some((case, key.parse().ok()?)));
-        let (case, key) = parsed
-            .filter(|(case, key)| file_name(case, key) == name)
+        let parsed = stem.rsplit_once('@').and_then(|(case, key)| Some((case, key.parse().ok()?)));
+        let (case, setup) = parsed
+            .filter(|(case, setup)| file_name(case, setup) == name)
             .context("it is stale or misnamed: a snapshot is named like CASE@rocm-7.2.4.snap")?;
-        timelines.entry(case.to_owned()).or_default().snapshots.insert(key, snapshot()?);
+        let snapshot = Arc::new(Snapshot::parse(contents)?);
+        cases.entry(case.to_owned()).or_default().files.insert(setup, snapshot);
     }
     Ok(())
-}
-
-fn read_snapshot(path: &Path) -> Result<Snapshot> {
-    let mut start = Vec::new();
-    File::open(path)?.take(3).read_to_end(&mut start)?;
-    ensure!(start == b"---", "it does not start with `---` (is there a byte order mark?)");
-    let snapshot = insta::Snapshot::from_file(path).map_err(|error| anyhow!("{error}"))?;
-    Ok(Snapshot {
-        text: snapshot.as_text().context("it is not a text snapshot")?.to_string(),
-        description: snapshot.metadata().description().map(str::to_owned),
-    })
-}
-
-fn insta_file(snapshot: &Snapshot) -> Result<String> {
-    let description = match &snapshot.description {
-        Some(description) => format!("description: {}\n", serde_json::to_string(description)?),
-        None => String::new(),
-    };
-    Ok(format!("---\nsource: tests/src/main.rs\n{description}---\n{}\n", snapshot.text))
-}
-
-/// The files that hold these entries, by name.
-fn files(entries: &Entries) -> Result<BTreeMap<String, String>> {
-    let mut files = BTreeMap::<String, String>::new();
-    for (case, Entry { accepted, proposed }) in entries {
-        for (key, snapshot) in &accepted.snapshots {
-            files.insert(file_name(case, key), insta_file(snapshot)?);
-        }
-        if *proposed != accepted.minimal() {
-            for (key, snapshot) in accepted.pending(proposed) {
-                files.insert(file_name(case, &key) + PENDING, insta_file(&snapshot)?);
-            }
-        }
-        for platform in manifest::PLATFORMS {
-            let of = |timeline: &Timeline| {
-                let statuses = timeline.statuses.iter();
-                manifest::line(case, statuses.filter(|(column, _)| column.platform() == platform))
-            };
-            let (old, new) = (of(accepted)?, of(proposed)?);
-            if new != of(&accepted.minimal())? {
-                *files.entry(manifest::file_name(platform) + PENDING).or_default() += &new;
-            }
-            *files.entry(manifest::file_name(platform)).or_default() += &old;
-        }
-    }
-    files.retain(|_, contents| !contents.is_empty());
-    Ok(files)
 }
 
 fn write_atomically(folder: &Path, name: &str, contents: &str) -> std::io::Result<()> {

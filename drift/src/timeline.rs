@@ -1,52 +1,25 @@
-//! One case across the versions, and the rule that a snapshot exists only where behaviour changes.
+//! The part of a snapshot folder that a [`Key`] can name: releases, on the reference or a real GPU.
+//!
+//! These types are a view of [`Results`] and [`StoredCase`], which also hold nightlies, named builds
+//! and the other simulated GPUs. An edit through the view leaves those as they are.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use serde::Serialize;
+use anyhow::Result;
 
-use crate::{Column, Key};
+use crate::column::{Column, Key};
+use crate::results::{Outcome, Results};
+use crate::review::StoredCase;
+use crate::setup::Setup;
+use crate::snapshot::{Absence, Snapshot, Status};
+use crate::store::Store;
 
-/// The normalised text of one run.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Snapshot {
-    /// The text, with no white space at its end.
-    pub text: String,
-    /// The GPU and driver, for a snapshot from real hardware.
-    pub description: Option<String>,
-}
-
-/// Why a case has no result on a runtime.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Absence {
-    /// The runtime or the device lacks something that the case needs.
-    Skipped(String),
-    /// The outcome varies from run to run.
-    Undefined(String),
-    /// The simulator or the bridge lacks something: a gap of ours.
-    Unsupported(String),
-}
-
-impl fmt::Display for Absence {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Absence::Skipped(reason) => write!(f, "skipped: {reason}"),
-            Absence::Undefined(reason) => write!(f, "undefined: {reason}"),
-            Absence::Unsupported(reason) => write!(f, "unsupported: {reason}"),
-        }
-    }
-}
-
-impl std::error::Error for Absence {}
-
-/// What the manifest says of a case on a runtime: that it ran, or why not.
-pub type Status = Result<(), Absence>;
-
-/// All that is stored about one case.
+/// One case across the releases.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Timeline {
-    /// Its snapshot files.
+    /// Its whole text, wherever that changes.
     pub snapshots: BTreeMap<Key, Snapshot>,
     /// Its entries in the manifests.
     pub statuses: BTreeMap<Column, Status>,
@@ -82,8 +55,8 @@ impl Timeline {
     /// Sets the result on one runtime and keeps it on every other, with the fewest snapshots.
     pub fn record(&mut self, column: Column, result: Result<Snapshot, Absence>) {
         let mut results = self.results();
-        results.insert(column, result);
-        *self = self.with_results(results);
+        results.record(&column.into(), result);
+        *self = Timeline::of(&results);
     }
 
     /// Sets the result on one kind of AMD GPU. The base stays as it is.
@@ -94,57 +67,127 @@ impl Timeline {
 
     /// The same results, with no snapshot that says nothing.
     pub fn minimal(&self) -> Timeline {
-        self.with_results(self.results())
+        Timeline::of(&self.results())
     }
 
     /// The same, as if the case had been tried on these runtimes only.
     pub fn within(&self, known: impl Fn(Column) -> bool) -> Timeline {
-        let mut results = self.results();
-        results.retain(|&column, _| known(column));
-        let mut timeline = self.with_results(results);
-        timeline.snapshots.retain(|key, _| known(key.column));
-        timeline
+        Timeline::of(&self.results().within(|setup| known(setup.column())))
     }
 
-    fn results(&self) -> BTreeMap<Column, Result<Snapshot, Absence>> {
-        let owned = |column| Some((column, self.result(column)?.cloned().map_err(Absence::clone)));
-        self.columns().into_iter().filter_map(owned).collect()
-    }
-
-    fn with_results(&self, results: BTreeMap<Column, Result<Snapshot, Absence>>) -> Timeline {
+    fn of(results: &Results) -> Timeline {
         let mut timeline = Timeline::default();
-        for (column, result) in results {
-            let status = result.map(|snapshot| timeline.insert_if_new(column.into(), snapshot));
-            timeline.statuses.insert(column, status);
-        }
-        for (key, snapshot) in self.snapshots.iter().filter(|(key, _)| key.architecture.is_some()) {
-            timeline.insert_if_new(key.clone(), snapshot.clone());
-        }
-        timeline
-    }
-
-    fn insert_if_new(&mut self, key: Key, snapshot: Snapshot) {
-        if self.held(&key).is_none_or(|(_, held)| held.text != snapshot.text) {
-            self.snapshots.insert(key, snapshot);
-        }
-    }
-
-    /// The files to add or replace so that this timeline gives the results of `proposed`. Among them
-    /// is a pin wherever a later version would otherwise follow a changed one.
-    pub(crate) fn pending(&self, proposed: &Timeline) -> BTreeMap<Key, Snapshot> {
-        let ran = proposed.results().into_iter().filter(|(_, result)| result.is_ok());
-        let files = self.snapshots.keys().chain(proposed.snapshots.keys());
-        let overrides = files.filter(|key| key.architecture.is_some()).cloned();
-        let (mut after, mut pending) = (self.clone(), BTreeMap::new());
-        for key in ran.map(|(column, _)| column.into()).chain(overrides) {
-            if let Some((_, wanted)) = proposed.held(&key)
-                && after.held(&key).is_none_or(|(_, held)| held.text != wanted.text)
+        for setup in results.setups() {
+            let Some(key) = setup.key() else { continue };
+            if let (None, Some(status)) = (setup.gpu(), results.status(setup)) {
+                timeline.statuses.insert(key.column, status.clone());
+            }
+            let has_file = results.stored().files.contains_key(setup);
+            let is_new = |text: &str| timeline.held(&key).is_none_or(|(_, held)| held.text != text);
+            if let Some(held) = results.held(setup)
+                && (has_file
+                    || results.status(setup) == Some(&Ok(())) && is_new(&held.snapshot.text))
             {
-                after.snapshots.insert(key.clone(), wanted.clone());
-                pending.insert(key, wanted.clone());
+                timeline.snapshots.insert(key, Arc::unwrap_or_clone(held.snapshot));
             }
         }
-        pending
+        timeline
+    }
+
+    fn outcomes(&self) -> BTreeMap<Setup, Outcome> {
+        let outcome = |result: Result<&Snapshot, &Absence>, is_listed| Outcome {
+            result: result.cloned().map(Arc::new).map_err(Absence::clone),
+            is_listed,
+        };
+        let base = |column: Column| Some((column.into(), outcome(self.result(column)?, true)));
+        let overrides = self.snapshots.iter().filter(|(key, _)| key.architecture.is_some());
+        let overrides = overrides.map(|(key, snapshot)| (key.into(), outcome(Ok(snapshot), false)));
+        self.columns().into_iter().filter_map(base).chain(overrides).collect()
+    }
+
+    fn results(&self) -> Results {
+        Results::encode(self.outcomes())
+    }
+
+    /// Makes in `results` the changes by which this timeline differs from their view.
+    fn apply_to(&self, results: &mut Results) {
+        let before = Timeline::of(results);
+        if *self != before {
+            let (old, new, mut all) = (before.outcomes(), self.outcomes(), results.outcomes());
+            all.retain(|setup, _| new.contains_key(setup) || !old.contains_key(setup));
+            all.extend(new.into_iter().filter(|(setup, outcome)| old.get(setup) != Some(outcome)));
+            *results = Results::encode(all);
+        }
+    }
+}
+
+/// One case in the folder.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Entry {
+    /// What has been reviewed.
+    pub accepted: Timeline,
+    /// What accepting its pending files would leave.
+    pub proposed: Timeline,
+}
+
+impl Entry {
+    /// Whether something waits for review.
+    pub fn is_pending(&self) -> bool {
+        self.proposed != self.accepted.minimal()
+    }
+
+    /// Makes the proposal the reviewed state.
+    pub fn accept(&mut self) {
+        self.accepted = self.proposed.clone();
+    }
+
+    /// Drops the proposal.
+    pub fn reject(&mut self) {
+        self.proposed = self.accepted.minimal();
+    }
+
+    /// What accepting would change, version by version.
+    pub fn describe(&self) -> String {
+        StoredCase { accepted: self.accepted.results(), proposed: self.proposed.results() }
+            .describe()
+    }
+
+    fn of(case: &StoredCase) -> Entry {
+        let proposed = Timeline::of(&case.proposed).minimal();
+        Entry { accepted: Timeline::of(&case.accepted), proposed }
+    }
+}
+
+/// The cases of an area, by name.
+pub type Entries = BTreeMap<String, Entry>;
+
+fn entries<'a>(cases: impl IntoIterator<Item = (&'a String, &'a StoredCase)>) -> Entries {
+    cases.into_iter().map(|(name, case)| (name.clone(), Entry::of(case))).collect()
+}
+
+impl Store {
+    /// The path of a snapshot.
+    pub fn path(&self, area: &str, case: &str, key: &Key) -> PathBuf {
+        self.snapshot_path(area, case, &key.into())
+    }
+
+    /// The cases of an area. [`cases`](Self::cases) gives all that is stored about them.
+    pub fn read(&self, area: &str) -> Result<Entries> {
+        Ok(entries(&self.cases(area)?))
+    }
+
+    /// Changes the cases of an area, as [`edit_cases`](Self::edit_cases) does.
+    pub fn edit(&self, area: &str, change: impl FnOnce(&mut Entries)) -> Result<()> {
+        self.edit_cases(area, |cases| {
+            let mut entries = entries(&*cases);
+            change(&mut entries);
+            cases.retain(|name, _| entries.contains_key(name));
+            for (name, entry) in entries {
+                let case = cases.entry(name).or_default();
+                entry.accepted.apply_to(&mut case.accepted);
+                entry.proposed.apply_to(&mut case.proposed);
+            }
+        })
     }
 }
 
@@ -152,71 +195,33 @@ impl Timeline {
 mod tests {
     use super::*;
 
-    const VERSIONS: [Column; 4] = [
-        Column::Rocm(5, 7, 1),
-        Column::Rocm(6, 0, 2),
-        Column::Rocm(6, 4, 3),
-        Column::Rocm(7, 2, 4),
-    ];
+    const VERSIONS: [Column; 3] =
+        [Column::Rocm(5, 7, 1), Column::Rocm(6, 0, 2), Column::Rocm(6, 4, 3)];
 
-    /// A letter is a snapshot's text, and `-` a skip.
-    fn result(letter: char) -> Result<Snapshot, Absence> {
-        match letter {
-            '-' => Err(Absence::Skipped("absent".into())),
-            _ => Ok(Snapshot { text: letter.into(), description: None }),
-        }
+    fn snapshot(letter: char) -> Snapshot {
+        Snapshot { text: letter.into(), description: None }
     }
 
     fn timeline(letters: &str) -> Timeline {
         let mut timeline = Timeline::default();
         for (column, letter) in VERSIONS.into_iter().zip(letters.chars()) {
-            timeline.record(column, result(letter));
+            timeline.record(column, Ok(snapshot(letter)));
         }
         timeline
     }
 
-    fn files(files: &BTreeMap<Key, Snapshot>) -> Vec<String> {
-        files.iter().map(|(key, snapshot)| format!("{key}={}", snapshot.text)).collect()
-    }
-
     #[test]
-    fn a_file_exists_only_where_behaviour_changes() {
-        assert_eq!(files(&timeline("aaab").snapshots), ["rocm-5.7.1=a", "rocm-7.2.4=b"]);
-        assert_eq!(files(&timeline("-a-a").snapshots), ["rocm-6.0.2=a"]);
-    }
-
-    #[test]
-    fn a_change_in_one_version_pins_the_next() {
-        let accepted = timeline("aaaa");
-        let mut proposed = accepted.clone();
-        proposed.record(VERSIONS[1], result('b'));
-        assert_eq!(files(&accepted.pending(&proposed)), ["rocm-6.0.2=b", "rocm-6.4.3=a"]);
-    }
-
-    #[test]
-    fn accepting_the_pending_files_gives_the_proposal_whatever_came_before() {
-        let words = (0..81).map(|n| [1, 3, 9, 27].map(|digit| ['a', 'b', '-'][n / digit % 3]));
-        let timelines: Vec<_> = words.map(|word| timeline(&String::from_iter(word))).collect();
-        for accepted in &timelines {
-            for proposed in &timelines {
-                let mut after =
-                    Timeline { statuses: proposed.statuses.clone(), ..accepted.clone() };
-                after.snapshots.extend(accepted.pending(proposed));
-                assert_eq!(&after.minimal(), proposed);
-            }
-        }
-    }
-
-    #[test]
-    fn a_version_that_never_ran_has_no_result() {
+    fn a_snapshot_exists_only_where_behaviour_changes() {
+        let files = [(VERSIONS[0].into(), snapshot('a')), (VERSIONS[2].into(), snapshot('b'))];
+        assert_eq!(timeline("aab").snapshots, files.into());
         assert_eq!(timeline("aa").result(VERSIONS[2]), None);
     }
 
     #[test]
     fn an_override_holds_for_its_architecture_and_version_alone() {
         let on = |column, name: &str| Key { column, architecture: Some(name.into()) };
-        let mut timeline = timeline("aaaa");
-        timeline.record_override(on(VERSIONS[1], "gfx942"), result('b').unwrap());
+        let mut timeline = timeline("aaa");
+        timeline.record_override(on(VERSIONS[1], "gfx942"), snapshot('b'));
         let held = |key: Key| timeline.held(&key).unwrap().1.text.clone();
         assert_eq!(held(on(VERSIONS[1], "gfx942")), "b");
         assert_eq!(held(on(VERSIONS[1], "gfx90a")), "a");

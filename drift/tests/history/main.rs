@@ -6,3 +6,4 @@ mod impact;
 mod known;
 mod page;
 mod reviewing;
+mod setups;

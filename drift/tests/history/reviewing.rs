@@ -93,13 +93,14 @@ fn a_lab_brings_back_only_what_changed_there() {
 }
 
 #[test]
-fn files_with_windows_line_ends_read_the_same_on_disk_and_embedded() {
+fn files_with_windows_line_ends_and_byte_order_marks_read_the_same_on_disk_and_embedded() {
     let folder = Folder::new();
     let expected =
         folder.change("memory::free", &format!("# a\n{FREE_FAILS}"), FREE_WORKS).drift().changes;
     let mut files = Vec::new();
     for entry in fs::read_dir(folder.store.root().join("memory")).unwrap().map(Result::unwrap) {
-        let text = fs::read_to_string(entry.path()).unwrap().replace('\n', "\r\n");
+        let text = fs::read_to_string(entry.path()).unwrap();
+        let text = format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"));
         fs::write(entry.path(), &text).unwrap();
         files.push(("memory", &*entry.file_name().into_string().unwrap().leak(), &*text.leak()));
     }
@@ -112,7 +113,9 @@ fn files_with_windows_line_ends_read_the_same_on_disk_and_embedded() {
 fn a_damaged_file_is_named() {
     for (name, contents, cause) in [
         ("free.snap", "", "misnamed"),
-        ("free@rocm-7.2.4.snap", "\u{feff}---\nsource: a\n---\nb\n", "byte order mark"),
+        ("free@rocm-7.2.4.snap", "source: a\n---\nb\n", "does not start with"),
+        ("free@rocm-7.2.4.snap", "---\nsource: a\n", "has no end"),
+        ("manifest.rocm+sim-gfx1030.jsonl", r#"{"case":"a","ran":["7.2.4"]}"#, "belongs in"),
         ("manifest.rocm.jsonl", "<<<<<<< HEAD\n", "not a manifest"),
     ] {
         let folder = Folder::new();
