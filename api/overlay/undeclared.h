@@ -40,4 +40,6 @@ hipError_t hipHccModuleLaunchKernel(HCC_LAUNCH);
 hipError_t hipHccModuleLaunchKernel_cxx(HCC_LAUNCH);
 hipError_t hipExtModuleLaunchKernel(HCC_LAUNCH, uint32_t flags);
 hipError_t hipExtModuleLaunchKernel_cxx(HCC_LAUNCH, uint32_t flags);
+
+#define HIPTAPE_LATEST_HEADERS
 #endif

@@ -6,12 +6,14 @@ use std::sync::OnceLock;
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
 
-use crate::model::{self, Abi, FUNCTION_COUNT, Function};
+use crate::model::{self, Abi, FUNCTION_COUNT, Function, Property};
 use crate::sys::*;
 
 /// An open HIP runtime, with a method for each function. It is never unloaded: runtimes keep threads.
 pub struct Hip {
     library: &'static Library,
+    /// libhiprtc, which is opened when one of its functions is first wanted.
+    compiler: OnceLock<Option<&'static Library>>,
     addresses: Box<[OnceLock<Option<usize>>]>,
 }
 
@@ -37,17 +39,35 @@ impl Hip {
         // SAFETY: the caller vouches for the library.
         let library = unsafe { Library::open(Some(path), RTLD_LAZY | RTLD_GLOBAL) }?;
         let addresses = vec![OnceLock::new(); FUNCTION_COUNT].into();
-        Ok(Hip { library: Box::leak(Box::new(library)), addresses })
+        Ok(Hip { library: Box::leak(Box::new(library)), compiler: OnceLock::new(), addresses })
     }
 
-    /// The address of a function, if the runtime has it.
+    /// The address of a function, if the runtime or its libhiprtc has it.
     pub fn address(&self, function: &Function) -> Option<*const c_void> {
         let address = self.addresses[function.index].get_or_init(|| {
-            // SAFETY: the symbol is only taken as an address.
-            let symbol = unsafe { self.library.get::<*const c_void>(function.symbol.as_bytes()) };
-            symbol.ok().map(|symbol| symbol.into_raw() as usize)
+            let find = |library: &Library| {
+                // SAFETY: the symbol is only taken as an address.
+                let symbol = unsafe { library.get::<*const c_void>(function.symbol.as_bytes()) };
+                symbol.ok().map(|symbol| symbol.into_raw() as usize)
+            };
+            let compiler = function.has(Property::Compiler).then(|| self.compiler()).flatten();
+            compiler.and_then(find).or_else(|| find(self.library))
         });
         address.map(|address| address as *const c_void)
+    }
+
+    /// The libhiprtc of the runtime's major version. In ROCm 5 the runtime holds the compiler itself.
+    fn compiler(&self) -> Option<&'static Library> {
+        let soname = match self.abi() {
+            Abi::V5 => return None,
+            Abi::V6 => "libhiprtc.so.6",
+            Abi::V7 => "libhiprtc.so.7",
+        };
+        *self.compiler.get_or_init(|| {
+            // SAFETY: it is part of the runtime that the caller of `open` vouched for.
+            let library = unsafe { Library::open(Some(soname), RTLD_LAZY | RTLD_GLOBAL) };
+            Some(Box::leak(Box::new(library.ok()?)))
+        })
     }
 
     /// Whether the runtime has the function with this name.

@@ -58,12 +58,10 @@ impl Overlay {
                 ensure!(functions.insert(name.clone(), entry).is_none(), "{name} is in two areas");
             }
         }
-        Ok(Overlay {
-            header: fs::read_to_string(folder.join("undeclared.h"))?,
-            types,
-            structs,
-            functions,
-        })
+        let [undeclared, newer] =
+            ["undeclared.h", "newer.h"].map(|name| fs::read_to_string(folder.join(name)));
+        let header = format!("{}#ifdef HIPTAPE_LATEST_HEADERS\n{}#endif\n", undeclared?, newer?);
+        Ok(Overlay { header, types, structs, functions })
     }
 }
 

@@ -4,7 +4,7 @@ use crate::model::*;
 use crate::shorthand::*;
 
 /// The number of functions.
-pub const FUNCTION_COUNT: usize = 538;
+pub const FUNCTION_COUNT: usize = 579;
 
 static ArrayFlags: Enum = Enum { name: "ArrayFlags", values: &[
     ("hipArrayDefault", 0),
@@ -303,7 +303,12 @@ static __hipGetPCH: Function = Function { index: 0, name: "__hipGetPCH", symbol:
     field("pch", 0, "const char**", &Type::Pointer { to: &Type::Token, direction: Direction::Out, count: None }),
     Field { nature: Nature::Version, ..field("size", 8, "unsigned int*", &Type::Pointer { to: &int(4, false, Role::Plain), direction: Direction::Out, count: None }) },
   ] }, effects: &[] };
-static __hipPopCallConfiguration: Function = Function { index: 1, name: "__hipPopCallConfiguration", symbol: "__hipPopCallConfiguration", base: "__hipPopCallConfiguration", area: "launch", refusal: None,
+static __hipOnError: Function = Function { index: 1, name: "__hipOnError", symbol: "__hipOnError", base: "__hipOnError", area: "runtime", refusal: None,
+  result: &field("result", 0, "void", &Type::Void),
+  params: &Record { name: "__hipOnError", size: 8, fields: &[
+    field("err_info", 0, "const void*", &Type::Token),
+  ] }, effects: &[] };
+static __hipPopCallConfiguration: Function = Function { index: 2, name: "__hipPopCallConfiguration", symbol: "__hipPopCallConfiguration", base: "__hipPopCallConfiguration", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "__hipPopCallConfiguration", size: 32, fields: &[
     field("gridDim", 0, "dim3*", &Type::Pointer { to: &Type::Struct(&dim3), direction: Direction::Out, count: None }),
@@ -311,7 +316,7 @@ static __hipPopCallConfiguration: Function = Function { index: 1, name: "__hipPo
     field("sharedMem", 16, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }),
     field("stream", 24, "hipStream_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Stream, Life::Use), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static __hipPushCallConfiguration: Function = Function { index: 2, name: "__hipPushCallConfiguration", symbol: "__hipPushCallConfiguration", base: "__hipPushCallConfiguration", area: "launch", refusal: None,
+static __hipPushCallConfiguration: Function = Function { index: 3, name: "__hipPushCallConfiguration", symbol: "__hipPushCallConfiguration", base: "__hipPushCallConfiguration", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "__hipPushCallConfiguration", size: 40, fields: &[
     field("gridDim", 0, "dim3", &Type::Struct(&dim3)),
@@ -319,12 +324,12 @@ static __hipPushCallConfiguration: Function = Function { index: 2, name: "__hipP
     field("sharedMem", 24, "size_t", &int(8, false, Role::Size)),
     field("stream", 32, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
   ] }, effects: &[] };
-static __hipRegisterFatBinary: Function = Function { index: 3, name: "__hipRegisterFatBinary", symbol: "__hipRegisterFatBinary", base: "__hipRegisterFatBinary", area: "module", refusal: None,
+static __hipRegisterFatBinary: Function = Function { index: 4, name: "__hipRegisterFatBinary", symbol: "__hipRegisterFatBinary", base: "__hipRegisterFatBinary", area: "module", refusal: None,
   result: &field("result", 0, "void**", &Type::Handle(HandleKind::FatBinary, Life::Create)),
   params: &Record { name: "__hipRegisterFatBinary", size: 8, fields: &[
     field("data", 0, "const void*", &Type::FatBinary),
   ] }, effects: &[] };
-static __hipRegisterFunction: Function = Function { index: 4, name: "__hipRegisterFunction", symbol: "__hipRegisterFunction", base: "__hipRegisterFunction", area: "module", refusal: None,
+static __hipRegisterFunction: Function = Function { index: 5, name: "__hipRegisterFunction", symbol: "__hipRegisterFunction", base: "__hipRegisterFunction", area: "module", refusal: None,
   result: &field("result", 0, "void", &Type::Void),
   params: &Record { name: "__hipRegisterFunction", size: 80, fields: &[
     field("modules", 0, "void**", &Type::Handle(HandleKind::FatBinary, Life::Use)),
@@ -340,7 +345,7 @@ static __hipRegisterFunction: Function = Function { index: 4, name: "__hipRegist
   ] }, effects: &[
     Effect::NamesKernel { function: path(8, &[Step::Field("hostFunction", 8)]), container: path(8, &[Step::Field("modules", 0)]), name: path(8, &[Step::Field("deviceName", 24)]) },
   ] };
-static __hipRegisterManagedVar: Function = Function { index: 5, name: "__hipRegisterManagedVar", symbol: "__hipRegisterManagedVar", base: "__hipRegisterManagedVar", area: "module", refusal: None,
+static __hipRegisterManagedVar: Function = Function { index: 6, name: "__hipRegisterManagedVar", symbol: "__hipRegisterManagedVar", base: "__hipRegisterManagedVar", area: "module", refusal: None,
   result: &field("result", 0, "void", &Type::Void),
   params: &Record { name: "__hipRegisterManagedVar", size: 48, fields: &[
     field("modules", 0, "void**", &Type::Handle(HandleKind::FatBinary, Life::Use)),
@@ -352,7 +357,7 @@ static __hipRegisterManagedVar: Function = Function { index: 5, name: "__hipRegi
   ] }, effects: &[
     Effect::Allocates { kind: MemoryKind::Managed, address: path(8, &[Step::Field("pointer", 8), Step::Deref]), size: Some(load(8, &[Step::Field("size", 32)])) },
   ] };
-static __hipRegisterSurface: Function = Function { index: 6, name: "__hipRegisterSurface", symbol: "__hipRegisterSurface", base: "__hipRegisterSurface", area: "module", refusal: None,
+static __hipRegisterSurface: Function = Function { index: 7, name: "__hipRegisterSurface", symbol: "__hipRegisterSurface", base: "__hipRegisterSurface", area: "module", refusal: None,
   result: &field("result", 0, "void", &Type::Void),
   params: &Record { name: "__hipRegisterSurface", size: 40, fields: &[
     field("modules", 0, "void**", &Type::Handle(HandleKind::FatBinary, Life::Use)),
@@ -362,7 +367,7 @@ static __hipRegisterSurface: Function = Function { index: 6, name: "__hipRegiste
     field("type", 32, "int", &int(4, true, Role::Plain)),
     field("ext", 36, "int", &int(4, true, Role::Plain)),
   ] }, effects: &[] };
-static __hipRegisterTexture: Function = Function { index: 7, name: "__hipRegisterTexture", symbol: "__hipRegisterTexture", base: "__hipRegisterTexture", area: "module", refusal: None,
+static __hipRegisterTexture: Function = Function { index: 8, name: "__hipRegisterTexture", symbol: "__hipRegisterTexture", base: "__hipRegisterTexture", area: "module", refusal: None,
   result: &field("result", 0, "void", &Type::Void),
   params: &Record { name: "__hipRegisterTexture", size: 48, fields: &[
     field("modules", 0, "void**", &Type::Handle(HandleKind::FatBinary, Life::Use)),
@@ -373,7 +378,7 @@ static __hipRegisterTexture: Function = Function { index: 7, name: "__hipRegiste
     field("norm", 36, "int", &int(4, true, Role::Plain)),
     field("ext", 40, "int", &int(4, true, Role::Plain)),
   ] }, effects: &[] };
-static __hipRegisterVar: Function = Function { index: 8, name: "__hipRegisterVar", symbol: "__hipRegisterVar", base: "__hipRegisterVar", area: "module", refusal: None,
+static __hipRegisterVar: Function = Function { index: 9, name: "__hipRegisterVar", symbol: "__hipRegisterVar", base: "__hipRegisterVar", area: "module", refusal: None,
   result: &field("result", 0, "void", &Type::Void),
   params: &Record { name: "__hipRegisterVar", size: 56, fields: &[
     field("modules", 0, "void**", &Type::Handle(HandleKind::FatBinary, Life::Use)),
@@ -385,7 +390,7 @@ static __hipRegisterVar: Function = Function { index: 8, name: "__hipRegisterVar
     field("constant", 48, "int", &int(4, true, Role::Plain)),
     field("global", 52, "int", &int(4, true, Role::Plain)),
   ] }, effects: &[] };
-static __hipUnregisterFatBinary: Function = Function { index: 9, name: "__hipUnregisterFatBinary", symbol: "__hipUnregisterFatBinary", base: "__hipUnregisterFatBinary", area: "module", refusal: None,
+static __hipUnregisterFatBinary: Function = Function { index: 10, name: "__hipUnregisterFatBinary", symbol: "__hipUnregisterFatBinary", base: "__hipUnregisterFatBinary", area: "module", refusal: None,
   result: &field("result", 0, "void", &Type::Void),
   params: &Record { name: "__hipUnregisterFatBinary", size: 8, fields: &[
     field("modules", 0, "void**", &Type::Handle(HandleKind::FatBinary, Life::Destroy)),
@@ -407,12 +412,12 @@ static hipAccessProperty: Enum = Enum { name: "hipAccessProperty", values: &[
     ("hipAccessPropertyStreaming", 1),
     ("hipAccessPropertyPersisting", 2),
   ] };
-static hipApiName: Function = Function { index: 10, name: "hipApiName", symbol: "hipApiName", base: "hipApiName", area: "runtime", refusal: None,
+static hipApiName: Function = Function { index: 11, name: "hipApiName", symbol: "hipApiName", base: "hipApiName", area: "runtime", refusal: None,
   result: &field("result", 0, "const char*", &Type::Text),
   params: &Record { name: "hipApiName", size: 4, fields: &[
     field("id", 0, "uint32_t", &int(4, false, Role::Plain)),
   ] }, effects: &[] };
-static hipArray3DCreate: Function = Function { index: 11, name: "hipArray3DCreate", symbol: "hipArray3DCreate", base: "hipArray3DCreate", area: "array", refusal: None,
+static hipArray3DCreate: Function = Function { index: 12, name: "hipArray3DCreate", symbol: "hipArray3DCreate", base: "hipArray3DCreate", area: "array", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipArray3DCreate", size: 16, fields: &[
     field("array", 0, "hipArray_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Array, Life::Create), direction: Direction::Out, count: None }),
@@ -420,13 +425,13 @@ static hipArray3DCreate: Function = Function { index: 11, name: "hipArray3DCreat
   ] }, effects: &[
     Effect::MakesArray { array: path(8, &[Step::Field("array", 0), Step::Deref]), element_size: Expr::Binary(Operator::Mul, &load(4, &[Step::Field("pAllocateArray", 8), Step::Deref, Step::Field("NumChannels", 28)]), &Expr::If(&Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pAllocateArray", 8), Step::Deref, Step::Field("Format", 24)]), &Expr::Const(1)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pAllocateArray", 8), Step::Deref, Step::Field("Format", 24)]), &Expr::Const(8))), &Expr::Const(1), &Expr::If(&Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pAllocateArray", 8), Step::Deref, Step::Field("Format", 24)]), &Expr::Const(2)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pAllocateArray", 8), Step::Deref, Step::Field("Format", 24)]), &Expr::Const(9))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pAllocateArray", 8), Step::Deref, Step::Field("Format", 24)]), &Expr::Const(16))), &Expr::Const(2), &Expr::Const(4)))) },
   ] };
-static hipArray3DGetDescriptor: Function = Function { index: 12, name: "hipArray3DGetDescriptor", symbol: "hipArray3DGetDescriptor", base: "hipArray3DGetDescriptor", area: "array", refusal: None,
+static hipArray3DGetDescriptor: Function = Function { index: 13, name: "hipArray3DGetDescriptor", symbol: "hipArray3DGetDescriptor", base: "hipArray3DGetDescriptor", area: "array", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipArray3DGetDescriptor", size: 16, fields: &[
     field("pArrayDescriptor", 0, "HIP_ARRAY3D_DESCRIPTOR*", &Type::Pointer { to: &Type::Struct(&HIP_ARRAY3D_DESCRIPTOR), direction: Direction::Out, count: None }),
     field("array", 8, "hipArray_t", &Type::Handle(HandleKind::Array, Life::Use)),
   ] }, effects: &[] };
-static hipArrayCreate: Function = Function { index: 13, name: "hipArrayCreate", symbol: "hipArrayCreate", base: "hipArrayCreate", area: "array", refusal: None,
+static hipArrayCreate: Function = Function { index: 14, name: "hipArrayCreate", symbol: "hipArrayCreate", base: "hipArrayCreate", area: "array", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipArrayCreate", size: 16, fields: &[
     field("pHandle", 0, "hipArray_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Array, Life::Create), direction: Direction::Out, count: None }),
@@ -434,18 +439,18 @@ static hipArrayCreate: Function = Function { index: 13, name: "hipArrayCreate", 
   ] }, effects: &[
     Effect::MakesArray { array: path(8, &[Step::Field("pHandle", 0), Step::Deref]), element_size: Expr::Binary(Operator::Mul, &load(4, &[Step::Field("pAllocateArray", 8), Step::Deref, Step::Field("NumChannels", 20)]), &Expr::If(&Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pAllocateArray", 8), Step::Deref, Step::Field("Format", 16)]), &Expr::Const(1)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pAllocateArray", 8), Step::Deref, Step::Field("Format", 16)]), &Expr::Const(8))), &Expr::Const(1), &Expr::If(&Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pAllocateArray", 8), Step::Deref, Step::Field("Format", 16)]), &Expr::Const(2)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pAllocateArray", 8), Step::Deref, Step::Field("Format", 16)]), &Expr::Const(9))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pAllocateArray", 8), Step::Deref, Step::Field("Format", 16)]), &Expr::Const(16))), &Expr::Const(2), &Expr::Const(4)))) },
   ] };
-static hipArrayDestroy: Function = Function { index: 14, name: "hipArrayDestroy", symbol: "hipArrayDestroy", base: "hipArrayDestroy", area: "array", refusal: None,
+static hipArrayDestroy: Function = Function { index: 15, name: "hipArrayDestroy", symbol: "hipArrayDestroy", base: "hipArrayDestroy", area: "array", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipArrayDestroy", size: 8, fields: &[
     field("array", 0, "hipArray_t", &Type::Handle(HandleKind::Array, Life::Destroy)),
   ] }, effects: &[] };
-static hipArrayGetDescriptor: Function = Function { index: 15, name: "hipArrayGetDescriptor", symbol: "hipArrayGetDescriptor", base: "hipArrayGetDescriptor", area: "array", refusal: None,
+static hipArrayGetDescriptor: Function = Function { index: 16, name: "hipArrayGetDescriptor", symbol: "hipArrayGetDescriptor", base: "hipArrayGetDescriptor", area: "array", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipArrayGetDescriptor", size: 16, fields: &[
     field("pArrayDescriptor", 0, "HIP_ARRAY_DESCRIPTOR*", &Type::Pointer { to: &Type::Struct(&HIP_ARRAY_DESCRIPTOR), direction: Direction::Out, count: None }),
     field("array", 8, "hipArray_t", &Type::Handle(HandleKind::Array, Life::Use)),
   ] }, effects: &[] };
-static hipArrayGetInfo: Function = Function { index: 16, name: "hipArrayGetInfo", symbol: "hipArrayGetInfo", base: "hipArrayGetInfo", area: "array", refusal: None,
+static hipArrayGetInfo: Function = Function { index: 17, name: "hipArrayGetInfo", symbol: "hipArrayGetInfo", base: "hipArrayGetInfo", area: "array", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipArrayGetInfo", size: 32, fields: &[
     field("desc", 0, "hipChannelFormatDesc*", &Type::Pointer { to: &Type::Struct(&hipChannelFormatDesc), direction: Direction::Out, count: None }),
@@ -475,6 +480,10 @@ static hipArrayMapInfo: Record = Record { name: "hipArrayMapInfo", size: 152, fi
     field("deviceBitMask", 136, "unsigned int", &int(4, false, Role::Plain)),
     field("flags", 140, "unsigned int", &Type::Flags { bytes: 4, of: &NO_FLAGS }),
   ] };
+static hipArrayMemoryRequirements: Record = Record { name: "hipArrayMemoryRequirements", size: 16, fields: &[
+    field("alignment", 0, "size_t", &int(8, false, Role::Size)),
+    field("size", 8, "size_t", &int(8, false, Role::Size)),
+  ] };
 static hipArraySparseSubresourceType: Enum = Enum { name: "hipArraySparseSubresourceType", values: &[
     ("hipArraySparseSubresourceTypeSparseLevel", 0),
     ("hipArraySparseSubresourceTypeMiptail", 1),
@@ -495,7 +504,7 @@ static hipBatchMemOpNodeParams: Record = Record { name: "hipBatchMemOpNodeParams
     field("paramArray", 16, "hipStreamBatchMemOpParams*", &Type::Pointer { to: &Type::Struct(&hipStreamBatchMemOpParams), direction: Direction::In, count: Some(load(4, &[Step::Field("count", 8)])) }),
     field("flags", 24, "unsigned int", &Type::Flags { bytes: 4, of: &NO_FLAGS }),
   ] };
-static hipBindTexture: Function = Function { index: 17, name: "hipBindTexture", symbol: "hipBindTexture", base: "hipBindTexture", area: "texture", refusal: None,
+static hipBindTexture: Function = Function { index: 18, name: "hipBindTexture", symbol: "hipBindTexture", base: "hipBindTexture", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipBindTexture", size: 40, fields: &[
     field("offset", 0, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }),
@@ -504,7 +513,7 @@ static hipBindTexture: Function = Function { index: 17, name: "hipBindTexture", 
     field("desc", 24, "const hipChannelFormatDesc*", &Type::Pointer { to: &Type::Struct(&hipChannelFormatDesc), direction: Direction::In, count: None }),
     field("size", 32, "size_t", &int(8, false, Role::Size)),
   ] }, effects: &[] };
-static hipBindTexture2D: Function = Function { index: 18, name: "hipBindTexture2D", symbol: "hipBindTexture2D", base: "hipBindTexture2D", area: "texture", refusal: None,
+static hipBindTexture2D: Function = Function { index: 19, name: "hipBindTexture2D", symbol: "hipBindTexture2D", base: "hipBindTexture2D", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipBindTexture2D", size: 56, fields: &[
     field("offset", 0, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }),
@@ -515,14 +524,14 @@ static hipBindTexture2D: Function = Function { index: 18, name: "hipBindTexture2
     field("height", 40, "size_t", &int(8, false, Role::Size)),
     field("pitch", 48, "size_t", &int(8, false, Role::Pitch)),
   ] }, effects: &[] };
-static hipBindTextureToArray: Function = Function { index: 19, name: "hipBindTextureToArray", symbol: "hipBindTextureToArray", base: "hipBindTextureToArray", area: "texture", refusal: None,
+static hipBindTextureToArray: Function = Function { index: 20, name: "hipBindTextureToArray", symbol: "hipBindTextureToArray", base: "hipBindTextureToArray", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipBindTextureToArray", size: 24, fields: &[
     field("tex", 0, "const textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
     field("array", 8, "hipArray_const_t", &Type::Handle(HandleKind::Array, Life::Use)),
     field("desc", 16, "const hipChannelFormatDesc*", &Type::Pointer { to: &Type::Struct(&hipChannelFormatDesc), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipBindTextureToMipmappedArray: Function = Function { index: 20, name: "hipBindTextureToMipmappedArray", symbol: "hipBindTextureToMipmappedArray", base: "hipBindTextureToMipmappedArray", area: "texture", refusal: None,
+static hipBindTextureToMipmappedArray: Function = Function { index: 21, name: "hipBindTextureToMipmappedArray", symbol: "hipBindTextureToMipmappedArray", base: "hipBindTextureToMipmappedArray", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipBindTextureToMipmappedArray", size: 24, fields: &[
     field("tex", 0, "const textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
@@ -545,25 +554,25 @@ static hipChannelFormatKind: Enum = Enum { name: "hipChannelFormatKind", values:
 static hipChildGraphNodeParams: Record = Record { name: "hipChildGraphNodeParams", size: 8, fields: &[
     field("graph", 0, "hipGraph_t", &Type::Handle(HandleKind::Graph, Life::Use)),
   ] };
-static hipChooseDevice: Function = Function { index: 21, name: "hipChooseDevice", symbol: "hipChooseDevice", base: "hipChooseDevice", area: "device", refusal: None,
+static hipChooseDevice: Function = Function { index: 22, name: "hipChooseDevice", symbol: "hipChooseDevice", base: "hipChooseDevice", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipChooseDevice", size: 16, fields: &[
     field("device", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Device), direction: Direction::Out, count: None }),
     Field { nature: Nature::Fact, ..field("prop", 8, "const hipDeviceProp_tR0000*", &Type::Pointer { to: &Type::Struct(&hipDeviceProp_tR0000), direction: Direction::In, count: None }) },
   ] }, effects: &[] };
-static hipChooseDeviceR0000: Function = Function { index: 22, name: "hipChooseDeviceR0000", symbol: "hipChooseDeviceR0000", base: "hipChooseDevice", area: "device", refusal: None,
+static hipChooseDeviceR0000: Function = Function { index: 23, name: "hipChooseDeviceR0000", symbol: "hipChooseDeviceR0000", base: "hipChooseDevice", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipChooseDeviceR0000", size: 16, fields: &[
     field("device", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Device), direction: Direction::Out, count: None }),
     Field { nature: Nature::Fact, ..field("prop", 8, "const hipDeviceProp_tR0000*", &Type::Pointer { to: &Type::Struct(&hipDeviceProp_tR0000), direction: Direction::In, count: None }) },
   ] }, effects: &[] };
-static hipChooseDeviceR0600: Function = Function { index: 23, name: "hipChooseDeviceR0600", symbol: "hipChooseDeviceR0600", base: "hipChooseDevice", area: "device", refusal: None,
+static hipChooseDeviceR0600: Function = Function { index: 24, name: "hipChooseDeviceR0600", symbol: "hipChooseDeviceR0600", base: "hipChooseDevice", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipChooseDeviceR0600", size: 16, fields: &[
     field("device", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Device), direction: Direction::Out, count: None }),
     Field { nature: Nature::Fact, ..field("prop", 8, "const hipDeviceProp_tR0600*", &Type::Pointer { to: &Type::Struct(&hipDeviceProp_tR0600), direction: Direction::In, count: None }) },
   ] }, effects: &[] };
-static hipConfigureCall: Function = Function { index: 24, name: "hipConfigureCall", symbol: "hipConfigureCall", base: "hipConfigureCall", area: "launch", refusal: None,
+static hipConfigureCall: Function = Function { index: 25, name: "hipConfigureCall", symbol: "hipConfigureCall", base: "hipConfigureCall", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipConfigureCall", size: 40, fields: &[
     field("gridDim", 0, "dim3", &Type::Struct(&dim3)),
@@ -571,7 +580,7 @@ static hipConfigureCall: Function = Function { index: 24, name: "hipConfigureCal
     field("sharedMem", 24, "size_t", &int(8, false, Role::Size)),
     field("stream", 32, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
   ] }, effects: &[] };
-static hipCreateChannelDesc: Function = Function { index: 25, name: "hipCreateChannelDesc", symbol: "hipCreateChannelDesc", base: "hipCreateChannelDesc", area: "array", refusal: None,
+static hipCreateChannelDesc: Function = Function { index: 26, name: "hipCreateChannelDesc", symbol: "hipCreateChannelDesc", base: "hipCreateChannelDesc", area: "array", refusal: None,
   result: &field("result", 0, "hipChannelFormatDesc", &Type::Struct(&hipChannelFormatDesc)),
   params: &Record { name: "hipCreateChannelDesc", size: 20, fields: &[
     field("x", 0, "int", &int(4, true, Role::Plain)),
@@ -580,13 +589,13 @@ static hipCreateChannelDesc: Function = Function { index: 25, name: "hipCreateCh
     field("w", 12, "int", &int(4, true, Role::Plain)),
     field("f", 16, "hipChannelFormatKind", &Type::Enum { bytes: 4, of: &hipChannelFormatKind }),
   ] }, effects: &[] };
-static hipCreateSurfaceObject: Function = Function { index: 26, name: "hipCreateSurfaceObject", symbol: "hipCreateSurfaceObject", base: "hipCreateSurfaceObject", area: "texture", refusal: None,
+static hipCreateSurfaceObject: Function = Function { index: 27, name: "hipCreateSurfaceObject", symbol: "hipCreateSurfaceObject", base: "hipCreateSurfaceObject", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipCreateSurfaceObject", size: 16, fields: &[
     field("pSurfObject", 0, "hipSurfaceObject_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Surface, Life::Create), direction: Direction::Out, count: None }),
     field("pResDesc", 8, "const hipResourceDesc*", &Type::Pointer { to: &Type::Struct(&hipResourceDesc), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipCreateTextureObject: Function = Function { index: 27, name: "hipCreateTextureObject", symbol: "hipCreateTextureObject", base: "hipCreateTextureObject", area: "texture", refusal: None,
+static hipCreateTextureObject: Function = Function { index: 28, name: "hipCreateTextureObject", symbol: "hipCreateTextureObject", base: "hipCreateTextureObject", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipCreateTextureObject", size: 32, fields: &[
     field("pTexObject", 0, "hipTextureObject_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Texture, Life::Create), direction: Direction::Out, count: None }),
@@ -594,110 +603,179 @@ static hipCreateTextureObject: Function = Function { index: 27, name: "hipCreate
     field("pTexDesc", 16, "const hipTextureDesc*", &Type::Pointer { to: &Type::Struct(&hipTextureDesc), direction: Direction::In, count: None }),
     field("pResViewDesc", 24, "const hipResourceViewDesc*", &Type::Pointer { to: &Type::Struct(&hipResourceViewDesc), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipCtxCreate: Function = Function { index: 28, name: "hipCtxCreate", symbol: "hipCtxCreate", base: "hipCtxCreate", area: "context", refusal: None,
+static hipCtxCreate: Function = Function { index: 29, name: "hipCtxCreate", symbol: "hipCtxCreate", base: "hipCtxCreate", area: "context", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipCtxCreate", size: 16, fields: &[
     field("ctx", 0, "hipCtx_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Context, Life::Use), direction: Direction::Out, count: None }),
     field("flags", 8, "unsigned int", &Type::Flags { bytes: 4, of: &DeviceFlags }),
     field("device", 12, "hipDevice_t", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipCtxDestroy: Function = Function { index: 29, name: "hipCtxDestroy", symbol: "hipCtxDestroy", base: "hipCtxDestroy", area: "context", refusal: None,
+static hipCtxDestroy: Function = Function { index: 30, name: "hipCtxDestroy", symbol: "hipCtxDestroy", base: "hipCtxDestroy", area: "context", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipCtxDestroy", size: 8, fields: &[
     field("ctx", 0, "hipCtx_t", &Type::Handle(HandleKind::Context, Life::Use)),
   ] }, effects: &[] };
-static hipCtxDisablePeerAccess: Function = Function { index: 30, name: "hipCtxDisablePeerAccess", symbol: "hipCtxDisablePeerAccess", base: "hipCtxDisablePeerAccess", area: "peer", refusal: None,
+static hipCtxDisablePeerAccess: Function = Function { index: 31, name: "hipCtxDisablePeerAccess", symbol: "hipCtxDisablePeerAccess", base: "hipCtxDisablePeerAccess", area: "peer", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipCtxDisablePeerAccess", size: 8, fields: &[
     field("peerCtx", 0, "hipCtx_t", &Type::Handle(HandleKind::Context, Life::Use)),
   ] }, effects: &[] };
-static hipCtxEnablePeerAccess: Function = Function { index: 31, name: "hipCtxEnablePeerAccess", symbol: "hipCtxEnablePeerAccess", base: "hipCtxEnablePeerAccess", area: "peer", refusal: None,
+static hipCtxEnablePeerAccess: Function = Function { index: 32, name: "hipCtxEnablePeerAccess", symbol: "hipCtxEnablePeerAccess", base: "hipCtxEnablePeerAccess", area: "peer", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipCtxEnablePeerAccess", size: 16, fields: &[
     field("peerCtx", 0, "hipCtx_t", &Type::Handle(HandleKind::Context, Life::Use)),
     field("flags", 8, "unsigned int", &Type::Flags { bytes: 4, of: &NO_FLAGS }),
   ] }, effects: &[] };
-static hipCtxGetApiVersion: Function = Function { index: 32, name: "hipCtxGetApiVersion", symbol: "hipCtxGetApiVersion", base: "hipCtxGetApiVersion", area: "context", refusal: None,
+static hipCtxGetApiVersion: Function = Function { index: 33, name: "hipCtxGetApiVersion", symbol: "hipCtxGetApiVersion", base: "hipCtxGetApiVersion", area: "context", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipCtxGetApiVersion", size: 16, fields: &[
     field("ctx", 0, "hipCtx_t", &Type::Handle(HandleKind::Context, Life::Use)),
     field("apiVersion", 8, "unsigned int*", &Type::Pointer { to: &int(4, false, Role::Plain), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipCtxGetCacheConfig: Function = Function { index: 33, name: "hipCtxGetCacheConfig", symbol: "hipCtxGetCacheConfig", base: "hipCtxGetCacheConfig", area: "context", refusal: None,
+static hipCtxGetCacheConfig: Function = Function { index: 34, name: "hipCtxGetCacheConfig", symbol: "hipCtxGetCacheConfig", base: "hipCtxGetCacheConfig", area: "context", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipCtxGetCacheConfig", size: 8, fields: &[
     field("cacheConfig", 0, "hipFuncCache_t*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipFuncCache_t }, direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipCtxGetCurrent: Function = Function { index: 34, name: "hipCtxGetCurrent", symbol: "hipCtxGetCurrent", base: "hipCtxGetCurrent", area: "context", refusal: None,
+static hipCtxGetCurrent: Function = Function { index: 35, name: "hipCtxGetCurrent", symbol: "hipCtxGetCurrent", base: "hipCtxGetCurrent", area: "context", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipCtxGetCurrent", size: 8, fields: &[
     field("ctx", 0, "hipCtx_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Context, Life::Use), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipCtxGetDevice: Function = Function { index: 35, name: "hipCtxGetDevice", symbol: "hipCtxGetDevice", base: "hipCtxGetDevice", area: "context", refusal: None,
+static hipCtxGetDevice: Function = Function { index: 36, name: "hipCtxGetDevice", symbol: "hipCtxGetDevice", base: "hipCtxGetDevice", area: "context", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipCtxGetDevice", size: 8, fields: &[
     field("device", 0, "hipDevice_t*", &Type::Pointer { to: &int(4, true, Role::Device), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipCtxGetFlags: Function = Function { index: 36, name: "hipCtxGetFlags", symbol: "hipCtxGetFlags", base: "hipCtxGetFlags", area: "context", refusal: None,
+static hipCtxGetFlags: Function = Function { index: 37, name: "hipCtxGetFlags", symbol: "hipCtxGetFlags", base: "hipCtxGetFlags", area: "context", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipCtxGetFlags", size: 8, fields: &[
     field("flags", 0, "unsigned int*", &Type::Pointer { to: &Type::Flags { bytes: 4, of: &DeviceFlags }, direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipCtxGetSharedMemConfig: Function = Function { index: 37, name: "hipCtxGetSharedMemConfig", symbol: "hipCtxGetSharedMemConfig", base: "hipCtxGetSharedMemConfig", area: "context", refusal: None,
+static hipCtxGetSharedMemConfig: Function = Function { index: 38, name: "hipCtxGetSharedMemConfig", symbol: "hipCtxGetSharedMemConfig", base: "hipCtxGetSharedMemConfig", area: "context", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipCtxGetSharedMemConfig", size: 8, fields: &[
     field("pConfig", 0, "hipSharedMemConfig*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipSharedMemConfig }, direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipCtxPopCurrent: Function = Function { index: 38, name: "hipCtxPopCurrent", symbol: "hipCtxPopCurrent", base: "hipCtxPopCurrent", area: "context", refusal: None,
+static hipCtxPopCurrent: Function = Function { index: 39, name: "hipCtxPopCurrent", symbol: "hipCtxPopCurrent", base: "hipCtxPopCurrent", area: "context", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipCtxPopCurrent", size: 8, fields: &[
     field("ctx", 0, "hipCtx_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Context, Life::Use), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipCtxPushCurrent: Function = Function { index: 39, name: "hipCtxPushCurrent", symbol: "hipCtxPushCurrent", base: "hipCtxPushCurrent", area: "context", refusal: None,
+static hipCtxPushCurrent: Function = Function { index: 40, name: "hipCtxPushCurrent", symbol: "hipCtxPushCurrent", base: "hipCtxPushCurrent", area: "context", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipCtxPushCurrent", size: 8, fields: &[
     field("ctx", 0, "hipCtx_t", &Type::Handle(HandleKind::Context, Life::Use)),
   ] }, effects: &[] };
-static hipCtxSetCacheConfig: Function = Function { index: 40, name: "hipCtxSetCacheConfig", symbol: "hipCtxSetCacheConfig", base: "hipCtxSetCacheConfig", area: "context", refusal: None,
+static hipCtxSetCacheConfig: Function = Function { index: 41, name: "hipCtxSetCacheConfig", symbol: "hipCtxSetCacheConfig", base: "hipCtxSetCacheConfig", area: "context", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipCtxSetCacheConfig", size: 4, fields: &[
     field("cacheConfig", 0, "hipFuncCache_t", &Type::Enum { bytes: 4, of: &hipFuncCache_t }),
   ] }, effects: &[] };
-static hipCtxSetCurrent: Function = Function { index: 41, name: "hipCtxSetCurrent", symbol: "hipCtxSetCurrent", base: "hipCtxSetCurrent", area: "context", refusal: None,
+static hipCtxSetCurrent: Function = Function { index: 42, name: "hipCtxSetCurrent", symbol: "hipCtxSetCurrent", base: "hipCtxSetCurrent", area: "context", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipCtxSetCurrent", size: 8, fields: &[
     field("ctx", 0, "hipCtx_t", &Type::Handle(HandleKind::Context, Life::Use)),
   ] }, effects: &[] };
-static hipCtxSetSharedMemConfig: Function = Function { index: 42, name: "hipCtxSetSharedMemConfig", symbol: "hipCtxSetSharedMemConfig", base: "hipCtxSetSharedMemConfig", area: "context", refusal: None,
+static hipCtxSetSharedMemConfig: Function = Function { index: 43, name: "hipCtxSetSharedMemConfig", symbol: "hipCtxSetSharedMemConfig", base: "hipCtxSetSharedMemConfig", area: "context", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipCtxSetSharedMemConfig", size: 4, fields: &[
     field("config", 0, "hipSharedMemConfig", &Type::Enum { bytes: 4, of: &hipSharedMemConfig }),
   ] }, effects: &[] };
-static hipCtxSynchronize: Function = Function { index: 43, name: "hipCtxSynchronize", symbol: "hipCtxSynchronize", base: "hipCtxSynchronize", area: "context", refusal: None,
+static hipCtxSynchronize: Function = Function { index: 44, name: "hipCtxSynchronize", symbol: "hipCtxSynchronize", base: "hipCtxSynchronize", area: "context", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipCtxSynchronize", size: 0, fields: &[] }, effects: &[
     Effect::Waits(None),
   ] };
-static hipDestroyExternalMemory: Function = Function { index: 44, name: "hipDestroyExternalMemory", symbol: "hipDestroyExternalMemory", base: "hipDestroyExternalMemory", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
+static hipDestroyExternalMemory: Function = Function { index: 45, name: "hipDestroyExternalMemory", symbol: "hipDestroyExternalMemory", base: "hipDestroyExternalMemory", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDestroyExternalMemory", size: 8, fields: &[
     field("extMem", 0, "hipExternalMemory_t", &Type::Handle(HandleKind::ExternalMemory, Life::Destroy)),
   ] }, effects: &[] };
-static hipDestroyExternalSemaphore: Function = Function { index: 45, name: "hipDestroyExternalSemaphore", symbol: "hipDestroyExternalSemaphore", base: "hipDestroyExternalSemaphore", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
+static hipDestroyExternalSemaphore: Function = Function { index: 46, name: "hipDestroyExternalSemaphore", symbol: "hipDestroyExternalSemaphore", base: "hipDestroyExternalSemaphore", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDestroyExternalSemaphore", size: 8, fields: &[
     field("extSem", 0, "hipExternalSemaphore_t", &Type::Handle(HandleKind::ExternalSemaphore, Life::Destroy)),
   ] }, effects: &[] };
-static hipDestroySurfaceObject: Function = Function { index: 46, name: "hipDestroySurfaceObject", symbol: "hipDestroySurfaceObject", base: "hipDestroySurfaceObject", area: "texture", refusal: None,
+static hipDestroySurfaceObject: Function = Function { index: 47, name: "hipDestroySurfaceObject", symbol: "hipDestroySurfaceObject", base: "hipDestroySurfaceObject", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDestroySurfaceObject", size: 8, fields: &[
     field("surfaceObject", 0, "hipSurfaceObject_t", &Type::Handle(HandleKind::Surface, Life::Destroy)),
   ] }, effects: &[] };
-static hipDestroyTextureObject: Function = Function { index: 47, name: "hipDestroyTextureObject", symbol: "hipDestroyTextureObject", base: "hipDestroyTextureObject", area: "texture", refusal: None,
+static hipDestroyTextureObject: Function = Function { index: 48, name: "hipDestroyTextureObject", symbol: "hipDestroyTextureObject", base: "hipDestroyTextureObject", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDestroyTextureObject", size: 8, fields: &[
     field("textureObject", 0, "hipTextureObject_t", &Type::Handle(HandleKind::Texture, Life::Destroy)),
   ] }, effects: &[] };
+static hipDevResource: Record = Record { name: "hipDevResource", size: 144, fields: &[
+    field("type", 0, "hipDevResourceType", &Type::Enum { bytes: 4, of: &hipDevResourceType }),
+    Field { nature: Nature::Volatile, ..field("_internal_padding", 4, "unsigned char[92]", &Type::Bytes(92)) },
+    Field { nature: Nature::Fact, when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("type", 0)]), &Expr::Const(1))), ..field("sm", 96, "hipDevSmResource", &Type::Struct(&hipDevSmResource)) },
+    Field { nature: Nature::Fact, when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("type", 0)]), &Expr::Const(1000))), ..field("wqConfig", 96, "hipDevWorkqueueConfigResource", &Type::Struct(&hipDevWorkqueueConfigResource)) },
+    Field { nature: Nature::Volatile, ..field("nextResource", 136, "void*", &Type::Token) },
+  ] };
+static hipDevResourceGenerateDesc: Function = Function { index: 49, name: "hipDevResourceGenerateDesc", symbol: "hipDevResourceGenerateDesc", base: "hipDevResourceGenerateDesc", area: "execution_context", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipDevResourceGenerateDesc", size: 24, fields: &[
+    field("phDesc", 0, "hipDevResourceDesc_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Context, Life::Create), direction: Direction::Out, count: None }),
+    field("resources", 8, "hipDevResource*", &Type::Pointer { to: &Type::Struct(&hipDevResource), direction: Direction::In, count: Some(load(4, &[Step::Field("nbResources", 16)])) }),
+    field("nbResources", 16, "unsigned int", &int(4, false, Role::Count)),
+  ] }, effects: &[] };
+static hipDevResourceType: Enum = Enum { name: "hipDevResourceType", values: &[
+    ("hipDevResourceTypeInvalid", 0),
+    ("hipDevResourceTypeSm", 1),
+    ("hipDevResourceTypeWorkqueueConfig", 1000),
+    ("hipDevResourceTypeWorkqueue", 10000),
+  ] };
+static hipDevSmResource: Record = Record { name: "hipDevSmResource", size: 16, fields: &[
+    field("smCount", 0, "unsigned int", &int(4, false, Role::Plain)),
+    field("minSmPartitionSize", 4, "unsigned int", &int(4, false, Role::Plain)),
+    field("smCoscheduledAlignment", 8, "unsigned int", &int(4, false, Role::Plain)),
+    field("flags", 12, "unsigned int", &Type::Flags { bytes: 4, of: &NO_FLAGS }),
+  ] };
+static hipDevSmResourceGroupParams: Record = Record { name: "hipDevSmResourceGroupParams", size: 64, fields: &[
+    field("smCount", 0, "unsigned int", &int(4, false, Role::Plain)),
+    field("coscheduledSmCount", 4, "unsigned int", &int(4, false, Role::Plain)),
+    field("preferredCoscheduledSmCount", 8, "unsigned int", &int(4, false, Role::Plain)),
+    field("flags", 12, "unsigned int", &Type::Flags { bytes: 4, of: &hipDevSmResourceGroup_flags }),
+  ] };
+static hipDevSmResourceGroup_flags: Enum = Enum { name: "hipDevSmResourceGroup_flags", values: &[
+    ("hipDevSmResourceGroupDefault", 0),
+    ("hipDevSmResourceGroupBackfill", 1),
+  ] };
+static hipDevSmResourceSplit: Function = Function { index: 50, name: "hipDevSmResourceSplit", symbol: "hipDevSmResourceSplit", base: "hipDevSmResourceSplit", area: "execution_context", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipDevSmResourceSplit", size: 48, fields: &[
+    field("groups", 0, "hipDevResource*", &Type::Pointer { to: &Type::Struct(&hipDevResource), direction: Direction::Out, count: Some(load(4, &[Step::Field("nbGroups", 8)])) }),
+    field("nbGroups", 8, "unsigned int", &int(4, false, Role::Count)),
+    field("input", 16, "const hipDevResource*", &Type::Pointer { to: &Type::Struct(&hipDevResource), direction: Direction::In, count: None }),
+    field("remainder", 24, "hipDevResource*", &Type::Pointer { to: &Type::Struct(&hipDevResource), direction: Direction::Out, count: None }),
+    field("flags", 32, "unsigned int", &Type::Flags { bytes: 4, of: &hipDevSmResourceSplitByCount_flags }),
+    field("groupParams", 40, "hipDevSmResourceGroupParams*", &Type::Pointer { to: &Type::Struct(&hipDevSmResourceGroupParams), direction: Direction::InOut, count: Some(load(4, &[Step::Field("nbGroups", 8)])) }),
+  ] }, effects: &[] };
+static hipDevSmResourceSplitByCount: Function = Function { index: 51, name: "hipDevSmResourceSplitByCount", symbol: "hipDevSmResourceSplitByCount", base: "hipDevSmResourceSplitByCount", area: "execution_context", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipDevSmResourceSplitByCount", size: 40, fields: &[
+    field("groups", 0, "hipDevResource*", &Type::Pointer { to: &Type::Struct(&hipDevResource), direction: Direction::Out, count: Some(load(4, &[Step::Field("nbGroups", 8), Step::Deref])) }),
+    field("nbGroups", 8, "unsigned int*", &Type::Pointer { to: &int(4, false, Role::Count), direction: Direction::InOut, count: None }),
+    field("input", 16, "const hipDevResource*", &Type::Pointer { to: &Type::Struct(&hipDevResource), direction: Direction::In, count: None }),
+    field("remainder", 24, "hipDevResource*", &Type::Pointer { to: &Type::Struct(&hipDevResource), direction: Direction::Out, count: None }),
+    field("flags", 32, "unsigned int", &Type::Flags { bytes: 4, of: &hipDevSmResourceSplitByCount_flags }),
+    field("minCount", 36, "unsigned int", &int(4, false, Role::Plain)),
+  ] }, effects: &[] };
+static hipDevSmResourceSplitByCount_flags: Enum = Enum { name: "hipDevSmResourceSplitByCount_flags", values: &[
+    ("hipDevSmResourceSplitIgnoreSmCoscheduling", 1),
+    ("hipDevSmResourceSplitMaxPotentialClusterSize", 2),
+  ] };
+static hipDevWorkqueueConfigResource: Record = Record { name: "hipDevWorkqueueConfigResource", size: 12, fields: &[
+    field("device", 0, "int", &int(4, true, Role::Device)),
+    field("wqConcurrencyLimit", 4, "unsigned int", &int(4, false, Role::Plain)),
+    field("sharingScope", 8, "hipDevWorkqueueConfigScope", &Type::Enum { bytes: 4, of: &hipDevWorkqueueConfigScope }),
+  ] };
+static hipDevWorkqueueConfigScope: Enum = Enum { name: "hipDevWorkqueueConfigScope", values: &[
+    ("hipDevWorkqueueConfigScopeDeviceCtx", 0),
+    ("hipDevWorkqueueConfigScopeGreenCtxBalanced", 1),
+  ] };
 static hipDeviceAttribute_t: Enum = Enum { name: "hipDeviceAttribute_t", values: &[
     ("hipDeviceAttributeEccEnabled", 0),
     ("hipDeviceAttributeAccessPolicyMaxWindowSize", 1),
@@ -815,62 +893,75 @@ static hipDeviceAttribute_t: Enum = Enum { name: "hipDeviceAttribute_t", values:
     ("hipDeviceAttributeMaxAvailableVgprsPerThread", 10019),
     ("hipDeviceAttributePciChipId", 10020),
   ] };
-static hipDeviceCanAccessPeer: Function = Function { index: 48, name: "hipDeviceCanAccessPeer", symbol: "hipDeviceCanAccessPeer", base: "hipDeviceCanAccessPeer", area: "peer", refusal: None,
+static hipDeviceCanAccessPeer: Function = Function { index: 52, name: "hipDeviceCanAccessPeer", symbol: "hipDeviceCanAccessPeer", base: "hipDeviceCanAccessPeer", area: "peer", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceCanAccessPeer", size: 16, fields: &[
     Field { nature: Nature::Fact, ..field("canAccessPeer", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
     field("deviceId", 8, "int", &int(4, true, Role::Device)),
     field("peerDeviceId", 12, "int", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipDeviceComputeCapability: Function = Function { index: 49, name: "hipDeviceComputeCapability", symbol: "hipDeviceComputeCapability", base: "hipDeviceComputeCapability", area: "device", refusal: None,
+static hipDeviceComputeCapability: Function = Function { index: 53, name: "hipDeviceComputeCapability", symbol: "hipDeviceComputeCapability", base: "hipDeviceComputeCapability", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceComputeCapability", size: 24, fields: &[
     Field { nature: Nature::Fact, ..field("major", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
     Field { nature: Nature::Fact, ..field("minor", 8, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
     field("device", 16, "hipDevice_t", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipDeviceDisablePeerAccess: Function = Function { index: 50, name: "hipDeviceDisablePeerAccess", symbol: "hipDeviceDisablePeerAccess", base: "hipDeviceDisablePeerAccess", area: "peer", refusal: None,
+static hipDeviceDisablePeerAccess: Function = Function { index: 54, name: "hipDeviceDisablePeerAccess", symbol: "hipDeviceDisablePeerAccess", base: "hipDeviceDisablePeerAccess", area: "peer", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceDisablePeerAccess", size: 4, fields: &[
     field("peerDeviceId", 0, "int", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipDeviceEnablePeerAccess: Function = Function { index: 51, name: "hipDeviceEnablePeerAccess", symbol: "hipDeviceEnablePeerAccess", base: "hipDeviceEnablePeerAccess", area: "peer", refusal: None,
+static hipDeviceEnablePeerAccess: Function = Function { index: 55, name: "hipDeviceEnablePeerAccess", symbol: "hipDeviceEnablePeerAccess", base: "hipDeviceEnablePeerAccess", area: "peer", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceEnablePeerAccess", size: 8, fields: &[
     field("peerDeviceId", 0, "int", &int(4, true, Role::Device)),
     field("flags", 4, "unsigned int", &Type::Flags { bytes: 4, of: &NO_FLAGS }),
   ] }, effects: &[] };
-static hipDeviceGet: Function = Function { index: 52, name: "hipDeviceGet", symbol: "hipDeviceGet", base: "hipDeviceGet", area: "device", refusal: None,
+static hipDeviceGet: Function = Function { index: 56, name: "hipDeviceGet", symbol: "hipDeviceGet", base: "hipDeviceGet", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceGet", size: 16, fields: &[
     field("device", 0, "hipDevice_t*", &Type::Pointer { to: &int(4, true, Role::Device), direction: Direction::Out, count: None }),
     field("ordinal", 8, "int", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipDeviceGetAttribute: Function = Function { index: 53, name: "hipDeviceGetAttribute", symbol: "hipDeviceGetAttribute", base: "hipDeviceGetAttribute", area: "device", refusal: None,
+static hipDeviceGetAttribute: Function = Function { index: 57, name: "hipDeviceGetAttribute", symbol: "hipDeviceGetAttribute", base: "hipDeviceGetAttribute", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceGetAttribute", size: 16, fields: &[
     Field { nature: Nature::Fact, ..field("pi", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
     field("attr", 8, "hipDeviceAttribute_t", &Type::Enum { bytes: 4, of: &hipDeviceAttribute_t }),
     field("deviceId", 12, "int", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipDeviceGetByPCIBusId: Function = Function { index: 54, name: "hipDeviceGetByPCIBusId", symbol: "hipDeviceGetByPCIBusId", base: "hipDeviceGetByPCIBusId", area: "device", refusal: None,
+static hipDeviceGetByPCIBusId: Function = Function { index: 58, name: "hipDeviceGetByPCIBusId", symbol: "hipDeviceGetByPCIBusId", base: "hipDeviceGetByPCIBusId", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceGetByPCIBusId", size: 16, fields: &[
     field("device", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Device), direction: Direction::Out, count: None }),
     Field { nature: Nature::Fact, ..field("pciBusId", 8, "const char*", &Type::Text) },
   ] }, effects: &[] };
-static hipDeviceGetCacheConfig: Function = Function { index: 55, name: "hipDeviceGetCacheConfig", symbol: "hipDeviceGetCacheConfig", base: "hipDeviceGetCacheConfig", area: "device", refusal: None,
+static hipDeviceGetCacheConfig: Function = Function { index: 59, name: "hipDeviceGetCacheConfig", symbol: "hipDeviceGetCacheConfig", base: "hipDeviceGetCacheConfig", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceGetCacheConfig", size: 8, fields: &[
     field("cacheConfig", 0, "hipFuncCache_t*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipFuncCache_t }, direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipDeviceGetDefaultMemPool: Function = Function { index: 56, name: "hipDeviceGetDefaultMemPool", symbol: "hipDeviceGetDefaultMemPool", base: "hipDeviceGetDefaultMemPool", area: "pool", refusal: None,
+static hipDeviceGetDefaultMemPool: Function = Function { index: 60, name: "hipDeviceGetDefaultMemPool", symbol: "hipDeviceGetDefaultMemPool", base: "hipDeviceGetDefaultMemPool", area: "pool", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceGetDefaultMemPool", size: 16, fields: &[
     field("mem_pool", 0, "hipMemPool_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Pool, Life::Use), direction: Direction::Out, count: None }),
     field("device", 8, "int", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipDeviceGetGraphMemAttribute: Function = Function { index: 57, name: "hipDeviceGetGraphMemAttribute", symbol: "hipDeviceGetGraphMemAttribute", base: "hipDeviceGetGraphMemAttribute", area: "graph", refusal: None,
+static hipDeviceGetDevResource: Function = Function { index: 61, name: "hipDeviceGetDevResource", symbol: "hipDeviceGetDevResource", base: "hipDeviceGetDevResource", area: "execution_context", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipDeviceGetDevResource", size: 24, fields: &[
+    field("device", 0, "hipDevice_t", &int(4, true, Role::Device)),
+    field("resource", 8, "hipDevResource*", &Type::Pointer { to: &Type::Struct(&hipDevResource), direction: Direction::Out, count: None }),
+    field("type", 16, "hipDevResourceType", &Type::Enum { bytes: 4, of: &hipDevResourceType }),
+  ] }, effects: &[] };
+static hipDeviceGetExecutionCtx: Function = Function { index: 62, name: "hipDeviceGetExecutionCtx", symbol: "hipDeviceGetExecutionCtx", base: "hipDeviceGetExecutionCtx", area: "execution_context", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipDeviceGetExecutionCtx", size: 16, fields: &[
+    field("ctx", 0, "hipExecutionCtx_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Context, Life::Use), direction: Direction::Out, count: None }),
+    field("device", 8, "int", &int(4, true, Role::Device)),
+  ] }, effects: &[] };
+static hipDeviceGetGraphMemAttribute: Function = Function { index: 63, name: "hipDeviceGetGraphMemAttribute", symbol: "hipDeviceGetGraphMemAttribute", base: "hipDeviceGetGraphMemAttribute", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceGetGraphMemAttribute", size: 16, fields: &[
     field("device", 0, "int", &int(4, true, Role::Device)),
@@ -878,27 +969,27 @@ static hipDeviceGetGraphMemAttribute: Function = Function { index: 57, name: "hi
     Field { nature: Nature::Fact, when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 4)]), &Expr::Const(2)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 4)]), &Expr::Const(3)))), ..field("value", 8, "void*", &Type::Pointer { to: &int(8, false, Role::Plain), direction: Direction::Out, count: None }) },
     Field { when: Some(Expr::Binary(Operator::Eq, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 4)]), &Expr::Const(2)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 4)]), &Expr::Const(3))), &Expr::Const(0))), ..field("value", 8, "void*", &Type::Pointer { to: &int(8, false, Role::Plain), direction: Direction::Out, count: None }) },
   ] }, effects: &[] };
-static hipDeviceGetLimit: Function = Function { index: 58, name: "hipDeviceGetLimit", symbol: "hipDeviceGetLimit", base: "hipDeviceGetLimit", area: "device", refusal: None,
+static hipDeviceGetLimit: Function = Function { index: 64, name: "hipDeviceGetLimit", symbol: "hipDeviceGetLimit", base: "hipDeviceGetLimit", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceGetLimit", size: 16, fields: &[
     Field { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("limit", 8)]), &Expr::Const(0))), ..field("pValue", 0, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
     Field { nature: Nature::Fact, when: Some(Expr::Binary(Operator::Eq, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("limit", 8)]), &Expr::Const(0)), &Expr::Const(0))), ..field("pValue", 0, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
     field("limit", 8, "hipLimit_t", &Type::Enum { bytes: 4, of: &hipLimit_t }),
   ] }, effects: &[] };
-static hipDeviceGetMemPool: Function = Function { index: 59, name: "hipDeviceGetMemPool", symbol: "hipDeviceGetMemPool", base: "hipDeviceGetMemPool", area: "pool", refusal: None,
+static hipDeviceGetMemPool: Function = Function { index: 65, name: "hipDeviceGetMemPool", symbol: "hipDeviceGetMemPool", base: "hipDeviceGetMemPool", area: "pool", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceGetMemPool", size: 16, fields: &[
     field("mem_pool", 0, "hipMemPool_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Pool, Life::Use), direction: Direction::Out, count: None }),
     field("device", 8, "int", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipDeviceGetName: Function = Function { index: 60, name: "hipDeviceGetName", symbol: "hipDeviceGetName", base: "hipDeviceGetName", area: "device", refusal: None,
+static hipDeviceGetName: Function = Function { index: 66, name: "hipDeviceGetName", symbol: "hipDeviceGetName", base: "hipDeviceGetName", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceGetName", size: 16, fields: &[
     Field { nature: Nature::Fact, ..field("name", 0, "char*", &Type::TextBuffer { size: load(4, &[Step::Field("len", 8)]) }) },
     field("len", 8, "int", &int(4, true, Role::Plain)),
     field("device", 12, "hipDevice_t", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipDeviceGetP2PAttribute: Function = Function { index: 61, name: "hipDeviceGetP2PAttribute", symbol: "hipDeviceGetP2PAttribute", base: "hipDeviceGetP2PAttribute", area: "peer", refusal: None,
+static hipDeviceGetP2PAttribute: Function = Function { index: 67, name: "hipDeviceGetP2PAttribute", symbol: "hipDeviceGetP2PAttribute", base: "hipDeviceGetP2PAttribute", area: "peer", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceGetP2PAttribute", size: 24, fields: &[
     Field { nature: Nature::Fact, ..field("value", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
@@ -906,38 +997,38 @@ static hipDeviceGetP2PAttribute: Function = Function { index: 61, name: "hipDevi
     field("srcDevice", 12, "int", &int(4, true, Role::Device)),
     field("dstDevice", 16, "int", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipDeviceGetPCIBusId: Function = Function { index: 62, name: "hipDeviceGetPCIBusId", symbol: "hipDeviceGetPCIBusId", base: "hipDeviceGetPCIBusId", area: "device", refusal: None,
+static hipDeviceGetPCIBusId: Function = Function { index: 68, name: "hipDeviceGetPCIBusId", symbol: "hipDeviceGetPCIBusId", base: "hipDeviceGetPCIBusId", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceGetPCIBusId", size: 16, fields: &[
     Field { nature: Nature::Fact, ..field("pciBusId", 0, "char*", &Type::TextBuffer { size: load(4, &[Step::Field("len", 8)]) }) },
     field("len", 8, "int", &int(4, true, Role::Plain)),
     field("device", 12, "int", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipDeviceGetSharedMemConfig: Function = Function { index: 63, name: "hipDeviceGetSharedMemConfig", symbol: "hipDeviceGetSharedMemConfig", base: "hipDeviceGetSharedMemConfig", area: "device", refusal: None,
+static hipDeviceGetSharedMemConfig: Function = Function { index: 69, name: "hipDeviceGetSharedMemConfig", symbol: "hipDeviceGetSharedMemConfig", base: "hipDeviceGetSharedMemConfig", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceGetSharedMemConfig", size: 8, fields: &[
     field("pConfig", 0, "hipSharedMemConfig*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipSharedMemConfig }, direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipDeviceGetStreamPriorityRange: Function = Function { index: 64, name: "hipDeviceGetStreamPriorityRange", symbol: "hipDeviceGetStreamPriorityRange", base: "hipDeviceGetStreamPriorityRange", area: "stream", refusal: None,
+static hipDeviceGetStreamPriorityRange: Function = Function { index: 70, name: "hipDeviceGetStreamPriorityRange", symbol: "hipDeviceGetStreamPriorityRange", base: "hipDeviceGetStreamPriorityRange", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceGetStreamPriorityRange", size: 16, fields: &[
     Field { nature: Nature::Fact, ..field("leastPriority", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
     Field { nature: Nature::Fact, ..field("greatestPriority", 8, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
   ] }, effects: &[] };
-static hipDeviceGetTexture1DLinearMaxWidth: Function = Function { index: 65, name: "hipDeviceGetTexture1DLinearMaxWidth", symbol: "hipDeviceGetTexture1DLinearMaxWidth", base: "hipDeviceGetTexture1DLinearMaxWidth", area: "texture", refusal: None,
+static hipDeviceGetTexture1DLinearMaxWidth: Function = Function { index: 71, name: "hipDeviceGetTexture1DLinearMaxWidth", symbol: "hipDeviceGetTexture1DLinearMaxWidth", base: "hipDeviceGetTexture1DLinearMaxWidth", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceGetTexture1DLinearMaxWidth", size: 24, fields: &[
     Field { nature: Nature::Fact, ..field("max_width", 0, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
     field("desc", 8, "const hipChannelFormatDesc*", &Type::Pointer { to: &Type::Struct(&hipChannelFormatDesc), direction: Direction::In, count: None }),
     field("device", 16, "int", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipDeviceGetUuid: Function = Function { index: 66, name: "hipDeviceGetUuid", symbol: "hipDeviceGetUuid", base: "hipDeviceGetUuid", area: "device", refusal: None,
+static hipDeviceGetUuid: Function = Function { index: 72, name: "hipDeviceGetUuid", symbol: "hipDeviceGetUuid", base: "hipDeviceGetUuid", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceGetUuid", size: 16, fields: &[
     Field { nature: Nature::Fact, ..field("uuid", 0, "hipUUID*", &Type::Pointer { to: &Type::Struct(&hipUUID), direction: Direction::Out, count: None }) },
     field("device", 8, "hipDevice_t", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipDeviceGraphMemTrim: Function = Function { index: 67, name: "hipDeviceGraphMemTrim", symbol: "hipDeviceGraphMemTrim", base: "hipDeviceGraphMemTrim", area: "graph", refusal: None,
+static hipDeviceGraphMemTrim: Function = Function { index: 73, name: "hipDeviceGraphMemTrim", symbol: "hipDeviceGraphMemTrim", base: "hipDeviceGraphMemTrim", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceGraphMemTrim", size: 4, fields: &[
     field("device", 0, "int", &int(4, true, Role::Device)),
@@ -948,30 +1039,30 @@ static hipDeviceP2PAttr: Enum = Enum { name: "hipDeviceP2PAttr", values: &[
     ("hipDevP2PAttrNativeAtomicSupported", 2),
     ("hipDevP2PAttrHipArrayAccessSupported", 3),
   ] };
-static hipDevicePrimaryCtxGetState: Function = Function { index: 68, name: "hipDevicePrimaryCtxGetState", symbol: "hipDevicePrimaryCtxGetState", base: "hipDevicePrimaryCtxGetState", area: "context", refusal: None,
+static hipDevicePrimaryCtxGetState: Function = Function { index: 74, name: "hipDevicePrimaryCtxGetState", symbol: "hipDevicePrimaryCtxGetState", base: "hipDevicePrimaryCtxGetState", area: "context", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDevicePrimaryCtxGetState", size: 24, fields: &[
     field("dev", 0, "hipDevice_t", &int(4, true, Role::Device)),
     field("flags", 8, "unsigned int*", &Type::Pointer { to: &Type::Flags { bytes: 4, of: &DeviceFlags }, direction: Direction::Out, count: None }),
     field("active", 16, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipDevicePrimaryCtxRelease: Function = Function { index: 69, name: "hipDevicePrimaryCtxRelease", symbol: "hipDevicePrimaryCtxRelease", base: "hipDevicePrimaryCtxRelease", area: "context", refusal: None,
+static hipDevicePrimaryCtxRelease: Function = Function { index: 75, name: "hipDevicePrimaryCtxRelease", symbol: "hipDevicePrimaryCtxRelease", base: "hipDevicePrimaryCtxRelease", area: "context", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDevicePrimaryCtxRelease", size: 4, fields: &[
     field("dev", 0, "hipDevice_t", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipDevicePrimaryCtxReset: Function = Function { index: 70, name: "hipDevicePrimaryCtxReset", symbol: "hipDevicePrimaryCtxReset", base: "hipDevicePrimaryCtxReset", area: "context", refusal: None,
+static hipDevicePrimaryCtxReset: Function = Function { index: 76, name: "hipDevicePrimaryCtxReset", symbol: "hipDevicePrimaryCtxReset", base: "hipDevicePrimaryCtxReset", area: "context", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDevicePrimaryCtxReset", size: 4, fields: &[
     field("dev", 0, "hipDevice_t", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipDevicePrimaryCtxRetain: Function = Function { index: 71, name: "hipDevicePrimaryCtxRetain", symbol: "hipDevicePrimaryCtxRetain", base: "hipDevicePrimaryCtxRetain", area: "context", refusal: None,
+static hipDevicePrimaryCtxRetain: Function = Function { index: 77, name: "hipDevicePrimaryCtxRetain", symbol: "hipDevicePrimaryCtxRetain", base: "hipDevicePrimaryCtxRetain", area: "context", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDevicePrimaryCtxRetain", size: 16, fields: &[
     field("pctx", 0, "hipCtx_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Context, Life::Use), direction: Direction::Out, count: None }),
     field("dev", 8, "hipDevice_t", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipDevicePrimaryCtxSetFlags: Function = Function { index: 72, name: "hipDevicePrimaryCtxSetFlags", symbol: "hipDevicePrimaryCtxSetFlags", base: "hipDevicePrimaryCtxSetFlags", area: "context", refusal: None,
+static hipDevicePrimaryCtxSetFlags: Function = Function { index: 78, name: "hipDevicePrimaryCtxSetFlags", symbol: "hipDevicePrimaryCtxSetFlags", base: "hipDevicePrimaryCtxSetFlags", area: "context", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDevicePrimaryCtxSetFlags", size: 8, fields: &[
     field("dev", 0, "hipDevice_t", &int(4, true, Role::Device)),
@@ -1141,46 +1232,46 @@ static hipDeviceProp_tR0600: Record = Record { name: "hipDeviceProp_tR0600", siz
     field("isLargeBar", 1464, "int", &int(4, true, Role::Plain)),
     field("asicRevision", 1468, "int", &int(4, true, Role::Plain)),
   ] };
-static hipDeviceReset: Function = Function { index: 73, name: "hipDeviceReset", symbol: "hipDeviceReset", base: "hipDeviceReset", area: "device", refusal: None,
+static hipDeviceReset: Function = Function { index: 79, name: "hipDeviceReset", symbol: "hipDeviceReset", base: "hipDeviceReset", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceReset", size: 0, fields: &[] }, effects: &[
     Effect::Waits(None),
   ] };
-static hipDeviceSetCacheConfig: Function = Function { index: 74, name: "hipDeviceSetCacheConfig", symbol: "hipDeviceSetCacheConfig", base: "hipDeviceSetCacheConfig", area: "device", refusal: None,
+static hipDeviceSetCacheConfig: Function = Function { index: 80, name: "hipDeviceSetCacheConfig", symbol: "hipDeviceSetCacheConfig", base: "hipDeviceSetCacheConfig", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceSetCacheConfig", size: 4, fields: &[
     field("cacheConfig", 0, "hipFuncCache_t", &Type::Enum { bytes: 4, of: &hipFuncCache_t }),
   ] }, effects: &[] };
-static hipDeviceSetGraphMemAttribute: Function = Function { index: 75, name: "hipDeviceSetGraphMemAttribute", symbol: "hipDeviceSetGraphMemAttribute", base: "hipDeviceSetGraphMemAttribute", area: "graph", refusal: None,
+static hipDeviceSetGraphMemAttribute: Function = Function { index: 81, name: "hipDeviceSetGraphMemAttribute", symbol: "hipDeviceSetGraphMemAttribute", base: "hipDeviceSetGraphMemAttribute", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceSetGraphMemAttribute", size: 16, fields: &[
     field("device", 0, "int", &int(4, true, Role::Device)),
     field("attr", 4, "hipGraphMemAttributeType", &Type::Enum { bytes: 4, of: &hipGraphMemAttributeType }),
     field("value", 8, "void*", &Type::Pointer { to: &int(8, false, Role::Plain), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipDeviceSetLimit: Function = Function { index: 76, name: "hipDeviceSetLimit", symbol: "hipDeviceSetLimit", base: "hipDeviceSetLimit", area: "device", refusal: None,
+static hipDeviceSetLimit: Function = Function { index: 82, name: "hipDeviceSetLimit", symbol: "hipDeviceSetLimit", base: "hipDeviceSetLimit", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceSetLimit", size: 16, fields: &[
     field("limit", 0, "hipLimit_t", &Type::Enum { bytes: 4, of: &hipLimit_t }),
     field("value", 8, "size_t", &int(8, false, Role::Size)),
   ] }, effects: &[] };
-static hipDeviceSetMemPool: Function = Function { index: 77, name: "hipDeviceSetMemPool", symbol: "hipDeviceSetMemPool", base: "hipDeviceSetMemPool", area: "pool", refusal: None,
+static hipDeviceSetMemPool: Function = Function { index: 83, name: "hipDeviceSetMemPool", symbol: "hipDeviceSetMemPool", base: "hipDeviceSetMemPool", area: "pool", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceSetMemPool", size: 16, fields: &[
     field("device", 0, "int", &int(4, true, Role::Device)),
     field("mem_pool", 8, "hipMemPool_t", &Type::Handle(HandleKind::Pool, Life::Use)),
   ] }, effects: &[] };
-static hipDeviceSetSharedMemConfig: Function = Function { index: 78, name: "hipDeviceSetSharedMemConfig", symbol: "hipDeviceSetSharedMemConfig", base: "hipDeviceSetSharedMemConfig", area: "device", refusal: None,
+static hipDeviceSetSharedMemConfig: Function = Function { index: 84, name: "hipDeviceSetSharedMemConfig", symbol: "hipDeviceSetSharedMemConfig", base: "hipDeviceSetSharedMemConfig", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceSetSharedMemConfig", size: 4, fields: &[
     field("config", 0, "hipSharedMemConfig", &Type::Enum { bytes: 4, of: &hipSharedMemConfig }),
   ] }, effects: &[] };
-static hipDeviceSynchronize: Function = Function { index: 79, name: "hipDeviceSynchronize", symbol: "hipDeviceSynchronize", base: "hipDeviceSynchronize", area: "device", refusal: None,
+static hipDeviceSynchronize: Function = Function { index: 85, name: "hipDeviceSynchronize", symbol: "hipDeviceSynchronize", base: "hipDeviceSynchronize", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceSynchronize", size: 0, fields: &[] }, effects: &[
     Effect::Waits(None),
   ] };
-static hipDeviceTotalMem: Function = Function { index: 80, name: "hipDeviceTotalMem", symbol: "hipDeviceTotalMem", base: "hipDeviceTotalMem", area: "device", refusal: None,
+static hipDeviceTotalMem: Function = Function { index: 86, name: "hipDeviceTotalMem", symbol: "hipDeviceTotalMem", base: "hipDeviceTotalMem", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDeviceTotalMem", size: 16, fields: &[
     Field { nature: Nature::Fact, ..field("bytes", 0, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
@@ -1191,7 +1282,7 @@ static hipDriverEntryPointQueryResult: Enum = Enum { name: "hipDriverEntryPointQ
     ("hipDriverEntryPointSymbolNotFound", 1),
     ("hipDriverEntryPointVersionNotSufficent", 2),
   ] };
-static hipDriverGetVersion: Function = Function { index: 81, name: "hipDriverGetVersion", symbol: "hipDriverGetVersion", base: "hipDriverGetVersion", area: "runtime", refusal: None,
+static hipDriverGetVersion: Function = Function { index: 87, name: "hipDriverGetVersion", symbol: "hipDriverGetVersion", base: "hipDriverGetVersion", area: "runtime", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDriverGetVersion", size: 8, fields: &[
     Field { nature: Nature::Version, ..field("driverVersion", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
@@ -1201,19 +1292,19 @@ static hipDriverProcAddressQueryResult: Enum = Enum { name: "hipDriverProcAddres
     ("HIP_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND", 1),
     ("HIP_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT", 2),
   ] };
-static hipDrvGetErrorName: Function = Function { index: 82, name: "hipDrvGetErrorName", symbol: "hipDrvGetErrorName", base: "hipDrvGetErrorName", area: "error", refusal: None,
+static hipDrvGetErrorName: Function = Function { index: 88, name: "hipDrvGetErrorName", symbol: "hipDrvGetErrorName", base: "hipDrvGetErrorName", area: "error", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvGetErrorName", size: 16, fields: &[
     field("hipError", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
     field("errorString", 8, "const char**", &Type::Pointer { to: &Type::Text, direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipDrvGetErrorString: Function = Function { index: 83, name: "hipDrvGetErrorString", symbol: "hipDrvGetErrorString", base: "hipDrvGetErrorString", area: "error", refusal: None,
+static hipDrvGetErrorString: Function = Function { index: 89, name: "hipDrvGetErrorString", symbol: "hipDrvGetErrorString", base: "hipDrvGetErrorString", area: "error", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvGetErrorString", size: 16, fields: &[
     field("hipError", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
     field("errorString", 8, "const char**", &Type::Pointer { to: &Type::Text, direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipDrvGraphAddMemFreeNode: Function = Function { index: 84, name: "hipDrvGraphAddMemFreeNode", symbol: "hipDrvGraphAddMemFreeNode", base: "hipDrvGraphAddMemFreeNode", area: "node", refusal: None,
+static hipDrvGraphAddMemFreeNode: Function = Function { index: 90, name: "hipDrvGraphAddMemFreeNode", symbol: "hipDrvGraphAddMemFreeNode", base: "hipDrvGraphAddMemFreeNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvGraphAddMemFreeNode", size: 40, fields: &[
     field("phGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -1222,7 +1313,7 @@ static hipDrvGraphAddMemFreeNode: Function = Function { index: 84, name: "hipDrv
     field("numDependencies", 24, "size_t", &int(8, false, Role::Count)),
     field("dptr", 32, "hipDeviceptr_t", &Type::Address),
   ] }, effects: &[] };
-static hipDrvGraphAddMemcpyNode: Function = Function { index: 85, name: "hipDrvGraphAddMemcpyNode", symbol: "hipDrvGraphAddMemcpyNode", base: "hipDrvGraphAddMemcpyNode", area: "node", refusal: None,
+static hipDrvGraphAddMemcpyNode: Function = Function { index: 91, name: "hipDrvGraphAddMemcpyNode", symbol: "hipDrvGraphAddMemcpyNode", base: "hipDrvGraphAddMemcpyNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvGraphAddMemcpyNode", size: 48, fields: &[
     field("phGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -1238,7 +1329,7 @@ static hipDrvGraphAddMemcpyNode: Function = Function { index: 85, name: "hipDrvG
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcMemoryType", 32)]), &Expr::Const(2)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcMemoryType", 32)]), &Expr::Const(11)))), offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcY", 8)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcZ", 16)]), &load(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcHeight", 72)]))), &Expr::If(&load(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("WidthInBytes", 160)])))), width: load(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("WidthInBytes", 160)]), rows: load(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("Height", 168)]), pitch: Expr::If(&load(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("WidthInBytes", 160)])), slices: load(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("Depth", 176)]), slice_pitch: Expr::Binary(Operator::Mul, &Expr::If(&load(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("WidthInBytes", 160)])), &Expr::Binary(Operator::Max, &load(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcHeight", 72)]), &load(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("Height", 168)]))), ..span(path(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcDevice", 48)])) }),
     Effect::Defers { node: path(8, &[Step::Field("phGraphNode", 0), Step::Deref]), exec: None },
   ] };
-static hipDrvGraphAddMemcpyNode_V5: Function = Function { index: 85, name: "hipDrvGraphAddMemcpyNode", symbol: "hipDrvGraphAddMemcpyNode", base: "hipDrvGraphAddMemcpyNode", area: "node", refusal: None,
+static hipDrvGraphAddMemcpyNode_V5: Function = Function { index: 91, name: "hipDrvGraphAddMemcpyNode", symbol: "hipDrvGraphAddMemcpyNode", base: "hipDrvGraphAddMemcpyNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvGraphAddMemcpyNode", size: 48, fields: &[
     field("phGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -1254,7 +1345,7 @@ static hipDrvGraphAddMemcpyNode_V5: Function = Function { index: 85, name: "hipD
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(1)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(3)))), offset: Expr::Binary(Operator::Add, &load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcY", 4)]), &Expr::Binary(Operator::Mul, &load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcZ", 8)]), &load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcHeight", 52)]))), &Expr::If(&load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("WidthInBytes", 112)])))), width: load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("WidthInBytes", 112)]), rows: load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("Height", 116)]), pitch: Expr::If(&load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("WidthInBytes", 112)])), slices: load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("Depth", 120)]), slice_pitch: Expr::Binary(Operator::Mul, &Expr::If(&load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("WidthInBytes", 112)])), &Expr::Binary(Operator::Max, &load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcHeight", 52)]), &load(4, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("Height", 116)]))), ..span(path(8, &[Step::Field("copyParams", 32), Step::Deref, Step::Field("srcDevice", 32)])) }),
     Effect::Defers { node: path(8, &[Step::Field("phGraphNode", 0), Step::Deref]), exec: None },
   ] };
-static hipDrvGraphAddMemsetNode: Function = Function { index: 86, name: "hipDrvGraphAddMemsetNode", symbol: "hipDrvGraphAddMemsetNode", base: "hipDrvGraphAddMemsetNode", area: "node", refusal: None,
+static hipDrvGraphAddMemsetNode: Function = Function { index: 92, name: "hipDrvGraphAddMemsetNode", symbol: "hipDrvGraphAddMemsetNode", base: "hipDrvGraphAddMemsetNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvGraphAddMemsetNode", size: 48, fields: &[
     field("phGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -1264,7 +1355,7 @@ static hipDrvGraphAddMemsetNode: Function = Function { index: 86, name: "hipDrvG
     field("memsetParams", 32, "const hipMemsetParams*", &Type::Pointer { to: &Type::Struct(&hipMemsetParams), direction: Direction::In, count: None }),
     field("ctx", 40, "hipCtx_t", &Type::Handle(HandleKind::Context, Life::Use)),
   ] }, effects: &[] };
-static hipDrvGraphAddMemsetNode_V6: Function = Function { index: 86, name: "hipDrvGraphAddMemsetNode", symbol: "hipDrvGraphAddMemsetNode", base: "hipDrvGraphAddMemsetNode", area: "node", refusal: None,
+static hipDrvGraphAddMemsetNode_V6: Function = Function { index: 92, name: "hipDrvGraphAddMemsetNode", symbol: "hipDrvGraphAddMemsetNode", base: "hipDrvGraphAddMemsetNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvGraphAddMemsetNode", size: 48, fields: &[
     field("phGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -1274,7 +1365,7 @@ static hipDrvGraphAddMemsetNode_V6: Function = Function { index: 86, name: "hipD
     field("memsetParams", 32, "const hipMemsetParams*", &Type::Pointer { to: &Type::Struct(&HIP_MEMSET_NODE_PARAMS), direction: Direction::In, count: None }),
     field("ctx", 40, "hipCtx_t", &Type::Handle(HandleKind::Context, Life::Use)),
   ] }, effects: &[] };
-static hipDrvGraphExecMemcpyNodeSetParams: Function = Function { index: 87, name: "hipDrvGraphExecMemcpyNodeSetParams", symbol: "hipDrvGraphExecMemcpyNodeSetParams", base: "hipDrvGraphExecMemcpyNodeSetParams", area: "node", refusal: None,
+static hipDrvGraphExecMemcpyNodeSetParams: Function = Function { index: 93, name: "hipDrvGraphExecMemcpyNodeSetParams", symbol: "hipDrvGraphExecMemcpyNodeSetParams", base: "hipDrvGraphExecMemcpyNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvGraphExecMemcpyNodeSetParams", size: 32, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
@@ -1288,7 +1379,7 @@ static hipDrvGraphExecMemcpyNodeSetParams: Function = Function { index: 87, name
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcMemoryType", 32)]), &Expr::Const(2)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcMemoryType", 32)]), &Expr::Const(11)))), offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcY", 8)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcZ", 16)]), &load(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcHeight", 72)]))), &Expr::If(&load(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("WidthInBytes", 160)])))), width: load(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("WidthInBytes", 160)]), rows: load(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("Height", 168)]), pitch: Expr::If(&load(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("WidthInBytes", 160)])), slices: load(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("Depth", 176)]), slice_pitch: Expr::Binary(Operator::Mul, &Expr::If(&load(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("WidthInBytes", 160)])), &Expr::Binary(Operator::Max, &load(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcHeight", 72)]), &load(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("Height", 168)]))), ..span(path(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcDevice", 48)])) }),
     Effect::Defers { node: path(8, &[Step::Field("hNode", 8)]), exec: Some(path(8, &[Step::Field("hGraphExec", 0)])) },
   ] };
-static hipDrvGraphExecMemcpyNodeSetParams_V5: Function = Function { index: 87, name: "hipDrvGraphExecMemcpyNodeSetParams", symbol: "hipDrvGraphExecMemcpyNodeSetParams", base: "hipDrvGraphExecMemcpyNodeSetParams", area: "node", refusal: None,
+static hipDrvGraphExecMemcpyNodeSetParams_V5: Function = Function { index: 93, name: "hipDrvGraphExecMemcpyNodeSetParams", symbol: "hipDrvGraphExecMemcpyNodeSetParams", base: "hipDrvGraphExecMemcpyNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvGraphExecMemcpyNodeSetParams", size: 32, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
@@ -1302,7 +1393,7 @@ static hipDrvGraphExecMemcpyNodeSetParams_V5: Function = Function { index: 87, n
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(1)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(3)))), offset: Expr::Binary(Operator::Add, &load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcY", 4)]), &Expr::Binary(Operator::Mul, &load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcZ", 8)]), &load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcHeight", 52)]))), &Expr::If(&load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("WidthInBytes", 112)])))), width: load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("WidthInBytes", 112)]), rows: load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("Height", 116)]), pitch: Expr::If(&load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("WidthInBytes", 112)])), slices: load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("Depth", 120)]), slice_pitch: Expr::Binary(Operator::Mul, &Expr::If(&load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("WidthInBytes", 112)])), &Expr::Binary(Operator::Max, &load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcHeight", 52)]), &load(4, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("Height", 116)]))), ..span(path(8, &[Step::Field("copyParams", 16), Step::Deref, Step::Field("srcDevice", 32)])) }),
     Effect::Defers { node: path(8, &[Step::Field("hNode", 8)]), exec: Some(path(8, &[Step::Field("hGraphExec", 0)])) },
   ] };
-static hipDrvGraphExecMemsetNodeSetParams: Function = Function { index: 88, name: "hipDrvGraphExecMemsetNodeSetParams", symbol: "hipDrvGraphExecMemsetNodeSetParams", base: "hipDrvGraphExecMemsetNodeSetParams", area: "node", refusal: None,
+static hipDrvGraphExecMemsetNodeSetParams: Function = Function { index: 94, name: "hipDrvGraphExecMemsetNodeSetParams", symbol: "hipDrvGraphExecMemsetNodeSetParams", base: "hipDrvGraphExecMemsetNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvGraphExecMemsetNodeSetParams", size: 32, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
@@ -1310,7 +1401,7 @@ static hipDrvGraphExecMemsetNodeSetParams: Function = Function { index: 88, name
     field("memsetParams", 16, "const hipMemsetParams*", &Type::Pointer { to: &Type::Struct(&hipMemsetParams), direction: Direction::In, count: None }),
     field("ctx", 24, "hipCtx_t", &Type::Handle(HandleKind::Context, Life::Use)),
   ] }, effects: &[] };
-static hipDrvGraphExecMemsetNodeSetParams_V6: Function = Function { index: 88, name: "hipDrvGraphExecMemsetNodeSetParams", symbol: "hipDrvGraphExecMemsetNodeSetParams", base: "hipDrvGraphExecMemsetNodeSetParams", area: "node", refusal: None,
+static hipDrvGraphExecMemsetNodeSetParams_V6: Function = Function { index: 94, name: "hipDrvGraphExecMemsetNodeSetParams", symbol: "hipDrvGraphExecMemsetNodeSetParams", base: "hipDrvGraphExecMemsetNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvGraphExecMemsetNodeSetParams", size: 32, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
@@ -1318,19 +1409,19 @@ static hipDrvGraphExecMemsetNodeSetParams_V6: Function = Function { index: 88, n
     field("memsetParams", 16, "const hipMemsetParams*", &Type::Pointer { to: &Type::Struct(&HIP_MEMSET_NODE_PARAMS), direction: Direction::In, count: None }),
     field("ctx", 24, "hipCtx_t", &Type::Handle(HandleKind::Context, Life::Use)),
   ] }, effects: &[] };
-static hipDrvGraphMemcpyNodeGetParams: Function = Function { index: 89, name: "hipDrvGraphMemcpyNodeGetParams", symbol: "hipDrvGraphMemcpyNodeGetParams", base: "hipDrvGraphMemcpyNodeGetParams", area: "node", refusal: None,
+static hipDrvGraphMemcpyNodeGetParams: Function = Function { index: 95, name: "hipDrvGraphMemcpyNodeGetParams", symbol: "hipDrvGraphMemcpyNodeGetParams", base: "hipDrvGraphMemcpyNodeGetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvGraphMemcpyNodeGetParams", size: 16, fields: &[
     field("hNode", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("nodeParams", 8, "HIP_MEMCPY3D*", &Type::Pointer { to: &Type::Struct(&HIP_MEMCPY3D), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipDrvGraphMemcpyNodeGetParams_V5: Function = Function { index: 89, name: "hipDrvGraphMemcpyNodeGetParams", symbol: "hipDrvGraphMemcpyNodeGetParams", base: "hipDrvGraphMemcpyNodeGetParams", area: "node", refusal: None,
+static hipDrvGraphMemcpyNodeGetParams_V5: Function = Function { index: 95, name: "hipDrvGraphMemcpyNodeGetParams", symbol: "hipDrvGraphMemcpyNodeGetParams", base: "hipDrvGraphMemcpyNodeGetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvGraphMemcpyNodeGetParams", size: 16, fields: &[
     field("hNode", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("nodeParams", 8, "HIP_MEMCPY3D*", &Type::Pointer { to: &Type::Struct(&HIP_MEMCPY3D_V5), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipDrvGraphMemcpyNodeSetParams: Function = Function { index: 90, name: "hipDrvGraphMemcpyNodeSetParams", symbol: "hipDrvGraphMemcpyNodeSetParams", base: "hipDrvGraphMemcpyNodeSetParams", area: "node", refusal: None,
+static hipDrvGraphMemcpyNodeSetParams: Function = Function { index: 96, name: "hipDrvGraphMemcpyNodeSetParams", symbol: "hipDrvGraphMemcpyNodeSetParams", base: "hipDrvGraphMemcpyNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvGraphMemcpyNodeSetParams", size: 16, fields: &[
     field("hNode", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
@@ -1342,7 +1433,7 @@ static hipDrvGraphMemcpyNodeSetParams: Function = Function { index: 90, name: "h
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcMemoryType", 32)]), &Expr::Const(2)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcMemoryType", 32)]), &Expr::Const(11)))), offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcY", 8)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcZ", 16)]), &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcHeight", 72)]))), &Expr::If(&load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("WidthInBytes", 160)])))), width: load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("WidthInBytes", 160)]), rows: load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("Height", 168)]), pitch: Expr::If(&load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("WidthInBytes", 160)])), slices: load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("Depth", 176)]), slice_pitch: Expr::Binary(Operator::Mul, &Expr::If(&load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("WidthInBytes", 160)])), &Expr::Binary(Operator::Max, &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcHeight", 72)]), &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("Height", 168)]))), ..span(path(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcDevice", 48)])) }),
     Effect::Defers { node: path(8, &[Step::Field("hNode", 0)]), exec: None },
   ] };
-static hipDrvGraphMemcpyNodeSetParams_V5: Function = Function { index: 90, name: "hipDrvGraphMemcpyNodeSetParams", symbol: "hipDrvGraphMemcpyNodeSetParams", base: "hipDrvGraphMemcpyNodeSetParams", area: "node", refusal: None,
+static hipDrvGraphMemcpyNodeSetParams_V5: Function = Function { index: 96, name: "hipDrvGraphMemcpyNodeSetParams", symbol: "hipDrvGraphMemcpyNodeSetParams", base: "hipDrvGraphMemcpyNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvGraphMemcpyNodeSetParams", size: 16, fields: &[
     field("hNode", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
@@ -1354,7 +1445,7 @@ static hipDrvGraphMemcpyNodeSetParams_V5: Function = Function { index: 90, name:
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(1)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(3)))), offset: Expr::Binary(Operator::Add, &load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcY", 4)]), &Expr::Binary(Operator::Mul, &load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcZ", 8)]), &load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcHeight", 52)]))), &Expr::If(&load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("WidthInBytes", 112)])))), width: load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("WidthInBytes", 112)]), rows: load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("Height", 116)]), pitch: Expr::If(&load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("WidthInBytes", 112)])), slices: load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("Depth", 120)]), slice_pitch: Expr::Binary(Operator::Mul, &Expr::If(&load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("WidthInBytes", 112)])), &Expr::Binary(Operator::Max, &load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcHeight", 52)]), &load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("Height", 116)]))), ..span(path(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("srcDevice", 32)])) }),
     Effect::Defers { node: path(8, &[Step::Field("hNode", 0)]), exec: None },
   ] };
-static hipDrvLaunchKernelEx: Function = Function { index: 91, name: "hipDrvLaunchKernelEx", symbol: "hipDrvLaunchKernelEx", base: "hipDrvLaunchKernelEx", area: "launch", refusal: None,
+static hipDrvLaunchKernelEx: Function = Function { index: 97, name: "hipDrvLaunchKernelEx", symbol: "hipDrvLaunchKernelEx", base: "hipDrvLaunchKernelEx", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvLaunchKernelEx", size: 32, fields: &[
     field("config", 0, "const HIP_LAUNCH_CONFIG*", &Type::Pointer { to: &Type::Struct(&HIP_LAUNCH_CONFIG), direction: Direction::In, count: None }),
@@ -1365,7 +1456,7 @@ static hipDrvLaunchKernelEx: Function = Function { index: 91, name: "hipDrvLaunc
     Effect::Launches,
     Effect::Enqueues(Some(path(8, &[Step::Field("config", 0), Step::Deref, Step::Field("hStream", 32)]))),
   ] };
-static hipDrvLaunchKernelEx_V6: Function = Function { index: 91, name: "hipDrvLaunchKernelEx", symbol: "hipDrvLaunchKernelEx", base: "hipDrvLaunchKernelEx", area: "launch", refusal: None,
+static hipDrvLaunchKernelEx_V6: Function = Function { index: 97, name: "hipDrvLaunchKernelEx", symbol: "hipDrvLaunchKernelEx", base: "hipDrvLaunchKernelEx", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvLaunchKernelEx", size: 32, fields: &[
     field("config", 0, "const HIP_LAUNCH_CONFIG*", &Type::Pointer { to: &Type::Struct(&HIP_LAUNCH_CONFIG_V6), direction: Direction::In, count: None }),
@@ -1376,7 +1467,32 @@ static hipDrvLaunchKernelEx_V6: Function = Function { index: 91, name: "hipDrvLa
     Effect::Launches,
     Effect::Enqueues(Some(path(8, &[Step::Field("config", 0), Step::Deref, Step::Field("hStream", 32)]))),
   ] };
-static hipDrvMemcpy2DUnaligned: Function = Function { index: 92, name: "hipDrvMemcpy2DUnaligned", symbol: "hipDrvMemcpy2DUnaligned", base: "hipDrvMemcpy2DUnaligned", area: "copy", refusal: None,
+static hipDrvMemDiscardAndPrefetchBatchAsync: Function = Function { index: 98, name: "hipDrvMemDiscardAndPrefetchBatchAsync", symbol: "hipDrvMemDiscardAndPrefetchBatchAsync", base: "hipDrvMemDiscardAndPrefetchBatchAsync", area: "managed", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipDrvMemDiscardAndPrefetchBatchAsync", size: 64, fields: &[
+    field("dev_ptrs", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::In, count: Some(load(8, &[Step::Field("count", 16)])) }),
+    field("sizes", 8, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::In, count: Some(load(8, &[Step::Field("count", 16)])) }),
+    field("count", 16, "size_t", &int(8, false, Role::Count)),
+    field("prefetchLocs", 24, "hipMemLocation*", &Type::Pointer { to: &Type::Struct(&hipMemLocation), direction: Direction::In, count: Some(load(8, &[Step::Field("numPrefetchLocs", 40)])) }),
+    field("prefetchLocIdxs", 32, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::In, count: Some(load(8, &[Step::Field("numPrefetchLocs", 40)])) }),
+    field("numPrefetchLocs", 40, "size_t", &int(8, false, Role::Count)),
+    field("flags", 48, "unsigned long long", &Type::Flags { bytes: 8, of: &NO_FLAGS }),
+    field("stream", 56, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
+  ] }, effects: &[
+    Effect::Enqueues(Some(path(8, &[Step::Field("stream", 56)]))),
+  ] };
+static hipDrvMemDiscardBatchAsync: Function = Function { index: 99, name: "hipDrvMemDiscardBatchAsync", symbol: "hipDrvMemDiscardBatchAsync", base: "hipDrvMemDiscardBatchAsync", area: "managed", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipDrvMemDiscardBatchAsync", size: 40, fields: &[
+    field("dev_ptrs", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::In, count: Some(load(8, &[Step::Field("count", 16)])) }),
+    field("sizes", 8, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::In, count: Some(load(8, &[Step::Field("count", 16)])) }),
+    field("count", 16, "size_t", &int(8, false, Role::Count)),
+    field("flags", 24, "unsigned long long", &Type::Flags { bytes: 8, of: &NO_FLAGS }),
+    field("stream", 32, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
+  ] }, effects: &[
+    Effect::Enqueues(Some(path(8, &[Step::Field("stream", 32)]))),
+  ] };
+static hipDrvMemcpy2DUnaligned: Function = Function { index: 100, name: "hipDrvMemcpy2DUnaligned", symbol: "hipDrvMemcpy2DUnaligned", base: "hipDrvMemcpy2DUnaligned", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvMemcpy2DUnaligned", size: 8, fields: &[
     field("pCopy", 0, "const hip_Memcpy2D*", &Type::Pointer { to: &Type::Struct(&hip_Memcpy2D), direction: Direction::In, count: None }),
@@ -1386,7 +1502,7 @@ static hipDrvMemcpy2DUnaligned: Function = Function { index: 92, name: "hipDrvMe
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(1))), offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcY", 8)]), &Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])))), width: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)]), rows: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 120)]), pitch: Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])), ..span(path(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcHost", 24)])) }),
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(2)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(11)))), offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcY", 8)]), &Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])))), width: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)]), rows: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 120)]), pitch: Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])), ..span(path(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcDevice", 32)])) }),
   ] };
-static hipDrvMemcpy2DUnaligned_V5: Function = Function { index: 92, name: "hipDrvMemcpy2DUnaligned", symbol: "hipDrvMemcpy2DUnaligned", base: "hipDrvMemcpy2DUnaligned", area: "copy", refusal: None,
+static hipDrvMemcpy2DUnaligned_V5: Function = Function { index: 100, name: "hipDrvMemcpy2DUnaligned", symbol: "hipDrvMemcpy2DUnaligned", base: "hipDrvMemcpy2DUnaligned", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvMemcpy2DUnaligned", size: 8, fields: &[
     field("pCopy", 0, "const hip_Memcpy2D*", &Type::Pointer { to: &Type::Struct(&hip_Memcpy2D_V5), direction: Direction::In, count: None }),
@@ -1396,7 +1512,7 @@ static hipDrvMemcpy2DUnaligned_V5: Function = Function { index: 92, name: "hipDr
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(0))), offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcY", 8)]), &Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])))), width: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)]), rows: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 120)]), pitch: Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])), ..span(path(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcHost", 24)])) }),
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(1)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(3)))), offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcY", 8)]), &Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])))), width: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)]), rows: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 120)]), pitch: Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])), ..span(path(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcDevice", 32)])) }),
   ] };
-static hipDrvMemcpy3D: Function = Function { index: 93, name: "hipDrvMemcpy3D", symbol: "hipDrvMemcpy3D", base: "hipDrvMemcpy3D", area: "copy", refusal: None,
+static hipDrvMemcpy3D: Function = Function { index: 101, name: "hipDrvMemcpy3D", symbol: "hipDrvMemcpy3D", base: "hipDrvMemcpy3D", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvMemcpy3D", size: 8, fields: &[
     field("pCopy", 0, "const HIP_MEMCPY3D*", &Type::Pointer { to: &Type::Struct(&HIP_MEMCPY3D), direction: Direction::In, count: None }),
@@ -1406,7 +1522,7 @@ static hipDrvMemcpy3D: Function = Function { index: 93, name: "hipDrvMemcpy3D", 
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 32)]), &Expr::Const(1))), offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcY", 8)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcZ", 16)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcHeight", 72)]))), &Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 160)])))), width: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 160)]), rows: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 168)]), pitch: Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 160)])), slices: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Depth", 176)]), slice_pitch: Expr::Binary(Operator::Mul, &Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 160)])), &Expr::Binary(Operator::Max, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcHeight", 72)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 168)]))), ..span(path(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcHost", 40)])) }),
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 32)]), &Expr::Const(2)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 32)]), &Expr::Const(11)))), offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcY", 8)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcZ", 16)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcHeight", 72)]))), &Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 160)])))), width: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 160)]), rows: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 168)]), pitch: Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 160)])), slices: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Depth", 176)]), slice_pitch: Expr::Binary(Operator::Mul, &Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 160)])), &Expr::Binary(Operator::Max, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcHeight", 72)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 168)]))), ..span(path(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcDevice", 48)])) }),
   ] };
-static hipDrvMemcpy3DAsync: Function = Function { index: 94, name: "hipDrvMemcpy3DAsync", symbol: "hipDrvMemcpy3DAsync", base: "hipDrvMemcpy3DAsync", area: "copy", refusal: None,
+static hipDrvMemcpy3DAsync: Function = Function { index: 102, name: "hipDrvMemcpy3DAsync", symbol: "hipDrvMemcpy3DAsync", base: "hipDrvMemcpy3DAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvMemcpy3DAsync", size: 16, fields: &[
     field("pCopy", 0, "const HIP_MEMCPY3D*", &Type::Pointer { to: &Type::Struct(&HIP_MEMCPY3D), direction: Direction::In, count: None }),
@@ -1418,7 +1534,7 @@ static hipDrvMemcpy3DAsync: Function = Function { index: 94, name: "hipDrvMemcpy
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 32)]), &Expr::Const(2)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 32)]), &Expr::Const(11)))), offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcY", 8)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcZ", 16)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcHeight", 72)]))), &Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 160)])))), width: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 160)]), rows: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 168)]), pitch: Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 160)])), slices: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Depth", 176)]), slice_pitch: Expr::Binary(Operator::Mul, &Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 64)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 160)])), &Expr::Binary(Operator::Max, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcHeight", 72)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 168)]))), ..span(path(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcDevice", 48)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 8)]))),
   ] };
-static hipDrvMemcpy3DAsync_V5: Function = Function { index: 94, name: "hipDrvMemcpy3DAsync", symbol: "hipDrvMemcpy3DAsync", base: "hipDrvMemcpy3DAsync", area: "copy", refusal: None,
+static hipDrvMemcpy3DAsync_V5: Function = Function { index: 102, name: "hipDrvMemcpy3DAsync", symbol: "hipDrvMemcpy3DAsync", base: "hipDrvMemcpy3DAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvMemcpy3DAsync", size: 16, fields: &[
     field("pCopy", 0, "const HIP_MEMCPY3D*", &Type::Pointer { to: &Type::Struct(&HIP_MEMCPY3D_V5), direction: Direction::In, count: None }),
@@ -1430,7 +1546,7 @@ static hipDrvMemcpy3DAsync_V5: Function = Function { index: 94, name: "hipDrvMem
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(1)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(3)))), offset: Expr::Binary(Operator::Add, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcY", 4)]), &Expr::Binary(Operator::Mul, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcZ", 8)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcHeight", 52)]))), &Expr::If(&load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])))), width: load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)]), rows: load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 116)]), pitch: Expr::If(&load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])), slices: load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Depth", 120)]), slice_pitch: Expr::Binary(Operator::Mul, &Expr::If(&load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])), &Expr::Binary(Operator::Max, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcHeight", 52)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 116)]))), ..span(path(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcDevice", 32)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 8)]))),
   ] };
-static hipDrvMemcpy3D_V5: Function = Function { index: 93, name: "hipDrvMemcpy3D", symbol: "hipDrvMemcpy3D", base: "hipDrvMemcpy3D", area: "copy", refusal: None,
+static hipDrvMemcpy3D_V5: Function = Function { index: 101, name: "hipDrvMemcpy3D", symbol: "hipDrvMemcpy3D", base: "hipDrvMemcpy3D", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvMemcpy3D", size: 8, fields: &[
     field("pCopy", 0, "const HIP_MEMCPY3D*", &Type::Pointer { to: &Type::Struct(&HIP_MEMCPY3D_V5), direction: Direction::In, count: None }),
@@ -1440,7 +1556,7 @@ static hipDrvMemcpy3D_V5: Function = Function { index: 93, name: "hipDrvMemcpy3D
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(0))), offset: Expr::Binary(Operator::Add, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcY", 4)]), &Expr::Binary(Operator::Mul, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcZ", 8)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcHeight", 52)]))), &Expr::If(&load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])))), width: load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)]), rows: load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 116)]), pitch: Expr::If(&load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])), slices: load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Depth", 120)]), slice_pitch: Expr::Binary(Operator::Mul, &Expr::If(&load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])), &Expr::Binary(Operator::Max, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcHeight", 52)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 116)]))), ..span(path(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcHost", 24)])) }),
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(1)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(3)))), offset: Expr::Binary(Operator::Add, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcY", 4)]), &Expr::Binary(Operator::Mul, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcZ", 8)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcHeight", 52)]))), &Expr::If(&load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])))), width: load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)]), rows: load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 116)]), pitch: Expr::If(&load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])), slices: load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Depth", 120)]), slice_pitch: Expr::Binary(Operator::Mul, &Expr::If(&load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])), &Expr::Binary(Operator::Max, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcHeight", 52)]), &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 116)]))), ..span(path(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcDevice", 32)])) }),
   ] };
-static hipDrvPointerGetAttributes: Function = Function { index: 95, name: "hipDrvPointerGetAttributes", symbol: "hipDrvPointerGetAttributes", base: "hipDrvPointerGetAttributes", area: "memory", refusal: None,
+static hipDrvPointerGetAttributes: Function = Function { index: 103, name: "hipDrvPointerGetAttributes", symbol: "hipDrvPointerGetAttributes", base: "hipDrvPointerGetAttributes", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipDrvPointerGetAttributes", size: 32, fields: &[
     field("numAttributes", 0, "unsigned int", &int(4, false, Role::Count)),
@@ -1529,37 +1645,37 @@ static hipError_t: Enum = Enum { name: "hipError_t", values: &[
     ("hipErrorRuntimeMemory", 1052),
     ("hipErrorRuntimeOther", 1053),
   ] };
-static hipEventCreate: Function = Function { index: 96, name: "hipEventCreate", symbol: "hipEventCreate", base: "hipEventCreate", area: "event", refusal: None,
+static hipEventCreate: Function = Function { index: 104, name: "hipEventCreate", symbol: "hipEventCreate", base: "hipEventCreate", area: "event", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipEventCreate", size: 8, fields: &[
     field("event", 0, "hipEvent_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Event, Life::Create), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipEventCreateWithFlags: Function = Function { index: 97, name: "hipEventCreateWithFlags", symbol: "hipEventCreateWithFlags", base: "hipEventCreateWithFlags", area: "event", refusal: None,
+static hipEventCreateWithFlags: Function = Function { index: 105, name: "hipEventCreateWithFlags", symbol: "hipEventCreateWithFlags", base: "hipEventCreateWithFlags", area: "event", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipEventCreateWithFlags", size: 16, fields: &[
     field("event", 0, "hipEvent_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Event, Life::Create), direction: Direction::Out, count: None }),
     field("flags", 8, "unsigned int", &Type::Flags { bytes: 4, of: &EventFlags }),
   ] }, effects: &[] };
-static hipEventDestroy: Function = Function { index: 98, name: "hipEventDestroy", symbol: "hipEventDestroy", base: "hipEventDestroy", area: "event", refusal: None,
+static hipEventDestroy: Function = Function { index: 106, name: "hipEventDestroy", symbol: "hipEventDestroy", base: "hipEventDestroy", area: "event", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipEventDestroy", size: 8, fields: &[
     field("event", 0, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Destroy)),
   ] }, effects: &[] };
-static hipEventElapsedTime: Function = Function { index: 99, name: "hipEventElapsedTime", symbol: "hipEventElapsedTime", base: "hipEventElapsedTime", area: "event", refusal: None,
+static hipEventElapsedTime: Function = Function { index: 107, name: "hipEventElapsedTime", symbol: "hipEventElapsedTime", base: "hipEventElapsedTime", area: "event", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipEventElapsedTime", size: 24, fields: &[
     Field { nature: Nature::Time, ..field("ms", 0, "float*", &Type::Pointer { to: &Type::Float { bytes: 4 }, direction: Direction::Out, count: None }) },
     field("start", 8, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Use)),
     field("stop", 16, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Use)),
   ] }, effects: &[] };
-static hipEventQuery: Function = Function { index: 100, name: "hipEventQuery", symbol: "hipEventQuery", base: "hipEventQuery", area: "event", refusal: None,
+static hipEventQuery: Function = Function { index: 108, name: "hipEventQuery", symbol: "hipEventQuery", base: "hipEventQuery", area: "event", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipEventQuery", size: 8, fields: &[
     field("event", 0, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Use)),
   ] }, effects: &[
     Effect::Polls(path(8, &[Step::Field("event", 0)])),
   ] };
-static hipEventRecord: Function = Function { index: 101, name: "hipEventRecord", symbol: "hipEventRecord", base: "hipEventRecord", area: "event", refusal: None,
+static hipEventRecord: Function = Function { index: 109, name: "hipEventRecord", symbol: "hipEventRecord", base: "hipEventRecord", area: "event", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipEventRecord", size: 16, fields: &[
     field("event", 0, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Use)),
@@ -1571,7 +1687,7 @@ static hipEventRecord: Function = Function { index: 101, name: "hipEventRecord",
 static hipEventRecordNodeParams: Record = Record { name: "hipEventRecordNodeParams", size: 8, fields: &[
     field("event", 0, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Use)),
   ] };
-static hipEventRecordWithFlags: Function = Function { index: 102, name: "hipEventRecordWithFlags", symbol: "hipEventRecordWithFlags", base: "hipEventRecordWithFlags", area: "event", refusal: None,
+static hipEventRecordWithFlags: Function = Function { index: 110, name: "hipEventRecordWithFlags", symbol: "hipEventRecordWithFlags", base: "hipEventRecordWithFlags", area: "event", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipEventRecordWithFlags", size: 24, fields: &[
     field("event", 0, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Use)),
@@ -1581,7 +1697,7 @@ static hipEventRecordWithFlags: Function = Function { index: 102, name: "hipEven
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 8)]))),
     Effect::Records { event: path(8, &[Step::Field("event", 0)]), stream: path(8, &[Step::Field("stream", 8)]) },
   ] };
-static hipEventRecord_spt: Function = Function { index: 103, name: "hipEventRecord_spt", symbol: "hipEventRecord_spt", base: "hipEventRecord", area: "event", refusal: None,
+static hipEventRecord_spt: Function = Function { index: 111, name: "hipEventRecord_spt", symbol: "hipEventRecord_spt", base: "hipEventRecord", area: "event", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipEventRecord_spt", size: 16, fields: &[
     field("event", 0, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Use)),
@@ -1590,7 +1706,7 @@ static hipEventRecord_spt: Function = Function { index: 103, name: "hipEventReco
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 8)]))),
     Effect::Records { event: path(8, &[Step::Field("event", 0)]), stream: path(8, &[Step::Field("stream", 8)]) },
   ] };
-static hipEventSynchronize: Function = Function { index: 104, name: "hipEventSynchronize", symbol: "hipEventSynchronize", base: "hipEventSynchronize", area: "event", refusal: None,
+static hipEventSynchronize: Function = Function { index: 112, name: "hipEventSynchronize", symbol: "hipEventSynchronize", base: "hipEventSynchronize", area: "event", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipEventSynchronize", size: 8, fields: &[
     field("event", 0, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Use)),
@@ -1600,10 +1716,67 @@ static hipEventSynchronize: Function = Function { index: 104, name: "hipEventSyn
 static hipEventWaitNodeParams: Record = Record { name: "hipEventWaitNodeParams", size: 8, fields: &[
     field("event", 0, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Use)),
   ] };
-static hipExtGetLastError: Function = Function { index: 105, name: "hipExtGetLastError", symbol: "hipExtGetLastError", base: "hipExtGetLastError", area: "error", refusal: None,
+static hipExecutionCtxDestroy: Function = Function { index: 113, name: "hipExecutionCtxDestroy", symbol: "hipExecutionCtxDestroy", base: "hipExecutionCtxDestroy", area: "execution_context", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipExecutionCtxDestroy", size: 8, fields: &[
+    field("ctx", 0, "hipExecutionCtx_t", &Type::Handle(HandleKind::Context, Life::Destroy)),
+  ] }, effects: &[] };
+static hipExecutionCtxGetDevResource: Function = Function { index: 114, name: "hipExecutionCtxGetDevResource", symbol: "hipExecutionCtxGetDevResource", base: "hipExecutionCtxGetDevResource", area: "execution_context", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipExecutionCtxGetDevResource", size: 24, fields: &[
+    field("ctx", 0, "hipExecutionCtx_t", &Type::Handle(HandleKind::Context, Life::Use)),
+    field("resource", 8, "hipDevResource*", &Type::Pointer { to: &Type::Struct(&hipDevResource), direction: Direction::Out, count: None }),
+    field("type", 16, "hipDevResourceType", &Type::Enum { bytes: 4, of: &hipDevResourceType }),
+  ] }, effects: &[] };
+static hipExecutionCtxGetDevice: Function = Function { index: 115, name: "hipExecutionCtxGetDevice", symbol: "hipExecutionCtxGetDevice", base: "hipExecutionCtxGetDevice", area: "execution_context", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipExecutionCtxGetDevice", size: 16, fields: &[
+    field("device", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Device), direction: Direction::Out, count: None }),
+    field("ctx", 8, "hipExecutionCtx_t", &Type::Handle(HandleKind::Context, Life::Use)),
+  ] }, effects: &[] };
+static hipExecutionCtxGetId: Function = Function { index: 116, name: "hipExecutionCtxGetId", symbol: "hipExecutionCtxGetId", base: "hipExecutionCtxGetId", area: "execution_context", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipExecutionCtxGetId", size: 16, fields: &[
+    field("ctx", 0, "hipExecutionCtx_t", &Type::Handle(HandleKind::Context, Life::Use)),
+    Field { nature: Nature::Volatile, ..field("ctxId", 8, "unsigned long long*", &Type::Pointer { to: &int(8, false, Role::Plain), direction: Direction::Out, count: None }) },
+  ] }, effects: &[] };
+static hipExecutionCtxRecordEvent: Function = Function { index: 117, name: "hipExecutionCtxRecordEvent", symbol: "hipExecutionCtxRecordEvent", base: "hipExecutionCtxRecordEvent", area: "execution_context", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipExecutionCtxRecordEvent", size: 16, fields: &[
+    field("ctx", 0, "hipExecutionCtx_t", &Type::Handle(HandleKind::Context, Life::Use)),
+    field("event", 8, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Use)),
+  ] }, effects: &[] };
+static hipExecutionCtxStreamCreate: Function = Function { index: 118, name: "hipExecutionCtxStreamCreate", symbol: "hipExecutionCtxStreamCreate", base: "hipExecutionCtxStreamCreate", area: "execution_context", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipExecutionCtxStreamCreate", size: 24, fields: &[
+    field("stream", 0, "hipStream_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Stream, Life::Create), direction: Direction::Out, count: None }),
+    field("greenctx", 8, "hipExecutionCtx_t", &Type::Handle(HandleKind::Context, Life::Use)),
+    field("flags", 16, "unsigned int", &Type::Flags { bytes: 4, of: &StreamFlags }),
+    field("priority", 20, "int", &int(4, true, Role::Plain)),
+  ] }, effects: &[] };
+static hipExecutionCtxSynchronize: Function = Function { index: 119, name: "hipExecutionCtxSynchronize", symbol: "hipExecutionCtxSynchronize", base: "hipExecutionCtxSynchronize", area: "execution_context", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipExecutionCtxSynchronize", size: 8, fields: &[
+    field("ctx", 0, "hipExecutionCtx_t", &Type::Handle(HandleKind::Context, Life::Use)),
+  ] }, effects: &[
+    Effect::Waits(None),
+  ] };
+static hipExecutionCtxWaitEvent: Function = Function { index: 120, name: "hipExecutionCtxWaitEvent", symbol: "hipExecutionCtxWaitEvent", base: "hipExecutionCtxWaitEvent", area: "execution_context", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipExecutionCtxWaitEvent", size: 16, fields: &[
+    field("ctx", 0, "hipExecutionCtx_t", &Type::Handle(HandleKind::Context, Life::Use)),
+    field("event", 8, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Use)),
+  ] }, effects: &[] };
+static hipExtDisableLogging: Function = Function { index: 121, name: "hipExtDisableLogging", symbol: "hipExtDisableLogging", base: "hipExtDisableLogging", area: "runtime", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipExtDisableLogging", size: 0, fields: &[] }, effects: &[] };
+static hipExtEnableLogging: Function = Function { index: 122, name: "hipExtEnableLogging", symbol: "hipExtEnableLogging", base: "hipExtEnableLogging", area: "runtime", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipExtEnableLogging", size: 0, fields: &[] }, effects: &[] };
+static hipExtGetLastError: Function = Function { index: 123, name: "hipExtGetLastError", symbol: "hipExtGetLastError", base: "hipExtGetLastError", area: "error", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipExtGetLastError", size: 0, fields: &[] }, effects: &[] };
-static hipExtGetLinkTypeAndHopCount: Function = Function { index: 106, name: "hipExtGetLinkTypeAndHopCount", symbol: "hipExtGetLinkTypeAndHopCount", base: "hipExtGetLinkTypeAndHopCount", area: "peer", refusal: None,
+static hipExtGetLinkTypeAndHopCount: Function = Function { index: 124, name: "hipExtGetLinkTypeAndHopCount", symbol: "hipExtGetLinkTypeAndHopCount", base: "hipExtGetLinkTypeAndHopCount", area: "peer", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipExtGetLinkTypeAndHopCount", size: 24, fields: &[
     field("device1", 0, "int", &int(4, true, Role::Device)),
@@ -1611,7 +1784,7 @@ static hipExtGetLinkTypeAndHopCount: Function = Function { index: 106, name: "hi
     Field { nature: Nature::Fact, ..field("linktype", 8, "uint32_t*", &Type::Pointer { to: &int(4, false, Role::Plain), direction: Direction::Out, count: None }) },
     Field { nature: Nature::Fact, ..field("hopcount", 16, "uint32_t*", &Type::Pointer { to: &int(4, false, Role::Plain), direction: Direction::Out, count: None }) },
   ] }, effects: &[] };
-static hipExtLaunchKernel: Function = Function { index: 107, name: "hipExtLaunchKernel", symbol: "hipExtLaunchKernel", base: "hipExtLaunchKernel", area: "launch", refusal: None,
+static hipExtLaunchKernel: Function = Function { index: 125, name: "hipExtLaunchKernel", symbol: "hipExtLaunchKernel", base: "hipExtLaunchKernel", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipExtLaunchKernel", size: 80, fields: &[
     field("function_address", 0, "const void*", &Type::Handle(HandleKind::Function, Life::Use)),
@@ -1628,7 +1801,7 @@ static hipExtLaunchKernel: Function = Function { index: 107, name: "hipExtLaunch
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 48)]))),
     Effect::Records { event: path(8, &[Step::Field("stopEvent", 64)]), stream: path(8, &[Step::Field("stream", 48)]) },
   ] };
-static hipExtLaunchMultiKernelMultiDevice: Function = Function { index: 108, name: "hipExtLaunchMultiKernelMultiDevice", symbol: "hipExtLaunchMultiKernelMultiDevice", base: "hipExtLaunchMultiKernelMultiDevice", area: "launch", refusal: None,
+static hipExtLaunchMultiKernelMultiDevice: Function = Function { index: 126, name: "hipExtLaunchMultiKernelMultiDevice", symbol: "hipExtLaunchMultiKernelMultiDevice", base: "hipExtLaunchMultiKernelMultiDevice", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipExtLaunchMultiKernelMultiDevice", size: 16, fields: &[
     field("launchParamsList", 0, "hipLaunchParams*", &Type::Pointer { to: &Type::Struct(&hipLaunchParams), direction: Direction::In, count: Some(load(4, &[Step::Field("numDevices", 8)])) }),
@@ -1638,7 +1811,7 @@ static hipExtLaunchMultiKernelMultiDevice: Function = Function { index: 108, nam
     Effect::Launches,
     Effect::Enqueues(None),
   ] };
-static hipExtMallocWithFlags: Function = Function { index: 109, name: "hipExtMallocWithFlags", symbol: "hipExtMallocWithFlags", base: "hipExtMallocWithFlags", area: "memory", refusal: None,
+static hipExtMallocWithFlags: Function = Function { index: 127, name: "hipExtMallocWithFlags", symbol: "hipExtMallocWithFlags", base: "hipExtMallocWithFlags", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipExtMallocWithFlags", size: 24, fields: &[
     field("ptr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -1647,7 +1820,7 @@ static hipExtMallocWithFlags: Function = Function { index: 109, name: "hipExtMal
   ] }, effects: &[
     Effect::Allocates { kind: MemoryKind::Device, address: path(8, &[Step::Field("ptr", 0), Step::Deref]), size: Some(load(8, &[Step::Field("sizeBytes", 8)])) },
   ] };
-static hipExtModuleLaunchKernel: Function = Function { index: 110, name: "hipExtModuleLaunchKernel", symbol: "hipExtModuleLaunchKernel", base: "hipExtModuleLaunchKernel", area: "launch", refusal: None,
+static hipExtModuleLaunchKernel: Function = Function { index: 128, name: "hipExtModuleLaunchKernel", symbol: "hipExtModuleLaunchKernel", base: "hipExtModuleLaunchKernel", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipExtModuleLaunchKernel", size: 88, fields: &[
     field("f", 0, "hipFunction_t", &Type::Handle(HandleKind::Function, Life::Use)),
@@ -1669,7 +1842,7 @@ static hipExtModuleLaunchKernel: Function = Function { index: 110, name: "hipExt
     Effect::Enqueues(Some(path(8, &[Step::Field("hStream", 40)]))),
     Effect::Records { event: path(8, &[Step::Field("stopEvent", 72)]), stream: path(8, &[Step::Field("hStream", 40)]) },
   ] };
-static hipExtModuleLaunchKernel_cxx: Function = Function { index: 111, name: "hipExtModuleLaunchKernel_cxx", symbol: "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j", base: "hipExtModuleLaunchKernel", area: "launch", refusal: None,
+static hipExtModuleLaunchKernel_cxx: Function = Function { index: 129, name: "hipExtModuleLaunchKernel_cxx", symbol: "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j", base: "hipExtModuleLaunchKernel", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipExtModuleLaunchKernel_cxx", size: 88, fields: &[
     field("f", 0, "hipFunction_t", &Type::Handle(HandleKind::Function, Life::Use)),
@@ -1691,14 +1864,21 @@ static hipExtModuleLaunchKernel_cxx: Function = Function { index: 111, name: "hi
     Effect::Enqueues(Some(path(8, &[Step::Field("hStream", 40)]))),
     Effect::Records { event: path(8, &[Step::Field("stopEvent", 72)]), stream: path(8, &[Step::Field("hStream", 40)]) },
   ] };
-static hipExtStreamCreateWithCUMask: Function = Function { index: 112, name: "hipExtStreamCreateWithCUMask", symbol: "hipExtStreamCreateWithCUMask", base: "hipExtStreamCreateWithCUMask", area: "stream", refusal: None,
+static hipExtSetLoggingParams: Function = Function { index: 130, name: "hipExtSetLoggingParams", symbol: "hipExtSetLoggingParams", base: "hipExtSetLoggingParams", area: "runtime", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipExtSetLoggingParams", size: 24, fields: &[
+    field("log_level", 0, "size_t", &int(8, false, Role::Size)),
+    field("log_size", 8, "size_t", &int(8, false, Role::Size)),
+    field("log_mask", 16, "size_t", &int(8, false, Role::Size)),
+  ] }, effects: &[] };
+static hipExtStreamCreateWithCUMask: Function = Function { index: 131, name: "hipExtStreamCreateWithCUMask", symbol: "hipExtStreamCreateWithCUMask", base: "hipExtStreamCreateWithCUMask", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipExtStreamCreateWithCUMask", size: 24, fields: &[
     field("stream", 0, "hipStream_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Stream, Life::Create), direction: Direction::Out, count: None }),
     field("cuMaskSize", 8, "uint32_t", &int(4, false, Role::Count)),
     field("cuMask", 16, "const uint32_t*", &Type::Pointer { to: &int(4, false, Role::Plain), direction: Direction::In, count: Some(load(4, &[Step::Field("cuMaskSize", 8)])) }),
   ] }, effects: &[] };
-static hipExtStreamGetCUMask: Function = Function { index: 113, name: "hipExtStreamGetCUMask", symbol: "hipExtStreamGetCUMask", base: "hipExtStreamGetCUMask", area: "stream", refusal: None,
+static hipExtStreamGetCUMask: Function = Function { index: 132, name: "hipExtStreamGetCUMask", symbol: "hipExtStreamGetCUMask", base: "hipExtStreamGetCUMask", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipExtStreamGetCUMask", size: 24, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -1720,7 +1900,7 @@ static hipExternalMemoryBufferDesc_V5: Record = Record { name: "hipExternalMemor
     field("size", 8, "unsigned long long", &int(8, false, Role::Plain)),
     field("flags", 16, "unsigned int", &Type::Flags { bytes: 4, of: &NO_FLAGS }),
   ] };
-static hipExternalMemoryGetMappedBuffer: Function = Function { index: 114, name: "hipExternalMemoryGetMappedBuffer", symbol: "hipExternalMemoryGetMappedBuffer", base: "hipExternalMemoryGetMappedBuffer", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
+static hipExternalMemoryGetMappedBuffer: Function = Function { index: 133, name: "hipExternalMemoryGetMappedBuffer", symbol: "hipExternalMemoryGetMappedBuffer", base: "hipExternalMemoryGetMappedBuffer", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipExternalMemoryGetMappedBuffer", size: 24, fields: &[
     field("devPtr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -1729,7 +1909,7 @@ static hipExternalMemoryGetMappedBuffer: Function = Function { index: 114, name:
   ] }, effects: &[
     Effect::Allocates { kind: MemoryKind::Device, address: path(8, &[Step::Field("devPtr", 0), Step::Deref]), size: Some(load(8, &[Step::Field("bufferDesc", 16), Step::Deref, Step::Field("size", 8)])) },
   ] };
-static hipExternalMemoryGetMappedBuffer_V5: Function = Function { index: 114, name: "hipExternalMemoryGetMappedBuffer", symbol: "hipExternalMemoryGetMappedBuffer", base: "hipExternalMemoryGetMappedBuffer", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
+static hipExternalMemoryGetMappedBuffer_V5: Function = Function { index: 133, name: "hipExternalMemoryGetMappedBuffer", symbol: "hipExternalMemoryGetMappedBuffer", base: "hipExternalMemoryGetMappedBuffer", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipExternalMemoryGetMappedBuffer", size: 24, fields: &[
     field("devPtr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -1737,6 +1917,15 @@ static hipExternalMemoryGetMappedBuffer_V5: Function = Function { index: 114, na
     field("bufferDesc", 16, "const hipExternalMemoryBufferDesc*", &Type::Pointer { to: &Type::Struct(&hipExternalMemoryBufferDesc_V5), direction: Direction::In, count: None }),
   ] }, effects: &[
     Effect::Allocates { kind: MemoryKind::Device, address: path(8, &[Step::Field("devPtr", 0), Step::Deref]), size: Some(load(8, &[Step::Field("bufferDesc", 16), Step::Deref, Step::Field("size", 8)])) },
+  ] };
+static hipExternalMemoryGetMappedMipmappedArray: Function = Function { index: 134, name: "hipExternalMemoryGetMappedMipmappedArray", symbol: "hipExternalMemoryGetMappedMipmappedArray", base: "hipExternalMemoryGetMappedMipmappedArray", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipExternalMemoryGetMappedMipmappedArray", size: 24, fields: &[
+    field("mipmap", 0, "hipMipmappedArray_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Mipmap, Life::Create), direction: Direction::Out, count: None }),
+    field("extMem", 8, "hipExternalMemory_t", &Type::Handle(HandleKind::ExternalMemory, Life::Use)),
+    field("mipmapDesc", 16, "const hipExternalMemoryMipmappedArrayDesc*", &Type::Pointer { to: &Type::Struct(&hipExternalMemoryMipmappedArrayDesc), direction: Direction::In, count: None }),
+  ] }, effects: &[
+    Effect::MakesArray { array: path(8, &[Step::Field("mipmap", 0), Step::Deref]), element_size: Expr::Binary(Operator::Div, &Expr::Binary(Operator::Add, &Expr::Binary(Operator::Add, &Expr::Binary(Operator::Add, &load(4, &[Step::Field("mipmapDesc", 16), Step::Deref, Step::Field("formatDesc", 8), Step::Field("x", 0)]), &load(4, &[Step::Field("mipmapDesc", 16), Step::Deref, Step::Field("formatDesc", 8), Step::Field("y", 4)])), &load(4, &[Step::Field("mipmapDesc", 16), Step::Deref, Step::Field("formatDesc", 8), Step::Field("z", 8)])), &load(4, &[Step::Field("mipmapDesc", 16), Step::Deref, Step::Field("formatDesc", 8), Step::Field("w", 12)])), &Expr::Const(8)) },
   ] };
 static hipExternalMemoryHandleDesc: Record = Record { name: "hipExternalMemoryHandleDesc", size: 104, fields: &[
     field("type", 0, "hipExternalMemoryHandleType", &Type::Enum { bytes: 4, of: &hipExternalMemoryHandleType }),
@@ -1759,6 +1948,13 @@ static hipExternalMemoryHandleType: Enum = Enum { name: "hipExternalMemoryHandle
     ("hipExternalMemoryHandleTypeD3D11Resource", 6),
     ("hipExternalMemoryHandleTypeD3D11ResourceKmt", 7),
     ("hipExternalMemoryHandleTypeNvSciBuf", 8),
+  ] };
+static hipExternalMemoryMipmappedArrayDesc: Record = Record { name: "hipExternalMemoryMipmappedArrayDesc", size: 64, fields: &[
+    field("offset", 0, "unsigned long long", &int(8, false, Role::Plain)),
+    field("formatDesc", 8, "hipChannelFormatDesc", &Type::Struct(&hipChannelFormatDesc)),
+    field("extent", 32, "hipExtent", &Type::Struct(&hipExtent)),
+    field("flags", 56, "unsigned int", &Type::Flags { bytes: 4, of: &NO_FLAGS }),
+    field("numLevels", 60, "unsigned int", &int(4, false, Role::Plain)),
   ] };
 static hipExternalSemaphoreHandleDesc: Record = Record { name: "hipExternalSemaphoreHandleDesc", size: 96, fields: &[
     field("type", 0, "hipExternalSemaphoreHandleType", &Type::Enum { bytes: 4, of: &hipExternalSemaphoreHandleType }),
@@ -1824,19 +2020,19 @@ static hipExternalSemaphoreWaitParams_V5: Record = Record { name: "hipExternalSe
     field("params.keyedMutex.timeoutMs", 16, "unsigned int", &int(4, false, Role::Plain)),
     field("flags", 64, "unsigned int", &Type::Flags { bytes: 4, of: &NO_FLAGS }),
   ] };
-static hipFree: Function = Function { index: 115, name: "hipFree", symbol: "hipFree", base: "hipFree", area: "memory", refusal: None,
+static hipFree: Function = Function { index: 135, name: "hipFree", symbol: "hipFree", base: "hipFree", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipFree", size: 8, fields: &[
     field("ptr", 0, "void*", &Type::Address),
   ] }, effects: &[
     Effect::Frees(path(8, &[Step::Field("ptr", 0)])),
   ] };
-static hipFreeArray: Function = Function { index: 116, name: "hipFreeArray", symbol: "hipFreeArray", base: "hipFreeArray", area: "array", refusal: None,
+static hipFreeArray: Function = Function { index: 136, name: "hipFreeArray", symbol: "hipFreeArray", base: "hipFreeArray", area: "array", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipFreeArray", size: 8, fields: &[
     field("array", 0, "hipArray_t", &Type::Handle(HandleKind::Array, Life::Destroy)),
   ] }, effects: &[] };
-static hipFreeAsync: Function = Function { index: 117, name: "hipFreeAsync", symbol: "hipFreeAsync", base: "hipFreeAsync", area: "pool", refusal: None,
+static hipFreeAsync: Function = Function { index: 137, name: "hipFreeAsync", symbol: "hipFreeAsync", base: "hipFreeAsync", area: "pool", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipFreeAsync", size: 16, fields: &[
     field("dev_ptr", 0, "void*", &Type::Address),
@@ -1845,14 +2041,14 @@ static hipFreeAsync: Function = Function { index: 117, name: "hipFreeAsync", sym
     Effect::Frees(path(8, &[Step::Field("dev_ptr", 0)])),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 8)]))),
   ] };
-static hipFreeHost: Function = Function { index: 118, name: "hipFreeHost", symbol: "hipFreeHost", base: "hipFreeHost", area: "memory", refusal: None,
+static hipFreeHost: Function = Function { index: 138, name: "hipFreeHost", symbol: "hipFreeHost", base: "hipFreeHost", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipFreeHost", size: 8, fields: &[
     field("ptr", 0, "void*", &Type::Address),
   ] }, effects: &[
     Effect::Frees(path(8, &[Step::Field("ptr", 0)])),
   ] };
-static hipFreeMipmappedArray: Function = Function { index: 119, name: "hipFreeMipmappedArray", symbol: "hipFreeMipmappedArray", base: "hipFreeMipmappedArray", area: "array", refusal: None,
+static hipFreeMipmappedArray: Function = Function { index: 139, name: "hipFreeMipmappedArray", symbol: "hipFreeMipmappedArray", base: "hipFreeMipmappedArray", area: "array", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipFreeMipmappedArray", size: 8, fields: &[
     field("mipmappedArray", 0, "hipMipmappedArray_t", &Type::Handle(HandleKind::Mipmap, Life::Destroy)),
@@ -1880,7 +2076,7 @@ static hipFuncCache_t: Enum = Enum { name: "hipFuncCache_t", values: &[
     ("hipFuncCachePreferL1", 2),
     ("hipFuncCachePreferEqual", 3),
   ] };
-static hipFuncGetAttribute: Function = Function { index: 120, name: "hipFuncGetAttribute", symbol: "hipFuncGetAttribute", base: "hipFuncGetAttribute", area: "module", refusal: None,
+static hipFuncGetAttribute: Function = Function { index: 140, name: "hipFuncGetAttribute", symbol: "hipFuncGetAttribute", base: "hipFuncGetAttribute", area: "module", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipFuncGetAttribute", size: 24, fields: &[
     Field { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attrib", 8)]), &Expr::Const(0)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attrib", 8)]), &Expr::Const(1))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attrib", 8)]), &Expr::Const(2))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attrib", 8)]), &Expr::Const(7))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attrib", 8)]), &Expr::Const(9)))), ..field("value", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
@@ -1888,26 +2084,26 @@ static hipFuncGetAttribute: Function = Function { index: 120, name: "hipFuncGetA
     field("attrib", 8, "hipFunction_attribute", &Type::Enum { bytes: 4, of: &hipFunction_attribute }),
     field("hfunc", 16, "hipFunction_t", &Type::Handle(HandleKind::Function, Life::Use)),
   ] }, effects: &[] };
-static hipFuncGetAttributes: Function = Function { index: 121, name: "hipFuncGetAttributes", symbol: "hipFuncGetAttributes", base: "hipFuncGetAttributes", area: "module", refusal: None,
+static hipFuncGetAttributes: Function = Function { index: 141, name: "hipFuncGetAttributes", symbol: "hipFuncGetAttributes", base: "hipFuncGetAttributes", area: "module", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipFuncGetAttributes", size: 16, fields: &[
     field("attr", 0, "hipFuncAttributes*", &Type::Pointer { to: &Type::Struct(&hipFuncAttributes), direction: Direction::Out, count: None }),
     field("func", 8, "const void*", &Type::Handle(HandleKind::Function, Life::Use)),
   ] }, effects: &[] };
-static hipFuncSetAttribute: Function = Function { index: 122, name: "hipFuncSetAttribute", symbol: "hipFuncSetAttribute", base: "hipFuncSetAttribute", area: "module", refusal: None,
+static hipFuncSetAttribute: Function = Function { index: 142, name: "hipFuncSetAttribute", symbol: "hipFuncSetAttribute", base: "hipFuncSetAttribute", area: "module", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipFuncSetAttribute", size: 16, fields: &[
     field("func", 0, "const void*", &Type::Handle(HandleKind::Function, Life::Use)),
     field("attr", 8, "hipFuncAttribute", &Type::Enum { bytes: 4, of: &hipFuncAttribute }),
     field("value", 12, "int", &int(4, true, Role::Plain)),
   ] }, effects: &[] };
-static hipFuncSetCacheConfig: Function = Function { index: 123, name: "hipFuncSetCacheConfig", symbol: "hipFuncSetCacheConfig", base: "hipFuncSetCacheConfig", area: "module", refusal: None,
+static hipFuncSetCacheConfig: Function = Function { index: 143, name: "hipFuncSetCacheConfig", symbol: "hipFuncSetCacheConfig", base: "hipFuncSetCacheConfig", area: "module", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipFuncSetCacheConfig", size: 16, fields: &[
     field("func", 0, "const void*", &Type::Handle(HandleKind::Function, Life::Use)),
     field("config", 8, "hipFuncCache_t", &Type::Enum { bytes: 4, of: &hipFuncCache_t }),
   ] }, effects: &[] };
-static hipFuncSetSharedMemConfig: Function = Function { index: 124, name: "hipFuncSetSharedMemConfig", symbol: "hipFuncSetSharedMemConfig", base: "hipFuncSetSharedMemConfig", area: "module", refusal: None,
+static hipFuncSetSharedMemConfig: Function = Function { index: 144, name: "hipFuncSetSharedMemConfig", symbol: "hipFuncSetSharedMemConfig", base: "hipFuncSetSharedMemConfig", area: "module", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipFuncSetSharedMemConfig", size: 16, fields: &[
     field("func", 0, "const void*", &Type::Handle(HandleKind::Function, Life::Use)),
@@ -1943,7 +2139,7 @@ static hipGLDeviceList: Enum = Enum { name: "hipGLDeviceList", values: &[
     ("hipGLDeviceListCurrentFrame", 2),
     ("hipGLDeviceListNextFrame", 3),
   ] };
-static hipGLGetDevices: Function = Function { index: 125, name: "hipGLGetDevices", symbol: "hipGLGetDevices", base: "hipGLGetDevices", area: "interop", refusal: Some("it needs an OpenGL context, which a tape does not hold"),
+static hipGLGetDevices: Function = Function { index: 145, name: "hipGLGetDevices", symbol: "hipGLGetDevices", base: "hipGLGetDevices", area: "interop", refusal: Some("it needs an OpenGL context, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGLGetDevices", size: 24, fields: &[
     field("pHipDeviceCount", 0, "unsigned int*", &Type::Pointer { to: &int(4, false, Role::Plain), direction: Direction::Out, count: None }),
@@ -1951,51 +2147,51 @@ static hipGLGetDevices: Function = Function { index: 125, name: "hipGLGetDevices
     field("hipDeviceCount", 16, "unsigned int", &int(4, false, Role::Count)),
     field("deviceList", 20, "hipGLDeviceList", &Type::Enum { bytes: 4, of: &hipGLDeviceList }),
   ] }, effects: &[] };
-static hipGetChannelDesc: Function = Function { index: 126, name: "hipGetChannelDesc", symbol: "hipGetChannelDesc", base: "hipGetChannelDesc", area: "array", refusal: None,
+static hipGetChannelDesc: Function = Function { index: 146, name: "hipGetChannelDesc", symbol: "hipGetChannelDesc", base: "hipGetChannelDesc", area: "array", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetChannelDesc", size: 16, fields: &[
     field("desc", 0, "hipChannelFormatDesc*", &Type::Pointer { to: &Type::Struct(&hipChannelFormatDesc), direction: Direction::Out, count: None }),
     field("array", 8, "hipArray_const_t", &Type::Handle(HandleKind::Array, Life::Use)),
   ] }, effects: &[] };
-static hipGetCmdName: Function = Function { index: 127, name: "hipGetCmdName", symbol: "hipGetCmdName", base: "hipGetCmdName", area: "runtime", refusal: None,
+static hipGetCmdName: Function = Function { index: 147, name: "hipGetCmdName", symbol: "hipGetCmdName", base: "hipGetCmdName", area: "runtime", refusal: None,
   result: &field("result", 0, "const char*", &Type::Text),
   params: &Record { name: "hipGetCmdName", size: 4, fields: &[
     field("op", 0, "unsigned int", &int(4, false, Role::Plain)),
   ] }, effects: &[] };
-static hipGetDevice: Function = Function { index: 128, name: "hipGetDevice", symbol: "hipGetDevice", base: "hipGetDevice", area: "device", refusal: None,
+static hipGetDevice: Function = Function { index: 148, name: "hipGetDevice", symbol: "hipGetDevice", base: "hipGetDevice", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetDevice", size: 8, fields: &[
     field("deviceId", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Device), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipGetDeviceCount: Function = Function { index: 129, name: "hipGetDeviceCount", symbol: "hipGetDeviceCount", base: "hipGetDeviceCount", area: "device", refusal: None,
+static hipGetDeviceCount: Function = Function { index: 149, name: "hipGetDeviceCount", symbol: "hipGetDeviceCount", base: "hipGetDeviceCount", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetDeviceCount", size: 8, fields: &[
     field("count", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipGetDeviceFlags: Function = Function { index: 130, name: "hipGetDeviceFlags", symbol: "hipGetDeviceFlags", base: "hipGetDeviceFlags", area: "device", refusal: None,
+static hipGetDeviceFlags: Function = Function { index: 150, name: "hipGetDeviceFlags", symbol: "hipGetDeviceFlags", base: "hipGetDeviceFlags", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetDeviceFlags", size: 8, fields: &[
     field("flags", 0, "unsigned int*", &Type::Pointer { to: &Type::Flags { bytes: 4, of: &DeviceFlags }, direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipGetDeviceProperties: Function = Function { index: 131, name: "hipGetDeviceProperties", symbol: "hipGetDeviceProperties", base: "hipGetDeviceProperties", area: "device", refusal: None,
+static hipGetDeviceProperties: Function = Function { index: 151, name: "hipGetDeviceProperties", symbol: "hipGetDeviceProperties", base: "hipGetDeviceProperties", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetDeviceProperties", size: 16, fields: &[
     Field { nature: Nature::Fact, ..field("prop", 0, "hipDeviceProp_tR0000*", &Type::Pointer { to: &Type::Struct(&hipDeviceProp_tR0000), direction: Direction::Out, count: None }) },
     field("deviceId", 8, "int", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipGetDevicePropertiesR0000: Function = Function { index: 132, name: "hipGetDevicePropertiesR0000", symbol: "hipGetDevicePropertiesR0000", base: "hipGetDeviceProperties", area: "device", refusal: None,
+static hipGetDevicePropertiesR0000: Function = Function { index: 152, name: "hipGetDevicePropertiesR0000", symbol: "hipGetDevicePropertiesR0000", base: "hipGetDeviceProperties", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetDevicePropertiesR0000", size: 16, fields: &[
     Field { nature: Nature::Fact, ..field("prop", 0, "hipDeviceProp_tR0000*", &Type::Pointer { to: &Type::Struct(&hipDeviceProp_tR0000), direction: Direction::Out, count: None }) },
     field("deviceId", 8, "int", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipGetDevicePropertiesR0600: Function = Function { index: 133, name: "hipGetDevicePropertiesR0600", symbol: "hipGetDevicePropertiesR0600", base: "hipGetDeviceProperties", area: "device", refusal: None,
+static hipGetDevicePropertiesR0600: Function = Function { index: 153, name: "hipGetDevicePropertiesR0600", symbol: "hipGetDevicePropertiesR0600", base: "hipGetDeviceProperties", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetDevicePropertiesR0600", size: 16, fields: &[
     Field { nature: Nature::Fact, ..field("prop", 0, "hipDeviceProp_tR0600*", &Type::Pointer { to: &Type::Struct(&hipDeviceProp_tR0600), direction: Direction::Out, count: None }) },
     field("deviceId", 8, "int", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipGetDriverEntryPoint: Function = Function { index: 134, name: "hipGetDriverEntryPoint", symbol: "hipGetDriverEntryPoint", base: "hipGetDriverEntryPoint", area: "runtime", refusal: None,
+static hipGetDriverEntryPoint: Function = Function { index: 154, name: "hipGetDriverEntryPoint", symbol: "hipGetDriverEntryPoint", base: "hipGetDriverEntryPoint", area: "runtime", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetDriverEntryPoint", size: 32, fields: &[
     field("symbol", 0, "const char*", &Type::Text),
@@ -2005,7 +2201,7 @@ static hipGetDriverEntryPoint: Function = Function { index: 134, name: "hipGetDr
   ] }, effects: &[
     Effect::FindsFunction { name: path(8, &[Step::Field("symbol", 0)]), address: path(8, &[Step::Field("funcPtr", 8), Step::Deref]) },
   ] };
-static hipGetDriverEntryPoint_spt: Function = Function { index: 135, name: "hipGetDriverEntryPoint_spt", symbol: "hipGetDriverEntryPoint_spt", base: "hipGetDriverEntryPoint", area: "runtime", refusal: None,
+static hipGetDriverEntryPoint_spt: Function = Function { index: 155, name: "hipGetDriverEntryPoint_spt", symbol: "hipGetDriverEntryPoint_spt", base: "hipGetDriverEntryPoint", area: "runtime", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetDriverEntryPoint_spt", size: 32, fields: &[
     field("symbol", 0, "const char*", &Type::Text),
@@ -2015,17 +2211,17 @@ static hipGetDriverEntryPoint_spt: Function = Function { index: 135, name: "hipG
   ] }, effects: &[
     Effect::FindsFunction { name: path(8, &[Step::Field("symbol", 0)]), address: path(8, &[Step::Field("funcPtr", 8), Step::Deref]) },
   ] };
-static hipGetErrorName: Function = Function { index: 136, name: "hipGetErrorName", symbol: "hipGetErrorName", base: "hipGetErrorName", area: "error", refusal: None,
+static hipGetErrorName: Function = Function { index: 156, name: "hipGetErrorName", symbol: "hipGetErrorName", base: "hipGetErrorName", area: "error", refusal: None,
   result: &field("result", 0, "const char*", &Type::Text),
   params: &Record { name: "hipGetErrorName", size: 4, fields: &[
     field("hip_error", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   ] }, effects: &[] };
-static hipGetErrorString: Function = Function { index: 137, name: "hipGetErrorString", symbol: "hipGetErrorString", base: "hipGetErrorString", area: "error", refusal: None,
+static hipGetErrorString: Function = Function { index: 157, name: "hipGetErrorString", symbol: "hipGetErrorString", base: "hipGetErrorString", area: "error", refusal: None,
   result: &field("result", 0, "const char*", &Type::Text),
   params: &Record { name: "hipGetErrorString", size: 4, fields: &[
     field("hipError", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   ] }, effects: &[] };
-static hipGetFuncBySymbol: Function = Function { index: 138, name: "hipGetFuncBySymbol", symbol: "hipGetFuncBySymbol", base: "hipGetFuncBySymbol", area: "module", refusal: None,
+static hipGetFuncBySymbol: Function = Function { index: 158, name: "hipGetFuncBySymbol", symbol: "hipGetFuncBySymbol", base: "hipGetFuncBySymbol", area: "module", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetFuncBySymbol", size: 16, fields: &[
     field("functionPtr", 0, "hipFunction_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Function, Life::Use), direction: Direction::Out, count: None }),
@@ -2033,10 +2229,10 @@ static hipGetFuncBySymbol: Function = Function { index: 138, name: "hipGetFuncBy
   ] }, effects: &[
     Effect::AliasesKernel { function: path(8, &[Step::Field("functionPtr", 0), Step::Deref]), of: path(8, &[Step::Field("symbolPtr", 8)]) },
   ] };
-static hipGetLastError: Function = Function { index: 139, name: "hipGetLastError", symbol: "hipGetLastError", base: "hipGetLastError", area: "error", refusal: None,
+static hipGetLastError: Function = Function { index: 159, name: "hipGetLastError", symbol: "hipGetLastError", base: "hipGetLastError", area: "error", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetLastError", size: 0, fields: &[] }, effects: &[] };
-static hipGetMipmappedArrayLevel: Function = Function { index: 140, name: "hipGetMipmappedArrayLevel", symbol: "hipGetMipmappedArrayLevel", base: "hipGetMipmappedArrayLevel", area: "array", refusal: None,
+static hipGetMipmappedArrayLevel: Function = Function { index: 160, name: "hipGetMipmappedArrayLevel", symbol: "hipGetMipmappedArrayLevel", base: "hipGetMipmappedArrayLevel", area: "array", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetMipmappedArrayLevel", size: 24, fields: &[
     field("levelArray", 0, "hipArray_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Array, Life::Use), direction: Direction::Out, count: None }),
@@ -2045,7 +2241,7 @@ static hipGetMipmappedArrayLevel: Function = Function { index: 140, name: "hipGe
   ] }, effects: &[
     Effect::MakesArray { array: path(8, &[Step::Field("levelArray", 0), Step::Deref]), element_size: Expr::ElementSize(path(8, &[Step::Field("mipmappedArray", 8)])) },
   ] };
-static hipGetProcAddress: Function = Function { index: 141, name: "hipGetProcAddress", symbol: "hipGetProcAddress", base: "hipGetProcAddress", area: "runtime", refusal: None,
+static hipGetProcAddress: Function = Function { index: 161, name: "hipGetProcAddress", symbol: "hipGetProcAddress", base: "hipGetProcAddress", area: "runtime", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetProcAddress", size: 40, fields: &[
     field("symbol", 0, "const char*", &Type::Text),
@@ -2056,12 +2252,23 @@ static hipGetProcAddress: Function = Function { index: 141, name: "hipGetProcAdd
   ] }, effects: &[
     Effect::FindsFunction { name: path(8, &[Step::Field("symbol", 0)]), address: path(8, &[Step::Field("pfn", 8), Step::Deref]) },
   ] };
-static hipGetStreamDeviceId: Function = Function { index: 142, name: "hipGetStreamDeviceId", symbol: "hipGetStreamDeviceId", base: "hipGetStreamDeviceId", area: "stream", refusal: None,
+static hipGetProcAddress_spt: Function = Function { index: 162, name: "hipGetProcAddress_spt", symbol: "hipGetProcAddress_spt", base: "hipGetProcAddress", area: "runtime", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipGetProcAddress_spt", size: 40, fields: &[
+    field("symbol", 0, "const char*", &Type::Text),
+    field("pfn", 8, "void**", &Type::Pointer { to: &Type::Token, direction: Direction::Out, count: None }),
+    field("hipVersion", 16, "int", &int(4, true, Role::Plain)),
+    field("flags", 24, "uint64_t", &Type::Flags { bytes: 8, of: &NO_FLAGS }),
+    field("symbolStatus", 32, "hipDriverProcAddressQueryResult*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipDriverProcAddressQueryResult }, direction: Direction::Out, count: None }),
+  ] }, effects: &[
+    Effect::FindsFunction { name: path(8, &[Step::Field("symbol", 0)]), address: path(8, &[Step::Field("pfn", 8), Step::Deref]) },
+  ] };
+static hipGetStreamDeviceId: Function = Function { index: 163, name: "hipGetStreamDeviceId", symbol: "hipGetStreamDeviceId", base: "hipGetStreamDeviceId", area: "stream", refusal: None,
   result: &field("result", 0, "int", &int(4, true, Role::Device)),
   params: &Record { name: "hipGetStreamDeviceId", size: 8, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
   ] }, effects: &[] };
-static hipGetSymbolAddress: Function = Function { index: 143, name: "hipGetSymbolAddress", symbol: "hipGetSymbolAddress", base: "hipGetSymbolAddress", area: "memory", refusal: None,
+static hipGetSymbolAddress: Function = Function { index: 164, name: "hipGetSymbolAddress", symbol: "hipGetSymbolAddress", base: "hipGetSymbolAddress", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetSymbolAddress", size: 16, fields: &[
     field("devPtr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -2069,43 +2276,43 @@ static hipGetSymbolAddress: Function = Function { index: 143, name: "hipGetSymbo
   ] }, effects: &[
     Effect::Allocates { kind: MemoryKind::Global, address: path(8, &[Step::Field("devPtr", 0), Step::Deref]), size: None },
   ] };
-static hipGetSymbolSize: Function = Function { index: 144, name: "hipGetSymbolSize", symbol: "hipGetSymbolSize", base: "hipGetSymbolSize", area: "memory", refusal: None,
+static hipGetSymbolSize: Function = Function { index: 165, name: "hipGetSymbolSize", symbol: "hipGetSymbolSize", base: "hipGetSymbolSize", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetSymbolSize", size: 16, fields: &[
     field("size", 0, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }),
     field("symbol", 8, "const void*", &Type::Handle(HandleKind::Symbol, Life::Use)),
   ] }, effects: &[] };
-static hipGetTextureAlignmentOffset: Function = Function { index: 145, name: "hipGetTextureAlignmentOffset", symbol: "hipGetTextureAlignmentOffset", base: "hipGetTextureAlignmentOffset", area: "texture", refusal: None,
+static hipGetTextureAlignmentOffset: Function = Function { index: 166, name: "hipGetTextureAlignmentOffset", symbol: "hipGetTextureAlignmentOffset", base: "hipGetTextureAlignmentOffset", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetTextureAlignmentOffset", size: 16, fields: &[
     field("offset", 0, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }),
     field("texref", 8, "const textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
   ] }, effects: &[] };
-static hipGetTextureObjectResourceDesc: Function = Function { index: 146, name: "hipGetTextureObjectResourceDesc", symbol: "hipGetTextureObjectResourceDesc", base: "hipGetTextureObjectResourceDesc", area: "texture", refusal: None,
+static hipGetTextureObjectResourceDesc: Function = Function { index: 167, name: "hipGetTextureObjectResourceDesc", symbol: "hipGetTextureObjectResourceDesc", base: "hipGetTextureObjectResourceDesc", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetTextureObjectResourceDesc", size: 16, fields: &[
     field("pResDesc", 0, "hipResourceDesc*", &Type::Pointer { to: &Type::Struct(&hipResourceDesc), direction: Direction::Out, count: None }),
     field("textureObject", 8, "hipTextureObject_t", &Type::Handle(HandleKind::Texture, Life::Use)),
   ] }, effects: &[] };
-static hipGetTextureObjectResourceViewDesc: Function = Function { index: 147, name: "hipGetTextureObjectResourceViewDesc", symbol: "hipGetTextureObjectResourceViewDesc", base: "hipGetTextureObjectResourceViewDesc", area: "texture", refusal: None,
+static hipGetTextureObjectResourceViewDesc: Function = Function { index: 168, name: "hipGetTextureObjectResourceViewDesc", symbol: "hipGetTextureObjectResourceViewDesc", base: "hipGetTextureObjectResourceViewDesc", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetTextureObjectResourceViewDesc", size: 16, fields: &[
     field("pResViewDesc", 0, "hipResourceViewDesc*", &Type::Pointer { to: &Type::Struct(&hipResourceViewDesc), direction: Direction::Out, count: None }),
     field("textureObject", 8, "hipTextureObject_t", &Type::Handle(HandleKind::Texture, Life::Use)),
   ] }, effects: &[] };
-static hipGetTextureObjectTextureDesc: Function = Function { index: 148, name: "hipGetTextureObjectTextureDesc", symbol: "hipGetTextureObjectTextureDesc", base: "hipGetTextureObjectTextureDesc", area: "texture", refusal: None,
+static hipGetTextureObjectTextureDesc: Function = Function { index: 169, name: "hipGetTextureObjectTextureDesc", symbol: "hipGetTextureObjectTextureDesc", base: "hipGetTextureObjectTextureDesc", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetTextureObjectTextureDesc", size: 16, fields: &[
     field("pTexDesc", 0, "hipTextureDesc*", &Type::Pointer { to: &Type::Struct(&hipTextureDesc), direction: Direction::Out, count: None }),
     field("textureObject", 8, "hipTextureObject_t", &Type::Handle(HandleKind::Texture, Life::Use)),
   ] }, effects: &[] };
-static hipGetTextureReference: Function = Function { index: 149, name: "hipGetTextureReference", symbol: "hipGetTextureReference", base: "hipGetTextureReference", area: "texture", refusal: None,
+static hipGetTextureReference: Function = Function { index: 170, name: "hipGetTextureReference", symbol: "hipGetTextureReference", base: "hipGetTextureReference", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGetTextureReference", size: 16, fields: &[
     field("texref", 0, "const textureReference**", &Type::Pointer { to: &Type::Handle(HandleKind::TextureRef, Life::Use), direction: Direction::Out, count: None }),
     field("symbol", 8, "const void*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
   ] }, effects: &[] };
-static hipGraphAddBatchMemOpNode: Function = Function { index: 150, name: "hipGraphAddBatchMemOpNode", symbol: "hipGraphAddBatchMemOpNode", base: "hipGraphAddBatchMemOpNode", area: "node", refusal: None,
+static hipGraphAddBatchMemOpNode: Function = Function { index: 171, name: "hipGraphAddBatchMemOpNode", symbol: "hipGraphAddBatchMemOpNode", base: "hipGraphAddBatchMemOpNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddBatchMemOpNode", size: 40, fields: &[
     field("phGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2114,7 +2321,7 @@ static hipGraphAddBatchMemOpNode: Function = Function { index: 150, name: "hipGr
     field("numDependencies", 24, "size_t", &int(8, false, Role::Count)),
     field("nodeParams", 32, "const hipBatchMemOpNodeParams*", &Type::Pointer { to: &Type::Struct(&hipBatchMemOpNodeParams), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphAddChildGraphNode: Function = Function { index: 151, name: "hipGraphAddChildGraphNode", symbol: "hipGraphAddChildGraphNode", base: "hipGraphAddChildGraphNode", area: "node", refusal: None,
+static hipGraphAddChildGraphNode: Function = Function { index: 172, name: "hipGraphAddChildGraphNode", symbol: "hipGraphAddChildGraphNode", base: "hipGraphAddChildGraphNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddChildGraphNode", size: 40, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2125,7 +2332,7 @@ static hipGraphAddChildGraphNode: Function = Function { index: 151, name: "hipGr
   ] }, effects: &[
     Effect::EmbedsGraph { node: path(8, &[Step::Field("pGraphNode", 0), Step::Deref]), child: path(8, &[Step::Field("childGraph", 32)]) },
   ] };
-static hipGraphAddDependencies: Function = Function { index: 152, name: "hipGraphAddDependencies", symbol: "hipGraphAddDependencies", base: "hipGraphAddDependencies", area: "graph", refusal: None,
+static hipGraphAddDependencies: Function = Function { index: 173, name: "hipGraphAddDependencies", symbol: "hipGraphAddDependencies", base: "hipGraphAddDependencies", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddDependencies", size: 32, fields: &[
     field("graph", 0, "hipGraph_t", &Type::Handle(HandleKind::Graph, Life::Use)),
@@ -2133,7 +2340,7 @@ static hipGraphAddDependencies: Function = Function { index: 152, name: "hipGrap
     field("to", 16, "const hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Use), direction: Direction::In, count: Some(load(8, &[Step::Field("numDependencies", 24)])) }),
     field("numDependencies", 24, "size_t", &int(8, false, Role::Count)),
   ] }, effects: &[] };
-static hipGraphAddEmptyNode: Function = Function { index: 153, name: "hipGraphAddEmptyNode", symbol: "hipGraphAddEmptyNode", base: "hipGraphAddEmptyNode", area: "node", refusal: None,
+static hipGraphAddEmptyNode: Function = Function { index: 174, name: "hipGraphAddEmptyNode", symbol: "hipGraphAddEmptyNode", base: "hipGraphAddEmptyNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddEmptyNode", size: 32, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2141,7 +2348,7 @@ static hipGraphAddEmptyNode: Function = Function { index: 153, name: "hipGraphAd
     field("pDependencies", 16, "const hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Use), direction: Direction::In, count: Some(load(8, &[Step::Field("numDependencies", 24)])) }),
     field("numDependencies", 24, "size_t", &int(8, false, Role::Count)),
   ] }, effects: &[] };
-static hipGraphAddEventRecordNode: Function = Function { index: 154, name: "hipGraphAddEventRecordNode", symbol: "hipGraphAddEventRecordNode", base: "hipGraphAddEventRecordNode", area: "node", refusal: None,
+static hipGraphAddEventRecordNode: Function = Function { index: 175, name: "hipGraphAddEventRecordNode", symbol: "hipGraphAddEventRecordNode", base: "hipGraphAddEventRecordNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddEventRecordNode", size: 40, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2150,7 +2357,7 @@ static hipGraphAddEventRecordNode: Function = Function { index: 154, name: "hipG
     field("numDependencies", 24, "size_t", &int(8, false, Role::Count)),
     field("event", 32, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Use)),
   ] }, effects: &[] };
-static hipGraphAddEventWaitNode: Function = Function { index: 155, name: "hipGraphAddEventWaitNode", symbol: "hipGraphAddEventWaitNode", base: "hipGraphAddEventWaitNode", area: "node", refusal: None,
+static hipGraphAddEventWaitNode: Function = Function { index: 176, name: "hipGraphAddEventWaitNode", symbol: "hipGraphAddEventWaitNode", base: "hipGraphAddEventWaitNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddEventWaitNode", size: 40, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2159,7 +2366,7 @@ static hipGraphAddEventWaitNode: Function = Function { index: 155, name: "hipGra
     field("numDependencies", 24, "size_t", &int(8, false, Role::Count)),
     field("event", 32, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Use)),
   ] }, effects: &[] };
-static hipGraphAddExternalSemaphoresSignalNode: Function = Function { index: 156, name: "hipGraphAddExternalSemaphoresSignalNode", symbol: "hipGraphAddExternalSemaphoresSignalNode", base: "hipGraphAddExternalSemaphoresSignalNode", area: "node", refusal: None,
+static hipGraphAddExternalSemaphoresSignalNode: Function = Function { index: 177, name: "hipGraphAddExternalSemaphoresSignalNode", symbol: "hipGraphAddExternalSemaphoresSignalNode", base: "hipGraphAddExternalSemaphoresSignalNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddExternalSemaphoresSignalNode", size: 40, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2168,7 +2375,7 @@ static hipGraphAddExternalSemaphoresSignalNode: Function = Function { index: 156
     field("numDependencies", 24, "size_t", &int(8, false, Role::Count)),
     field("nodeParams", 32, "const hipExternalSemaphoreSignalNodeParams*", &Type::Pointer { to: &Type::Struct(&hipExternalSemaphoreSignalNodeParams), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphAddExternalSemaphoresSignalNode_V5: Function = Function { index: 156, name: "hipGraphAddExternalSemaphoresSignalNode", symbol: "hipGraphAddExternalSemaphoresSignalNode", base: "hipGraphAddExternalSemaphoresSignalNode", area: "node", refusal: None,
+static hipGraphAddExternalSemaphoresSignalNode_V5: Function = Function { index: 177, name: "hipGraphAddExternalSemaphoresSignalNode", symbol: "hipGraphAddExternalSemaphoresSignalNode", base: "hipGraphAddExternalSemaphoresSignalNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddExternalSemaphoresSignalNode", size: 40, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2177,7 +2384,7 @@ static hipGraphAddExternalSemaphoresSignalNode_V5: Function = Function { index: 
     field("numDependencies", 24, "size_t", &int(8, false, Role::Count)),
     field("nodeParams", 32, "const hipExternalSemaphoreSignalNodeParams*", &Type::Pointer { to: &Type::Struct(&hipExternalSemaphoreSignalNodeParams_V5), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphAddExternalSemaphoresWaitNode: Function = Function { index: 157, name: "hipGraphAddExternalSemaphoresWaitNode", symbol: "hipGraphAddExternalSemaphoresWaitNode", base: "hipGraphAddExternalSemaphoresWaitNode", area: "node", refusal: None,
+static hipGraphAddExternalSemaphoresWaitNode: Function = Function { index: 178, name: "hipGraphAddExternalSemaphoresWaitNode", symbol: "hipGraphAddExternalSemaphoresWaitNode", base: "hipGraphAddExternalSemaphoresWaitNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddExternalSemaphoresWaitNode", size: 40, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2186,7 +2393,7 @@ static hipGraphAddExternalSemaphoresWaitNode: Function = Function { index: 157, 
     field("numDependencies", 24, "size_t", &int(8, false, Role::Count)),
     field("nodeParams", 32, "const hipExternalSemaphoreWaitNodeParams*", &Type::Pointer { to: &Type::Struct(&hipExternalSemaphoreWaitNodeParams), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphAddExternalSemaphoresWaitNode_V5: Function = Function { index: 157, name: "hipGraphAddExternalSemaphoresWaitNode", symbol: "hipGraphAddExternalSemaphoresWaitNode", base: "hipGraphAddExternalSemaphoresWaitNode", area: "node", refusal: None,
+static hipGraphAddExternalSemaphoresWaitNode_V5: Function = Function { index: 178, name: "hipGraphAddExternalSemaphoresWaitNode", symbol: "hipGraphAddExternalSemaphoresWaitNode", base: "hipGraphAddExternalSemaphoresWaitNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddExternalSemaphoresWaitNode", size: 40, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2195,7 +2402,7 @@ static hipGraphAddExternalSemaphoresWaitNode_V5: Function = Function { index: 15
     field("numDependencies", 24, "size_t", &int(8, false, Role::Count)),
     field("nodeParams", 32, "const hipExternalSemaphoreWaitNodeParams*", &Type::Pointer { to: &Type::Struct(&hipExternalSemaphoreWaitNodeParams_V5), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphAddHostNode: Function = Function { index: 158, name: "hipGraphAddHostNode", symbol: "hipGraphAddHostNode", base: "hipGraphAddHostNode", area: "node", refusal: None,
+static hipGraphAddHostNode: Function = Function { index: 179, name: "hipGraphAddHostNode", symbol: "hipGraphAddHostNode", base: "hipGraphAddHostNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddHostNode", size: 40, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2204,7 +2411,7 @@ static hipGraphAddHostNode: Function = Function { index: 158, name: "hipGraphAdd
     field("numDependencies", 24, "size_t", &int(8, false, Role::Count)),
     field("pNodeParams", 32, "const hipHostNodeParams*", &Type::Pointer { to: &Type::Struct(&hipHostNodeParams), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphAddKernelNode: Function = Function { index: 159, name: "hipGraphAddKernelNode", symbol: "hipGraphAddKernelNode", base: "hipGraphAddKernelNode", area: "node", refusal: None,
+static hipGraphAddKernelNode: Function = Function { index: 180, name: "hipGraphAddKernelNode", symbol: "hipGraphAddKernelNode", base: "hipGraphAddKernelNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddKernelNode", size: 40, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2216,7 +2423,7 @@ static hipGraphAddKernelNode: Function = Function { index: 159, name: "hipGraphA
     Effect::Launches,
     Effect::Defers { node: path(8, &[Step::Field("pGraphNode", 0), Step::Deref]), exec: None },
   ] };
-static hipGraphAddMemAllocNode: Function = Function { index: 160, name: "hipGraphAddMemAllocNode", symbol: "hipGraphAddMemAllocNode", base: "hipGraphAddMemAllocNode", area: "node", refusal: None,
+static hipGraphAddMemAllocNode: Function = Function { index: 181, name: "hipGraphAddMemAllocNode", symbol: "hipGraphAddMemAllocNode", base: "hipGraphAddMemAllocNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddMemAllocNode", size: 40, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2227,7 +2434,7 @@ static hipGraphAddMemAllocNode: Function = Function { index: 160, name: "hipGrap
   ] }, effects: &[
     Effect::Allocates { kind: MemoryKind::Device, address: path(8, &[Step::Field("pNodeParams", 32), Step::Deref, Step::Field("dptr", 112)]), size: Some(load(8, &[Step::Field("pNodeParams", 32), Step::Deref, Step::Field("bytesize", 104)])) },
   ] };
-static hipGraphAddMemAllocNode_V5: Function = Function { index: 160, name: "hipGraphAddMemAllocNode", symbol: "hipGraphAddMemAllocNode", base: "hipGraphAddMemAllocNode", area: "node", refusal: None,
+static hipGraphAddMemAllocNode_V5: Function = Function { index: 181, name: "hipGraphAddMemAllocNode", symbol: "hipGraphAddMemAllocNode", base: "hipGraphAddMemAllocNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddMemAllocNode", size: 40, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2238,7 +2445,7 @@ static hipGraphAddMemAllocNode_V5: Function = Function { index: 160, name: "hipG
   ] }, effects: &[
     Effect::Allocates { kind: MemoryKind::Device, address: path(8, &[Step::Field("pNodeParams", 32), Step::Deref, Step::Field("dptr", 112)]), size: Some(load(8, &[Step::Field("pNodeParams", 32), Step::Deref, Step::Field("bytesize", 104)])) },
   ] };
-static hipGraphAddMemFreeNode: Function = Function { index: 161, name: "hipGraphAddMemFreeNode", symbol: "hipGraphAddMemFreeNode", base: "hipGraphAddMemFreeNode", area: "node", refusal: None,
+static hipGraphAddMemFreeNode: Function = Function { index: 182, name: "hipGraphAddMemFreeNode", symbol: "hipGraphAddMemFreeNode", base: "hipGraphAddMemFreeNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddMemFreeNode", size: 40, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2247,7 +2454,7 @@ static hipGraphAddMemFreeNode: Function = Function { index: 161, name: "hipGraph
     field("numDependencies", 24, "size_t", &int(8, false, Role::Count)),
     field("dev_ptr", 32, "void*", &Type::Address),
   ] }, effects: &[] };
-static hipGraphAddMemcpyNode: Function = Function { index: 162, name: "hipGraphAddMemcpyNode", symbol: "hipGraphAddMemcpyNode", base: "hipGraphAddMemcpyNode", area: "node", refusal: None,
+static hipGraphAddMemcpyNode: Function = Function { index: 183, name: "hipGraphAddMemcpyNode", symbol: "hipGraphAddMemcpyNode", base: "hipGraphAddMemcpyNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddMemcpyNode", size: 40, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2260,7 +2467,7 @@ static hipGraphAddMemcpyNode: Function = Function { index: 162, name: "hipGraphA
     Effect::Reads(Span { offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("pCopyParams", 32), Step::Deref, Step::Field("srcPos", 8), Step::Field("x", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(8, &[Step::Field("pCopyParams", 32), Step::Deref, Step::Field("srcPos", 8), Step::Field("y", 8)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pCopyParams", 32), Step::Deref, Step::Field("srcPos", 8), Step::Field("z", 16)]), &load(8, &[Step::Field("pCopyParams", 32), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ysize", 24)]))), &load(8, &[Step::Field("pCopyParams", 32), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]))), width: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pCopyParams", 32), Step::Deref, Step::Field("extent", 128), Step::Field("width", 0)]), &Expr::If(&load(8, &[Step::Field("pCopyParams", 32), Step::Deref, Step::Field("dstArray", 64)]), &Expr::ElementSize(path(8, &[Step::Field("pCopyParams", 32), Step::Deref, Step::Field("dstArray", 64)])), &Expr::If(&load(8, &[Step::Field("pCopyParams", 32), Step::Deref, Step::Field("srcArray", 0)]), &Expr::ElementSize(path(8, &[Step::Field("pCopyParams", 32), Step::Deref, Step::Field("srcArray", 0)])), &Expr::Const(1)))), rows: load(8, &[Step::Field("pCopyParams", 32), Step::Deref, Step::Field("extent", 128), Step::Field("height", 8)]), pitch: load(8, &[Step::Field("pCopyParams", 32), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), slices: load(8, &[Step::Field("pCopyParams", 32), Step::Deref, Step::Field("extent", 128), Step::Field("depth", 16)]), slice_pitch: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pCopyParams", 32), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), &Expr::Binary(Operator::Max, &load(8, &[Step::Field("pCopyParams", 32), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ysize", 24)]), &load(8, &[Step::Field("pCopyParams", 32), Step::Deref, Step::Field("extent", 128), Step::Field("height", 8)]))), ..span(path(8, &[Step::Field("pCopyParams", 32), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ptr", 0)])) }),
     Effect::Defers { node: path(8, &[Step::Field("pGraphNode", 0), Step::Deref]), exec: None },
   ] };
-static hipGraphAddMemcpyNode1D: Function = Function { index: 163, name: "hipGraphAddMemcpyNode1D", symbol: "hipGraphAddMemcpyNode1D", base: "hipGraphAddMemcpyNode1D", area: "node", refusal: None,
+static hipGraphAddMemcpyNode1D: Function = Function { index: 184, name: "hipGraphAddMemcpyNode1D", symbol: "hipGraphAddMemcpyNode1D", base: "hipGraphAddMemcpyNode1D", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddMemcpyNode1D", size: 64, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2276,7 +2483,7 @@ static hipGraphAddMemcpyNode1D: Function = Function { index: 163, name: "hipGrap
     Effect::Reads(Span { width: load(8, &[Step::Field("count", 48)]), ..span(path(8, &[Step::Field("src", 40)])) }),
     Effect::Defers { node: path(8, &[Step::Field("pGraphNode", 0), Step::Deref]), exec: None },
   ] };
-static hipGraphAddMemcpyNodeFromSymbol: Function = Function { index: 164, name: "hipGraphAddMemcpyNodeFromSymbol", symbol: "hipGraphAddMemcpyNodeFromSymbol", base: "hipGraphAddMemcpyNodeFromSymbol", area: "node", refusal: None,
+static hipGraphAddMemcpyNodeFromSymbol: Function = Function { index: 185, name: "hipGraphAddMemcpyNodeFromSymbol", symbol: "hipGraphAddMemcpyNodeFromSymbol", base: "hipGraphAddMemcpyNodeFromSymbol", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddMemcpyNodeFromSymbol", size: 72, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2292,7 +2499,7 @@ static hipGraphAddMemcpyNodeFromSymbol: Function = Function { index: 164, name: 
     Effect::Writes(Span { width: load(8, &[Step::Field("count", 48)]), ..span(path(8, &[Step::Field("dst", 32)])) }),
     Effect::Defers { node: path(8, &[Step::Field("pGraphNode", 0), Step::Deref]), exec: None },
   ] };
-static hipGraphAddMemcpyNodeToSymbol: Function = Function { index: 165, name: "hipGraphAddMemcpyNodeToSymbol", symbol: "hipGraphAddMemcpyNodeToSymbol", base: "hipGraphAddMemcpyNodeToSymbol", area: "node", refusal: None,
+static hipGraphAddMemcpyNodeToSymbol: Function = Function { index: 186, name: "hipGraphAddMemcpyNodeToSymbol", symbol: "hipGraphAddMemcpyNodeToSymbol", base: "hipGraphAddMemcpyNodeToSymbol", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddMemcpyNodeToSymbol", size: 72, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2308,7 +2515,7 @@ static hipGraphAddMemcpyNodeToSymbol: Function = Function { index: 165, name: "h
     Effect::Reads(Span { width: load(8, &[Step::Field("count", 48)]), ..span(path(8, &[Step::Field("src", 40)])) }),
     Effect::Defers { node: path(8, &[Step::Field("pGraphNode", 0), Step::Deref]), exec: None },
   ] };
-static hipGraphAddMemsetNode: Function = Function { index: 166, name: "hipGraphAddMemsetNode", symbol: "hipGraphAddMemsetNode", base: "hipGraphAddMemsetNode", area: "node", refusal: None,
+static hipGraphAddMemsetNode: Function = Function { index: 187, name: "hipGraphAddMemsetNode", symbol: "hipGraphAddMemsetNode", base: "hipGraphAddMemsetNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddMemsetNode", size: 40, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2317,7 +2524,7 @@ static hipGraphAddMemsetNode: Function = Function { index: 166, name: "hipGraphA
     field("numDependencies", 24, "size_t", &int(8, false, Role::Count)),
     field("pMemsetParams", 32, "const hipMemsetParams*", &Type::Pointer { to: &Type::Struct(&hipMemsetParams), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphAddNode: Function = Function { index: 167, name: "hipGraphAddNode", symbol: "hipGraphAddNode", base: "hipGraphAddNode", area: "node", refusal: None,
+static hipGraphAddNode: Function = Function { index: 188, name: "hipGraphAddNode", symbol: "hipGraphAddNode", base: "hipGraphAddNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddNode", size: 40, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2331,7 +2538,7 @@ static hipGraphAddNode: Function = Function { index: 167, name: "hipGraphAddNode
     Effect::Defers { node: path(8, &[Step::Field("pGraphNode", 0), Step::Deref]), exec: None },
     Effect::Allocates { kind: MemoryKind::Device, address: path(8, &[Step::Field("nodeParams", 32), Step::Deref, Step::Field("alloc", 16), Step::Field("dptr", 112)]), size: Some(Expr::If(&Expr::Binary(Operator::Eq, &load(4, &[Step::Field("nodeParams", 32), Step::Deref, Step::Field("type", 0)]), &Expr::Const(10)), &load(8, &[Step::Field("nodeParams", 32), Step::Deref, Step::Field("alloc", 16), Step::Field("bytesize", 104)]), &Expr::Const(0))) },
   ] };
-static hipGraphAddNode_V5: Function = Function { index: 167, name: "hipGraphAddNode", symbol: "hipGraphAddNode", base: "hipGraphAddNode", area: "node", refusal: None,
+static hipGraphAddNode_V5: Function = Function { index: 188, name: "hipGraphAddNode", symbol: "hipGraphAddNode", base: "hipGraphAddNode", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphAddNode", size: 40, fields: &[
     field("pGraphNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Create), direction: Direction::Out, count: None }),
@@ -2345,25 +2552,25 @@ static hipGraphAddNode_V5: Function = Function { index: 167, name: "hipGraphAddN
     Effect::Defers { node: path(8, &[Step::Field("pGraphNode", 0), Step::Deref]), exec: None },
     Effect::Allocates { kind: MemoryKind::Device, address: path(8, &[Step::Field("nodeParams", 32), Step::Deref, Step::Field("alloc", 16), Step::Field("dptr", 112)]), size: Some(Expr::If(&Expr::Binary(Operator::Eq, &load(4, &[Step::Field("nodeParams", 32), Step::Deref, Step::Field("type", 0)]), &Expr::Const(10)), &load(8, &[Step::Field("nodeParams", 32), Step::Deref, Step::Field("alloc", 16), Step::Field("bytesize", 104)]), &Expr::Const(0))) },
   ] };
-static hipGraphBatchMemOpNodeGetParams: Function = Function { index: 168, name: "hipGraphBatchMemOpNodeGetParams", symbol: "hipGraphBatchMemOpNodeGetParams", base: "hipGraphBatchMemOpNodeGetParams", area: "node", refusal: None,
+static hipGraphBatchMemOpNodeGetParams: Function = Function { index: 189, name: "hipGraphBatchMemOpNodeGetParams", symbol: "hipGraphBatchMemOpNodeGetParams", base: "hipGraphBatchMemOpNodeGetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphBatchMemOpNodeGetParams", size: 16, fields: &[
     field("hNode", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("nodeParams_out", 8, "hipBatchMemOpNodeParams*", &Type::Pointer { to: &Type::Struct(&hipBatchMemOpNodeParams), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipGraphBatchMemOpNodeSetParams: Function = Function { index: 169, name: "hipGraphBatchMemOpNodeSetParams", symbol: "hipGraphBatchMemOpNodeSetParams", base: "hipGraphBatchMemOpNodeSetParams", area: "node", refusal: None,
+static hipGraphBatchMemOpNodeSetParams: Function = Function { index: 190, name: "hipGraphBatchMemOpNodeSetParams", symbol: "hipGraphBatchMemOpNodeSetParams", base: "hipGraphBatchMemOpNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphBatchMemOpNodeSetParams", size: 16, fields: &[
     field("hNode", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("nodeParams", 8, "hipBatchMemOpNodeParams*", &Type::Pointer { to: &Type::Struct(&hipBatchMemOpNodeParams), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphChildGraphNodeGetGraph: Function = Function { index: 170, name: "hipGraphChildGraphNodeGetGraph", symbol: "hipGraphChildGraphNodeGetGraph", base: "hipGraphChildGraphNodeGetGraph", area: "node", refusal: None,
+static hipGraphChildGraphNodeGetGraph: Function = Function { index: 191, name: "hipGraphChildGraphNodeGetGraph", symbol: "hipGraphChildGraphNodeGetGraph", base: "hipGraphChildGraphNodeGetGraph", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphChildGraphNodeGetGraph", size: 16, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("pGraph", 8, "hipGraph_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Graph, Life::Use), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipGraphClone: Function = Function { index: 171, name: "hipGraphClone", symbol: "hipGraphClone", base: "hipGraphClone", area: "graph", refusal: None,
+static hipGraphClone: Function = Function { index: 192, name: "hipGraphClone", symbol: "hipGraphClone", base: "hipGraphClone", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphClone", size: 16, fields: &[
     field("pGraphClone", 0, "hipGraph_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Graph, Life::Create), direction: Direction::Out, count: None }),
@@ -2371,7 +2578,7 @@ static hipGraphClone: Function = Function { index: 171, name: "hipGraphClone", s
   ] }, effects: &[
     Effect::CopiesGraph { into: path(8, &[Step::Field("pGraphClone", 0), Step::Deref]), from: path(8, &[Step::Field("originalGraph", 8)]) },
   ] };
-static hipGraphCreate: Function = Function { index: 172, name: "hipGraphCreate", symbol: "hipGraphCreate", base: "hipGraphCreate", area: "graph", refusal: None,
+static hipGraphCreate: Function = Function { index: 193, name: "hipGraphCreate", symbol: "hipGraphCreate", base: "hipGraphCreate", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphCreate", size: 16, fields: &[
     field("pGraph", 0, "hipGraph_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Graph, Life::Create), direction: Direction::Out, count: None }),
@@ -2389,19 +2596,19 @@ static hipGraphDebugDotFlags: Enum = Enum { name: "hipGraphDebugDotFlags", value
     ("hipGraphDebugDotFlagsKernelNodeAttributes", 512),
     ("hipGraphDebugDotFlagsHandles", 1024),
   ] };
-static hipGraphDebugDotPrint: Function = Function { index: 173, name: "hipGraphDebugDotPrint", symbol: "hipGraphDebugDotPrint", base: "hipGraphDebugDotPrint", area: "graph", refusal: None,
+static hipGraphDebugDotPrint: Function = Function { index: 194, name: "hipGraphDebugDotPrint", symbol: "hipGraphDebugDotPrint", base: "hipGraphDebugDotPrint", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphDebugDotPrint", size: 24, fields: &[
     field("graph", 0, "hipGraph_t", &Type::Handle(HandleKind::Graph, Life::Use)),
     Field { nature: Nature::File, ..field("path", 8, "const char*", &Type::Text) },
     field("flags", 16, "unsigned int", &Type::Flags { bytes: 4, of: &hipGraphDebugDotFlags }),
   ] }, effects: &[] };
-static hipGraphDestroy: Function = Function { index: 174, name: "hipGraphDestroy", symbol: "hipGraphDestroy", base: "hipGraphDestroy", area: "graph", refusal: None,
+static hipGraphDestroy: Function = Function { index: 195, name: "hipGraphDestroy", symbol: "hipGraphDestroy", base: "hipGraphDestroy", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphDestroy", size: 8, fields: &[
     field("graph", 0, "hipGraph_t", &Type::Handle(HandleKind::Graph, Life::Destroy)),
   ] }, effects: &[] };
-static hipGraphDestroyNode: Function = Function { index: 175, name: "hipGraphDestroyNode", symbol: "hipGraphDestroyNode", base: "hipGraphDestroyNode", area: "graph", refusal: None,
+static hipGraphDestroyNode: Function = Function { index: 196, name: "hipGraphDestroyNode", symbol: "hipGraphDestroyNode", base: "hipGraphDestroyNode", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphDestroyNode", size: 8, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Destroy)),
@@ -2411,38 +2618,38 @@ static hipGraphEdgeData: Record = Record { name: "hipGraphEdgeData", size: 8, fi
     field("to_port", 6, "unsigned char", &int(1, false, Role::Plain)),
     field("type", 7, "unsigned char", &int(1, false, Role::Plain)),
   ] };
-static hipGraphEventRecordNodeGetEvent: Function = Function { index: 176, name: "hipGraphEventRecordNodeGetEvent", symbol: "hipGraphEventRecordNodeGetEvent", base: "hipGraphEventRecordNodeGetEvent", area: "node", refusal: None,
+static hipGraphEventRecordNodeGetEvent: Function = Function { index: 197, name: "hipGraphEventRecordNodeGetEvent", symbol: "hipGraphEventRecordNodeGetEvent", base: "hipGraphEventRecordNodeGetEvent", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphEventRecordNodeGetEvent", size: 16, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("event_out", 8, "hipEvent_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Event, Life::Use), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipGraphEventRecordNodeSetEvent: Function = Function { index: 177, name: "hipGraphEventRecordNodeSetEvent", symbol: "hipGraphEventRecordNodeSetEvent", base: "hipGraphEventRecordNodeSetEvent", area: "node", refusal: None,
+static hipGraphEventRecordNodeSetEvent: Function = Function { index: 198, name: "hipGraphEventRecordNodeSetEvent", symbol: "hipGraphEventRecordNodeSetEvent", base: "hipGraphEventRecordNodeSetEvent", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphEventRecordNodeSetEvent", size: 16, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("event", 8, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Use)),
   ] }, effects: &[] };
-static hipGraphEventWaitNodeGetEvent: Function = Function { index: 178, name: "hipGraphEventWaitNodeGetEvent", symbol: "hipGraphEventWaitNodeGetEvent", base: "hipGraphEventWaitNodeGetEvent", area: "node", refusal: None,
+static hipGraphEventWaitNodeGetEvent: Function = Function { index: 199, name: "hipGraphEventWaitNodeGetEvent", symbol: "hipGraphEventWaitNodeGetEvent", base: "hipGraphEventWaitNodeGetEvent", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphEventWaitNodeGetEvent", size: 16, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("event_out", 8, "hipEvent_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Event, Life::Use), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipGraphEventWaitNodeSetEvent: Function = Function { index: 179, name: "hipGraphEventWaitNodeSetEvent", symbol: "hipGraphEventWaitNodeSetEvent", base: "hipGraphEventWaitNodeSetEvent", area: "node", refusal: None,
+static hipGraphEventWaitNodeSetEvent: Function = Function { index: 200, name: "hipGraphEventWaitNodeSetEvent", symbol: "hipGraphEventWaitNodeSetEvent", base: "hipGraphEventWaitNodeSetEvent", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphEventWaitNodeSetEvent", size: 16, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("event", 8, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Use)),
   ] }, effects: &[] };
-static hipGraphExecBatchMemOpNodeSetParams: Function = Function { index: 180, name: "hipGraphExecBatchMemOpNodeSetParams", symbol: "hipGraphExecBatchMemOpNodeSetParams", base: "hipGraphExecBatchMemOpNodeSetParams", area: "node", refusal: None,
+static hipGraphExecBatchMemOpNodeSetParams: Function = Function { index: 201, name: "hipGraphExecBatchMemOpNodeSetParams", symbol: "hipGraphExecBatchMemOpNodeSetParams", base: "hipGraphExecBatchMemOpNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecBatchMemOpNodeSetParams", size: 24, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
     field("hNode", 8, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("nodeParams", 16, "const hipBatchMemOpNodeParams*", &Type::Pointer { to: &Type::Struct(&hipBatchMemOpNodeParams), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphExecChildGraphNodeSetParams: Function = Function { index: 181, name: "hipGraphExecChildGraphNodeSetParams", symbol: "hipGraphExecChildGraphNodeSetParams", base: "hipGraphExecChildGraphNodeSetParams", area: "node", refusal: None,
+static hipGraphExecChildGraphNodeSetParams: Function = Function { index: 202, name: "hipGraphExecChildGraphNodeSetParams", symbol: "hipGraphExecChildGraphNodeSetParams", base: "hipGraphExecChildGraphNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecChildGraphNodeSetParams", size: 24, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
@@ -2451,67 +2658,67 @@ static hipGraphExecChildGraphNodeSetParams: Function = Function { index: 181, na
   ] }, effects: &[
     Effect::EmbedsGraph { node: path(8, &[Step::Field("node", 8)]), child: path(8, &[Step::Field("childGraph", 16)]) },
   ] };
-static hipGraphExecDestroy: Function = Function { index: 182, name: "hipGraphExecDestroy", symbol: "hipGraphExecDestroy", base: "hipGraphExecDestroy", area: "graph", refusal: None,
+static hipGraphExecDestroy: Function = Function { index: 203, name: "hipGraphExecDestroy", symbol: "hipGraphExecDestroy", base: "hipGraphExecDestroy", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecDestroy", size: 8, fields: &[
     field("graphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Destroy)),
   ] }, effects: &[] };
-static hipGraphExecEventRecordNodeSetEvent: Function = Function { index: 183, name: "hipGraphExecEventRecordNodeSetEvent", symbol: "hipGraphExecEventRecordNodeSetEvent", base: "hipGraphExecEventRecordNodeSetEvent", area: "node", refusal: None,
+static hipGraphExecEventRecordNodeSetEvent: Function = Function { index: 204, name: "hipGraphExecEventRecordNodeSetEvent", symbol: "hipGraphExecEventRecordNodeSetEvent", base: "hipGraphExecEventRecordNodeSetEvent", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecEventRecordNodeSetEvent", size: 24, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
     field("hNode", 8, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("event", 16, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Use)),
   ] }, effects: &[] };
-static hipGraphExecEventWaitNodeSetEvent: Function = Function { index: 184, name: "hipGraphExecEventWaitNodeSetEvent", symbol: "hipGraphExecEventWaitNodeSetEvent", base: "hipGraphExecEventWaitNodeSetEvent", area: "node", refusal: None,
+static hipGraphExecEventWaitNodeSetEvent: Function = Function { index: 205, name: "hipGraphExecEventWaitNodeSetEvent", symbol: "hipGraphExecEventWaitNodeSetEvent", base: "hipGraphExecEventWaitNodeSetEvent", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecEventWaitNodeSetEvent", size: 24, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
     field("hNode", 8, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("event", 16, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Use)),
   ] }, effects: &[] };
-static hipGraphExecExternalSemaphoresSignalNodeSetParams: Function = Function { index: 185, name: "hipGraphExecExternalSemaphoresSignalNodeSetParams", symbol: "hipGraphExecExternalSemaphoresSignalNodeSetParams", base: "hipGraphExecExternalSemaphoresSignalNodeSetParams", area: "node", refusal: None,
+static hipGraphExecExternalSemaphoresSignalNodeSetParams: Function = Function { index: 206, name: "hipGraphExecExternalSemaphoresSignalNodeSetParams", symbol: "hipGraphExecExternalSemaphoresSignalNodeSetParams", base: "hipGraphExecExternalSemaphoresSignalNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecExternalSemaphoresSignalNodeSetParams", size: 24, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
     field("hNode", 8, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("nodeParams", 16, "const hipExternalSemaphoreSignalNodeParams*", &Type::Pointer { to: &Type::Struct(&hipExternalSemaphoreSignalNodeParams), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphExecExternalSemaphoresSignalNodeSetParams_V5: Function = Function { index: 185, name: "hipGraphExecExternalSemaphoresSignalNodeSetParams", symbol: "hipGraphExecExternalSemaphoresSignalNodeSetParams", base: "hipGraphExecExternalSemaphoresSignalNodeSetParams", area: "node", refusal: None,
+static hipGraphExecExternalSemaphoresSignalNodeSetParams_V5: Function = Function { index: 206, name: "hipGraphExecExternalSemaphoresSignalNodeSetParams", symbol: "hipGraphExecExternalSemaphoresSignalNodeSetParams", base: "hipGraphExecExternalSemaphoresSignalNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecExternalSemaphoresSignalNodeSetParams", size: 24, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
     field("hNode", 8, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("nodeParams", 16, "const hipExternalSemaphoreSignalNodeParams*", &Type::Pointer { to: &Type::Struct(&hipExternalSemaphoreSignalNodeParams_V5), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphExecExternalSemaphoresWaitNodeSetParams: Function = Function { index: 186, name: "hipGraphExecExternalSemaphoresWaitNodeSetParams", symbol: "hipGraphExecExternalSemaphoresWaitNodeSetParams", base: "hipGraphExecExternalSemaphoresWaitNodeSetParams", area: "node", refusal: None,
+static hipGraphExecExternalSemaphoresWaitNodeSetParams: Function = Function { index: 207, name: "hipGraphExecExternalSemaphoresWaitNodeSetParams", symbol: "hipGraphExecExternalSemaphoresWaitNodeSetParams", base: "hipGraphExecExternalSemaphoresWaitNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecExternalSemaphoresWaitNodeSetParams", size: 24, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
     field("hNode", 8, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("nodeParams", 16, "const hipExternalSemaphoreWaitNodeParams*", &Type::Pointer { to: &Type::Struct(&hipExternalSemaphoreWaitNodeParams), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphExecExternalSemaphoresWaitNodeSetParams_V5: Function = Function { index: 186, name: "hipGraphExecExternalSemaphoresWaitNodeSetParams", symbol: "hipGraphExecExternalSemaphoresWaitNodeSetParams", base: "hipGraphExecExternalSemaphoresWaitNodeSetParams", area: "node", refusal: None,
+static hipGraphExecExternalSemaphoresWaitNodeSetParams_V5: Function = Function { index: 207, name: "hipGraphExecExternalSemaphoresWaitNodeSetParams", symbol: "hipGraphExecExternalSemaphoresWaitNodeSetParams", base: "hipGraphExecExternalSemaphoresWaitNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecExternalSemaphoresWaitNodeSetParams", size: 24, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
     field("hNode", 8, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("nodeParams", 16, "const hipExternalSemaphoreWaitNodeParams*", &Type::Pointer { to: &Type::Struct(&hipExternalSemaphoreWaitNodeParams_V5), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphExecGetFlags: Function = Function { index: 187, name: "hipGraphExecGetFlags", symbol: "hipGraphExecGetFlags", base: "hipGraphExecGetFlags", area: "graph", refusal: None,
+static hipGraphExecGetFlags: Function = Function { index: 208, name: "hipGraphExecGetFlags", symbol: "hipGraphExecGetFlags", base: "hipGraphExecGetFlags", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecGetFlags", size: 16, fields: &[
     field("graphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
     field("flags", 8, "unsigned long long*", &Type::Pointer { to: &Type::Flags { bytes: 8, of: &hipGraphInstantiateFlags }, direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipGraphExecHostNodeSetParams: Function = Function { index: 188, name: "hipGraphExecHostNodeSetParams", symbol: "hipGraphExecHostNodeSetParams", base: "hipGraphExecHostNodeSetParams", area: "node", refusal: None,
+static hipGraphExecHostNodeSetParams: Function = Function { index: 209, name: "hipGraphExecHostNodeSetParams", symbol: "hipGraphExecHostNodeSetParams", base: "hipGraphExecHostNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecHostNodeSetParams", size: 24, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
     field("node", 8, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("pNodeParams", 16, "const hipHostNodeParams*", &Type::Pointer { to: &Type::Struct(&hipHostNodeParams), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphExecKernelNodeSetParams: Function = Function { index: 189, name: "hipGraphExecKernelNodeSetParams", symbol: "hipGraphExecKernelNodeSetParams", base: "hipGraphExecKernelNodeSetParams", area: "node", refusal: None,
+static hipGraphExecKernelNodeSetParams: Function = Function { index: 210, name: "hipGraphExecKernelNodeSetParams", symbol: "hipGraphExecKernelNodeSetParams", base: "hipGraphExecKernelNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecKernelNodeSetParams", size: 24, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
@@ -2521,7 +2728,7 @@ static hipGraphExecKernelNodeSetParams: Function = Function { index: 189, name: 
     Effect::Launches,
     Effect::Defers { node: path(8, &[Step::Field("node", 8)]), exec: Some(path(8, &[Step::Field("hGraphExec", 0)])) },
   ] };
-static hipGraphExecMemcpyNodeSetParams: Function = Function { index: 190, name: "hipGraphExecMemcpyNodeSetParams", symbol: "hipGraphExecMemcpyNodeSetParams", base: "hipGraphExecMemcpyNodeSetParams", area: "node", refusal: None,
+static hipGraphExecMemcpyNodeSetParams: Function = Function { index: 211, name: "hipGraphExecMemcpyNodeSetParams", symbol: "hipGraphExecMemcpyNodeSetParams", base: "hipGraphExecMemcpyNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecMemcpyNodeSetParams", size: 24, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
@@ -2532,7 +2739,7 @@ static hipGraphExecMemcpyNodeSetParams: Function = Function { index: 190, name: 
     Effect::Reads(Span { offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("pNodeParams", 16), Step::Deref, Step::Field("srcPos", 8), Step::Field("x", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(8, &[Step::Field("pNodeParams", 16), Step::Deref, Step::Field("srcPos", 8), Step::Field("y", 8)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pNodeParams", 16), Step::Deref, Step::Field("srcPos", 8), Step::Field("z", 16)]), &load(8, &[Step::Field("pNodeParams", 16), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ysize", 24)]))), &load(8, &[Step::Field("pNodeParams", 16), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]))), width: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pNodeParams", 16), Step::Deref, Step::Field("extent", 128), Step::Field("width", 0)]), &Expr::If(&load(8, &[Step::Field("pNodeParams", 16), Step::Deref, Step::Field("dstArray", 64)]), &Expr::ElementSize(path(8, &[Step::Field("pNodeParams", 16), Step::Deref, Step::Field("dstArray", 64)])), &Expr::If(&load(8, &[Step::Field("pNodeParams", 16), Step::Deref, Step::Field("srcArray", 0)]), &Expr::ElementSize(path(8, &[Step::Field("pNodeParams", 16), Step::Deref, Step::Field("srcArray", 0)])), &Expr::Const(1)))), rows: load(8, &[Step::Field("pNodeParams", 16), Step::Deref, Step::Field("extent", 128), Step::Field("height", 8)]), pitch: load(8, &[Step::Field("pNodeParams", 16), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), slices: load(8, &[Step::Field("pNodeParams", 16), Step::Deref, Step::Field("extent", 128), Step::Field("depth", 16)]), slice_pitch: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pNodeParams", 16), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), &Expr::Binary(Operator::Max, &load(8, &[Step::Field("pNodeParams", 16), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ysize", 24)]), &load(8, &[Step::Field("pNodeParams", 16), Step::Deref, Step::Field("extent", 128), Step::Field("height", 8)]))), ..span(path(8, &[Step::Field("pNodeParams", 16), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ptr", 0)])) }),
     Effect::Defers { node: path(8, &[Step::Field("node", 8)]), exec: Some(path(8, &[Step::Field("hGraphExec", 0)])) },
   ] };
-static hipGraphExecMemcpyNodeSetParams1D: Function = Function { index: 191, name: "hipGraphExecMemcpyNodeSetParams1D", symbol: "hipGraphExecMemcpyNodeSetParams1D", base: "hipGraphExecMemcpyNodeSetParams1D", area: "node", refusal: None,
+static hipGraphExecMemcpyNodeSetParams1D: Function = Function { index: 212, name: "hipGraphExecMemcpyNodeSetParams1D", symbol: "hipGraphExecMemcpyNodeSetParams1D", base: "hipGraphExecMemcpyNodeSetParams1D", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecMemcpyNodeSetParams1D", size: 48, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
@@ -2546,7 +2753,7 @@ static hipGraphExecMemcpyNodeSetParams1D: Function = Function { index: 191, name
     Effect::Reads(Span { width: load(8, &[Step::Field("count", 32)]), ..span(path(8, &[Step::Field("src", 24)])) }),
     Effect::Defers { node: path(8, &[Step::Field("node", 8)]), exec: Some(path(8, &[Step::Field("hGraphExec", 0)])) },
   ] };
-static hipGraphExecMemcpyNodeSetParamsFromSymbol: Function = Function { index: 192, name: "hipGraphExecMemcpyNodeSetParamsFromSymbol", symbol: "hipGraphExecMemcpyNodeSetParamsFromSymbol", base: "hipGraphExecMemcpyNodeSetParamsFromSymbol", area: "node", refusal: None,
+static hipGraphExecMemcpyNodeSetParamsFromSymbol: Function = Function { index: 213, name: "hipGraphExecMemcpyNodeSetParamsFromSymbol", symbol: "hipGraphExecMemcpyNodeSetParamsFromSymbol", base: "hipGraphExecMemcpyNodeSetParamsFromSymbol", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecMemcpyNodeSetParamsFromSymbol", size: 56, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
@@ -2560,7 +2767,7 @@ static hipGraphExecMemcpyNodeSetParamsFromSymbol: Function = Function { index: 1
     Effect::Writes(Span { width: load(8, &[Step::Field("count", 32)]), ..span(path(8, &[Step::Field("dst", 16)])) }),
     Effect::Defers { node: path(8, &[Step::Field("node", 8)]), exec: Some(path(8, &[Step::Field("hGraphExec", 0)])) },
   ] };
-static hipGraphExecMemcpyNodeSetParamsToSymbol: Function = Function { index: 193, name: "hipGraphExecMemcpyNodeSetParamsToSymbol", symbol: "hipGraphExecMemcpyNodeSetParamsToSymbol", base: "hipGraphExecMemcpyNodeSetParamsToSymbol", area: "node", refusal: None,
+static hipGraphExecMemcpyNodeSetParamsToSymbol: Function = Function { index: 214, name: "hipGraphExecMemcpyNodeSetParamsToSymbol", symbol: "hipGraphExecMemcpyNodeSetParamsToSymbol", base: "hipGraphExecMemcpyNodeSetParamsToSymbol", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecMemcpyNodeSetParamsToSymbol", size: 56, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
@@ -2574,14 +2781,14 @@ static hipGraphExecMemcpyNodeSetParamsToSymbol: Function = Function { index: 193
     Effect::Reads(Span { width: load(8, &[Step::Field("count", 32)]), ..span(path(8, &[Step::Field("src", 24)])) }),
     Effect::Defers { node: path(8, &[Step::Field("node", 8)]), exec: Some(path(8, &[Step::Field("hGraphExec", 0)])) },
   ] };
-static hipGraphExecMemsetNodeSetParams: Function = Function { index: 194, name: "hipGraphExecMemsetNodeSetParams", symbol: "hipGraphExecMemsetNodeSetParams", base: "hipGraphExecMemsetNodeSetParams", area: "node", refusal: None,
+static hipGraphExecMemsetNodeSetParams: Function = Function { index: 215, name: "hipGraphExecMemsetNodeSetParams", symbol: "hipGraphExecMemsetNodeSetParams", base: "hipGraphExecMemsetNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecMemsetNodeSetParams", size: 24, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
     field("node", 8, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("pNodeParams", 16, "const hipMemsetParams*", &Type::Pointer { to: &Type::Struct(&hipMemsetParams), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphExecNodeSetParams: Function = Function { index: 195, name: "hipGraphExecNodeSetParams", symbol: "hipGraphExecNodeSetParams", base: "hipGraphExecNodeSetParams", area: "node", refusal: None,
+static hipGraphExecNodeSetParams: Function = Function { index: 216, name: "hipGraphExecNodeSetParams", symbol: "hipGraphExecNodeSetParams", base: "hipGraphExecNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecNodeSetParams", size: 24, fields: &[
     field("graphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
@@ -2592,7 +2799,7 @@ static hipGraphExecNodeSetParams: Function = Function { index: 195, name: "hipGr
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("type", 0)]), &Expr::Const(1))), offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPos", 8), Step::Field("x", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPos", 8), Step::Field("y", 8)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPos", 8), Step::Field("z", 16)]), &load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPtr", 32), Step::Field("ysize", 24)]))), &load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPtr", 32), Step::Field("pitch", 8)]))), width: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("extent", 128), Step::Field("width", 0)]), &Expr::If(&load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("dstArray", 64)]), &Expr::ElementSize(path(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("dstArray", 64)])), &Expr::If(&load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcArray", 0)]), &Expr::ElementSize(path(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcArray", 0)])), &Expr::Const(1)))), rows: load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("extent", 128), Step::Field("height", 8)]), pitch: load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), slices: load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("extent", 128), Step::Field("depth", 16)]), slice_pitch: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), &Expr::Binary(Operator::Max, &load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPtr", 32), Step::Field("ysize", 24)]), &load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("extent", 128), Step::Field("height", 8)]))), ..span(path(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPtr", 32), Step::Field("ptr", 0)])) }),
     Effect::Defers { node: path(8, &[Step::Field("node", 8)]), exec: Some(path(8, &[Step::Field("graphExec", 0)])) },
   ] };
-static hipGraphExecNodeSetParams_V5: Function = Function { index: 195, name: "hipGraphExecNodeSetParams", symbol: "hipGraphExecNodeSetParams", base: "hipGraphExecNodeSetParams", area: "node", refusal: None,
+static hipGraphExecNodeSetParams_V5: Function = Function { index: 216, name: "hipGraphExecNodeSetParams", symbol: "hipGraphExecNodeSetParams", base: "hipGraphExecNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecNodeSetParams", size: 24, fields: &[
     field("graphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
@@ -2603,7 +2810,7 @@ static hipGraphExecNodeSetParams_V5: Function = Function { index: 195, name: "hi
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("type", 0)]), &Expr::Const(1))), offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPos", 8), Step::Field("x", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPos", 8), Step::Field("y", 8)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPos", 8), Step::Field("z", 16)]), &load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPtr", 32), Step::Field("ysize", 24)]))), &load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPtr", 32), Step::Field("pitch", 8)]))), width: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("extent", 128), Step::Field("width", 0)]), &Expr::If(&load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("dstArray", 64)]), &Expr::ElementSize(path(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("dstArray", 64)])), &Expr::If(&load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcArray", 0)]), &Expr::ElementSize(path(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcArray", 0)])), &Expr::Const(1)))), rows: load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("extent", 128), Step::Field("height", 8)]), pitch: load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), slices: load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("extent", 128), Step::Field("depth", 16)]), slice_pitch: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), &Expr::Binary(Operator::Max, &load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPtr", 32), Step::Field("ysize", 24)]), &load(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("extent", 128), Step::Field("height", 8)]))), ..span(path(8, &[Step::Field("nodeParams", 16), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPtr", 32), Step::Field("ptr", 0)])) }),
     Effect::Defers { node: path(8, &[Step::Field("node", 8)]), exec: Some(path(8, &[Step::Field("graphExec", 0)])) },
   ] };
-static hipGraphExecUpdate: Function = Function { index: 196, name: "hipGraphExecUpdate", symbol: "hipGraphExecUpdate", base: "hipGraphExecUpdate", area: "graph", refusal: None,
+static hipGraphExecUpdate: Function = Function { index: 217, name: "hipGraphExecUpdate", symbol: "hipGraphExecUpdate", base: "hipGraphExecUpdate", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExecUpdate", size: 32, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
@@ -2623,55 +2830,55 @@ static hipGraphExecUpdateResult: Enum = Enum { name: "hipGraphExecUpdateResult",
     ("hipGraphExecUpdateErrorNotSupported", 6),
     ("hipGraphExecUpdateErrorUnsupportedFunctionChange", 7),
   ] };
-static hipGraphExternalSemaphoresSignalNodeGetParams: Function = Function { index: 197, name: "hipGraphExternalSemaphoresSignalNodeGetParams", symbol: "hipGraphExternalSemaphoresSignalNodeGetParams", base: "hipGraphExternalSemaphoresSignalNodeGetParams", area: "node", refusal: None,
+static hipGraphExternalSemaphoresSignalNodeGetParams: Function = Function { index: 218, name: "hipGraphExternalSemaphoresSignalNodeGetParams", symbol: "hipGraphExternalSemaphoresSignalNodeGetParams", base: "hipGraphExternalSemaphoresSignalNodeGetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExternalSemaphoresSignalNodeGetParams", size: 16, fields: &[
     field("hNode", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("params_out", 8, "hipExternalSemaphoreSignalNodeParams*", &Type::Pointer { to: &Type::Struct(&hipExternalSemaphoreSignalNodeParams), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipGraphExternalSemaphoresSignalNodeGetParams_V5: Function = Function { index: 197, name: "hipGraphExternalSemaphoresSignalNodeGetParams", symbol: "hipGraphExternalSemaphoresSignalNodeGetParams", base: "hipGraphExternalSemaphoresSignalNodeGetParams", area: "node", refusal: None,
+static hipGraphExternalSemaphoresSignalNodeGetParams_V5: Function = Function { index: 218, name: "hipGraphExternalSemaphoresSignalNodeGetParams", symbol: "hipGraphExternalSemaphoresSignalNodeGetParams", base: "hipGraphExternalSemaphoresSignalNodeGetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExternalSemaphoresSignalNodeGetParams", size: 16, fields: &[
     field("hNode", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("params_out", 8, "hipExternalSemaphoreSignalNodeParams*", &Type::Pointer { to: &Type::Struct(&hipExternalSemaphoreSignalNodeParams_V5), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipGraphExternalSemaphoresSignalNodeSetParams: Function = Function { index: 198, name: "hipGraphExternalSemaphoresSignalNodeSetParams", symbol: "hipGraphExternalSemaphoresSignalNodeSetParams", base: "hipGraphExternalSemaphoresSignalNodeSetParams", area: "node", refusal: None,
+static hipGraphExternalSemaphoresSignalNodeSetParams: Function = Function { index: 219, name: "hipGraphExternalSemaphoresSignalNodeSetParams", symbol: "hipGraphExternalSemaphoresSignalNodeSetParams", base: "hipGraphExternalSemaphoresSignalNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExternalSemaphoresSignalNodeSetParams", size: 16, fields: &[
     field("hNode", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("nodeParams", 8, "const hipExternalSemaphoreSignalNodeParams*", &Type::Pointer { to: &Type::Struct(&hipExternalSemaphoreSignalNodeParams), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphExternalSemaphoresSignalNodeSetParams_V5: Function = Function { index: 198, name: "hipGraphExternalSemaphoresSignalNodeSetParams", symbol: "hipGraphExternalSemaphoresSignalNodeSetParams", base: "hipGraphExternalSemaphoresSignalNodeSetParams", area: "node", refusal: None,
+static hipGraphExternalSemaphoresSignalNodeSetParams_V5: Function = Function { index: 219, name: "hipGraphExternalSemaphoresSignalNodeSetParams", symbol: "hipGraphExternalSemaphoresSignalNodeSetParams", base: "hipGraphExternalSemaphoresSignalNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExternalSemaphoresSignalNodeSetParams", size: 16, fields: &[
     field("hNode", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("nodeParams", 8, "const hipExternalSemaphoreSignalNodeParams*", &Type::Pointer { to: &Type::Struct(&hipExternalSemaphoreSignalNodeParams_V5), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphExternalSemaphoresWaitNodeGetParams: Function = Function { index: 199, name: "hipGraphExternalSemaphoresWaitNodeGetParams", symbol: "hipGraphExternalSemaphoresWaitNodeGetParams", base: "hipGraphExternalSemaphoresWaitNodeGetParams", area: "node", refusal: None,
+static hipGraphExternalSemaphoresWaitNodeGetParams: Function = Function { index: 220, name: "hipGraphExternalSemaphoresWaitNodeGetParams", symbol: "hipGraphExternalSemaphoresWaitNodeGetParams", base: "hipGraphExternalSemaphoresWaitNodeGetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExternalSemaphoresWaitNodeGetParams", size: 16, fields: &[
     field("hNode", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("params_out", 8, "hipExternalSemaphoreWaitNodeParams*", &Type::Pointer { to: &Type::Struct(&hipExternalSemaphoreWaitNodeParams), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipGraphExternalSemaphoresWaitNodeGetParams_V5: Function = Function { index: 199, name: "hipGraphExternalSemaphoresWaitNodeGetParams", symbol: "hipGraphExternalSemaphoresWaitNodeGetParams", base: "hipGraphExternalSemaphoresWaitNodeGetParams", area: "node", refusal: None,
+static hipGraphExternalSemaphoresWaitNodeGetParams_V5: Function = Function { index: 220, name: "hipGraphExternalSemaphoresWaitNodeGetParams", symbol: "hipGraphExternalSemaphoresWaitNodeGetParams", base: "hipGraphExternalSemaphoresWaitNodeGetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExternalSemaphoresWaitNodeGetParams", size: 16, fields: &[
     field("hNode", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("params_out", 8, "hipExternalSemaphoreWaitNodeParams*", &Type::Pointer { to: &Type::Struct(&hipExternalSemaphoreWaitNodeParams_V5), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipGraphExternalSemaphoresWaitNodeSetParams: Function = Function { index: 200, name: "hipGraphExternalSemaphoresWaitNodeSetParams", symbol: "hipGraphExternalSemaphoresWaitNodeSetParams", base: "hipGraphExternalSemaphoresWaitNodeSetParams", area: "node", refusal: None,
+static hipGraphExternalSemaphoresWaitNodeSetParams: Function = Function { index: 221, name: "hipGraphExternalSemaphoresWaitNodeSetParams", symbol: "hipGraphExternalSemaphoresWaitNodeSetParams", base: "hipGraphExternalSemaphoresWaitNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExternalSemaphoresWaitNodeSetParams", size: 16, fields: &[
     field("hNode", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("nodeParams", 8, "const hipExternalSemaphoreWaitNodeParams*", &Type::Pointer { to: &Type::Struct(&hipExternalSemaphoreWaitNodeParams), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphExternalSemaphoresWaitNodeSetParams_V5: Function = Function { index: 200, name: "hipGraphExternalSemaphoresWaitNodeSetParams", symbol: "hipGraphExternalSemaphoresWaitNodeSetParams", base: "hipGraphExternalSemaphoresWaitNodeSetParams", area: "node", refusal: None,
+static hipGraphExternalSemaphoresWaitNodeSetParams_V5: Function = Function { index: 221, name: "hipGraphExternalSemaphoresWaitNodeSetParams", symbol: "hipGraphExternalSemaphoresWaitNodeSetParams", base: "hipGraphExternalSemaphoresWaitNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphExternalSemaphoresWaitNodeSetParams", size: 16, fields: &[
     field("hNode", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("nodeParams", 8, "const hipExternalSemaphoreWaitNodeParams*", &Type::Pointer { to: &Type::Struct(&hipExternalSemaphoreWaitNodeParams_V5), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphGetEdges: Function = Function { index: 201, name: "hipGraphGetEdges", symbol: "hipGraphGetEdges", base: "hipGraphGetEdges", area: "graph", refusal: None,
+static hipGraphGetEdges: Function = Function { index: 222, name: "hipGraphGetEdges", symbol: "hipGraphGetEdges", base: "hipGraphGetEdges", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphGetEdges", size: 32, fields: &[
     field("graph", 0, "hipGraph_t", &Type::Handle(HandleKind::Graph, Life::Use)),
@@ -2679,33 +2886,33 @@ static hipGraphGetEdges: Function = Function { index: 201, name: "hipGraphGetEdg
     field("to", 16, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Use), direction: Direction::Out, count: Some(load(8, &[Step::Field("numEdges", 24), Step::Deref])) }),
     field("numEdges", 24, "size_t*", &Type::Pointer { to: &int(8, false, Role::Count), direction: Direction::InOut, count: None }),
   ] }, effects: &[] };
-static hipGraphGetNodes: Function = Function { index: 202, name: "hipGraphGetNodes", symbol: "hipGraphGetNodes", base: "hipGraphGetNodes", area: "graph", refusal: None,
+static hipGraphGetNodes: Function = Function { index: 223, name: "hipGraphGetNodes", symbol: "hipGraphGetNodes", base: "hipGraphGetNodes", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphGetNodes", size: 24, fields: &[
     field("graph", 0, "hipGraph_t", &Type::Handle(HandleKind::Graph, Life::Use)),
     field("nodes", 8, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Use), direction: Direction::Out, count: Some(load(8, &[Step::Field("numNodes", 16), Step::Deref])) }),
     field("numNodes", 16, "size_t*", &Type::Pointer { to: &int(8, false, Role::Count), direction: Direction::InOut, count: None }),
   ] }, effects: &[] };
-static hipGraphGetRootNodes: Function = Function { index: 203, name: "hipGraphGetRootNodes", symbol: "hipGraphGetRootNodes", base: "hipGraphGetRootNodes", area: "graph", refusal: None,
+static hipGraphGetRootNodes: Function = Function { index: 224, name: "hipGraphGetRootNodes", symbol: "hipGraphGetRootNodes", base: "hipGraphGetRootNodes", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphGetRootNodes", size: 24, fields: &[
     field("graph", 0, "hipGraph_t", &Type::Handle(HandleKind::Graph, Life::Use)),
     field("pRootNodes", 8, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Use), direction: Direction::Out, count: Some(load(8, &[Step::Field("pNumRootNodes", 16), Step::Deref])) }),
     field("pNumRootNodes", 16, "size_t*", &Type::Pointer { to: &int(8, false, Role::Count), direction: Direction::InOut, count: None }),
   ] }, effects: &[] };
-static hipGraphHostNodeGetParams: Function = Function { index: 204, name: "hipGraphHostNodeGetParams", symbol: "hipGraphHostNodeGetParams", base: "hipGraphHostNodeGetParams", area: "node", refusal: None,
+static hipGraphHostNodeGetParams: Function = Function { index: 225, name: "hipGraphHostNodeGetParams", symbol: "hipGraphHostNodeGetParams", base: "hipGraphHostNodeGetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphHostNodeGetParams", size: 16, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("pNodeParams", 8, "hipHostNodeParams*", &Type::Pointer { to: &Type::Struct(&hipHostNodeParams), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipGraphHostNodeSetParams: Function = Function { index: 205, name: "hipGraphHostNodeSetParams", symbol: "hipGraphHostNodeSetParams", base: "hipGraphHostNodeSetParams", area: "node", refusal: None,
+static hipGraphHostNodeSetParams: Function = Function { index: 226, name: "hipGraphHostNodeSetParams", symbol: "hipGraphHostNodeSetParams", base: "hipGraphHostNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphHostNodeSetParams", size: 16, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("pNodeParams", 8, "const hipHostNodeParams*", &Type::Pointer { to: &Type::Struct(&hipHostNodeParams), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphInstantiate: Function = Function { index: 206, name: "hipGraphInstantiate", symbol: "hipGraphInstantiate", base: "hipGraphInstantiate", area: "graph", refusal: None,
+static hipGraphInstantiate: Function = Function { index: 227, name: "hipGraphInstantiate", symbol: "hipGraphInstantiate", base: "hipGraphInstantiate", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphInstantiate", size: 40, fields: &[
     field("pGraphExec", 0, "hipGraphExec_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Exec, Life::Create), direction: Direction::Out, count: None }),
@@ -2735,7 +2942,7 @@ static hipGraphInstantiateResult: Enum = Enum { name: "hipGraphInstantiateResult
     ("hipGraphInstantiateNodeOperationNotSupported", 3),
     ("hipGraphInstantiateMultipleDevicesNotSupported", 4),
   ] };
-static hipGraphInstantiateWithFlags: Function = Function { index: 207, name: "hipGraphInstantiateWithFlags", symbol: "hipGraphInstantiateWithFlags", base: "hipGraphInstantiateWithFlags", area: "graph", refusal: None,
+static hipGraphInstantiateWithFlags: Function = Function { index: 228, name: "hipGraphInstantiateWithFlags", symbol: "hipGraphInstantiateWithFlags", base: "hipGraphInstantiateWithFlags", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphInstantiateWithFlags", size: 24, fields: &[
     field("pGraphExec", 0, "hipGraphExec_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Exec, Life::Create), direction: Direction::Out, count: None }),
@@ -2744,7 +2951,7 @@ static hipGraphInstantiateWithFlags: Function = Function { index: 207, name: "hi
   ] }, effects: &[
     Effect::CopiesGraph { into: path(8, &[Step::Field("pGraphExec", 0), Step::Deref]), from: path(8, &[Step::Field("graph", 8)]) },
   ] };
-static hipGraphInstantiateWithParams: Function = Function { index: 208, name: "hipGraphInstantiateWithParams", symbol: "hipGraphInstantiateWithParams", base: "hipGraphInstantiateWithParams", area: "graph", refusal: None,
+static hipGraphInstantiateWithParams: Function = Function { index: 229, name: "hipGraphInstantiateWithParams", symbol: "hipGraphInstantiateWithParams", base: "hipGraphInstantiateWithParams", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphInstantiateWithParams", size: 24, fields: &[
     field("pGraphExec", 0, "hipGraphExec_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Exec, Life::Create), direction: Direction::Out, count: None }),
@@ -2753,13 +2960,13 @@ static hipGraphInstantiateWithParams: Function = Function { index: 208, name: "h
   ] }, effects: &[
     Effect::CopiesGraph { into: path(8, &[Step::Field("pGraphExec", 0), Step::Deref]), from: path(8, &[Step::Field("graph", 8)]) },
   ] };
-static hipGraphKernelNodeCopyAttributes: Function = Function { index: 209, name: "hipGraphKernelNodeCopyAttributes", symbol: "hipGraphKernelNodeCopyAttributes", base: "hipGraphKernelNodeCopyAttributes", area: "node", refusal: None,
+static hipGraphKernelNodeCopyAttributes: Function = Function { index: 230, name: "hipGraphKernelNodeCopyAttributes", symbol: "hipGraphKernelNodeCopyAttributes", base: "hipGraphKernelNodeCopyAttributes", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphKernelNodeCopyAttributes", size: 16, fields: &[
     field("hSrc", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("hDst", 8, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
   ] }, effects: &[] };
-static hipGraphKernelNodeGetAttribute: Function = Function { index: 210, name: "hipGraphKernelNodeGetAttribute", symbol: "hipGraphKernelNodeGetAttribute", base: "hipGraphKernelNodeGetAttribute", area: "node", refusal: None,
+static hipGraphKernelNodeGetAttribute: Function = Function { index: 231, name: "hipGraphKernelNodeGetAttribute", symbol: "hipGraphKernelNodeGetAttribute", base: "hipGraphKernelNodeGetAttribute", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphKernelNodeGetAttribute", size: 24, fields: &[
     field("hNode", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
@@ -2770,13 +2977,13 @@ static hipGraphKernelNodeGetAttribute: Function = Function { index: 210, name: "
     Field { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(10))), ..field("value", 16, "hipLaunchAttributeValue*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipLaunchMemSyncDomain }, direction: Direction::Out, count: None }) },
     Field { when: Some(Expr::Binary(Operator::Eq, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(1)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(3))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(9))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(10))), &Expr::Const(0))), ..field("value", 16, "hipLaunchAttributeValue*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
   ] }, effects: &[] };
-static hipGraphKernelNodeGetParams: Function = Function { index: 211, name: "hipGraphKernelNodeGetParams", symbol: "hipGraphKernelNodeGetParams", base: "hipGraphKernelNodeGetParams", area: "node", refusal: None,
+static hipGraphKernelNodeGetParams: Function = Function { index: 232, name: "hipGraphKernelNodeGetParams", symbol: "hipGraphKernelNodeGetParams", base: "hipGraphKernelNodeGetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphKernelNodeGetParams", size: 16, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("pNodeParams", 8, "hipKernelNodeParams*", &Type::Pointer { to: &Type::Struct(&hipKernelNodeParams), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipGraphKernelNodeSetAttribute: Function = Function { index: 212, name: "hipGraphKernelNodeSetAttribute", symbol: "hipGraphKernelNodeSetAttribute", base: "hipGraphKernelNodeSetAttribute", area: "node", refusal: None,
+static hipGraphKernelNodeSetAttribute: Function = Function { index: 233, name: "hipGraphKernelNodeSetAttribute", symbol: "hipGraphKernelNodeSetAttribute", base: "hipGraphKernelNodeSetAttribute", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphKernelNodeSetAttribute", size: 24, fields: &[
     field("hNode", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
@@ -2787,7 +2994,7 @@ static hipGraphKernelNodeSetAttribute: Function = Function { index: 212, name: "
     Field { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(10))), ..field("value", 16, "const hipLaunchAttributeValue*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipLaunchMemSyncDomain }, direction: Direction::In, count: None }) },
     Field { when: Some(Expr::Binary(Operator::Eq, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(1)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(3))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(9))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(10))), &Expr::Const(0))), ..field("value", 16, "const hipLaunchAttributeValue*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::In, count: None }) },
   ] }, effects: &[] };
-static hipGraphKernelNodeSetParams: Function = Function { index: 213, name: "hipGraphKernelNodeSetParams", symbol: "hipGraphKernelNodeSetParams", base: "hipGraphKernelNodeSetParams", area: "node", refusal: None,
+static hipGraphKernelNodeSetParams: Function = Function { index: 234, name: "hipGraphKernelNodeSetParams", symbol: "hipGraphKernelNodeSetParams", base: "hipGraphKernelNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphKernelNodeSetParams", size: 16, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
@@ -2796,7 +3003,7 @@ static hipGraphKernelNodeSetParams: Function = Function { index: 213, name: "hip
     Effect::Launches,
     Effect::Defers { node: path(8, &[Step::Field("node", 0)]), exec: None },
   ] };
-static hipGraphLaunch: Function = Function { index: 214, name: "hipGraphLaunch", symbol: "hipGraphLaunch", base: "hipGraphLaunch", area: "graph", refusal: None,
+static hipGraphLaunch: Function = Function { index: 235, name: "hipGraphLaunch", symbol: "hipGraphLaunch", base: "hipGraphLaunch", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphLaunch", size: 16, fields: &[
     field("graphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
@@ -2805,7 +3012,7 @@ static hipGraphLaunch: Function = Function { index: 214, name: "hipGraphLaunch",
     Effect::LaunchesGraph(path(8, &[Step::Field("graphExec", 0)])),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 8)]))),
   ] };
-static hipGraphLaunch_spt: Function = Function { index: 215, name: "hipGraphLaunch_spt", symbol: "hipGraphLaunch_spt", base: "hipGraphLaunch", area: "graph", refusal: None,
+static hipGraphLaunch_spt: Function = Function { index: 236, name: "hipGraphLaunch_spt", symbol: "hipGraphLaunch_spt", base: "hipGraphLaunch", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphLaunch_spt", size: 16, fields: &[
     field("graphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
@@ -2814,13 +3021,13 @@ static hipGraphLaunch_spt: Function = Function { index: 215, name: "hipGraphLaun
     Effect::LaunchesGraph(path(8, &[Step::Field("graphExec", 0)])),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 8)]))),
   ] };
-static hipGraphMemAllocNodeGetParams: Function = Function { index: 216, name: "hipGraphMemAllocNodeGetParams", symbol: "hipGraphMemAllocNodeGetParams", base: "hipGraphMemAllocNodeGetParams", area: "node", refusal: None,
+static hipGraphMemAllocNodeGetParams: Function = Function { index: 237, name: "hipGraphMemAllocNodeGetParams", symbol: "hipGraphMemAllocNodeGetParams", base: "hipGraphMemAllocNodeGetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphMemAllocNodeGetParams", size: 16, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("pNodeParams", 8, "hipMemAllocNodeParams*", &Type::Pointer { to: &Type::Struct(&hipMemAllocNodeParams), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipGraphMemAllocNodeGetParams_V5: Function = Function { index: 216, name: "hipGraphMemAllocNodeGetParams", symbol: "hipGraphMemAllocNodeGetParams", base: "hipGraphMemAllocNodeGetParams", area: "node", refusal: None,
+static hipGraphMemAllocNodeGetParams_V5: Function = Function { index: 237, name: "hipGraphMemAllocNodeGetParams", symbol: "hipGraphMemAllocNodeGetParams", base: "hipGraphMemAllocNodeGetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphMemAllocNodeGetParams", size: 16, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
@@ -2832,19 +3039,19 @@ static hipGraphMemAttributeType: Enum = Enum { name: "hipGraphMemAttributeType",
     ("hipGraphMemAttrReservedMemCurrent", 2),
     ("hipGraphMemAttrReservedMemHigh", 3),
   ] };
-static hipGraphMemFreeNodeGetParams: Function = Function { index: 217, name: "hipGraphMemFreeNodeGetParams", symbol: "hipGraphMemFreeNodeGetParams", base: "hipGraphMemFreeNodeGetParams", area: "node", refusal: None,
+static hipGraphMemFreeNodeGetParams: Function = Function { index: 238, name: "hipGraphMemFreeNodeGetParams", symbol: "hipGraphMemFreeNodeGetParams", base: "hipGraphMemFreeNodeGetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphMemFreeNodeGetParams", size: 16, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("dev_ptr", 8, "void*", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipGraphMemcpyNodeGetParams: Function = Function { index: 218, name: "hipGraphMemcpyNodeGetParams", symbol: "hipGraphMemcpyNodeGetParams", base: "hipGraphMemcpyNodeGetParams", area: "node", refusal: None,
+static hipGraphMemcpyNodeGetParams: Function = Function { index: 239, name: "hipGraphMemcpyNodeGetParams", symbol: "hipGraphMemcpyNodeGetParams", base: "hipGraphMemcpyNodeGetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphMemcpyNodeGetParams", size: 16, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("pNodeParams", 8, "hipMemcpy3DParms*", &Type::Pointer { to: &Type::Struct(&hipMemcpy3DParms), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipGraphMemcpyNodeSetParams: Function = Function { index: 219, name: "hipGraphMemcpyNodeSetParams", symbol: "hipGraphMemcpyNodeSetParams", base: "hipGraphMemcpyNodeSetParams", area: "node", refusal: None,
+static hipGraphMemcpyNodeSetParams: Function = Function { index: 240, name: "hipGraphMemcpyNodeSetParams", symbol: "hipGraphMemcpyNodeSetParams", base: "hipGraphMemcpyNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphMemcpyNodeSetParams", size: 16, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
@@ -2854,7 +3061,7 @@ static hipGraphMemcpyNodeSetParams: Function = Function { index: 219, name: "hip
     Effect::Reads(Span { offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("pNodeParams", 8), Step::Deref, Step::Field("srcPos", 8), Step::Field("x", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(8, &[Step::Field("pNodeParams", 8), Step::Deref, Step::Field("srcPos", 8), Step::Field("y", 8)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pNodeParams", 8), Step::Deref, Step::Field("srcPos", 8), Step::Field("z", 16)]), &load(8, &[Step::Field("pNodeParams", 8), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ysize", 24)]))), &load(8, &[Step::Field("pNodeParams", 8), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]))), width: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pNodeParams", 8), Step::Deref, Step::Field("extent", 128), Step::Field("width", 0)]), &Expr::If(&load(8, &[Step::Field("pNodeParams", 8), Step::Deref, Step::Field("dstArray", 64)]), &Expr::ElementSize(path(8, &[Step::Field("pNodeParams", 8), Step::Deref, Step::Field("dstArray", 64)])), &Expr::If(&load(8, &[Step::Field("pNodeParams", 8), Step::Deref, Step::Field("srcArray", 0)]), &Expr::ElementSize(path(8, &[Step::Field("pNodeParams", 8), Step::Deref, Step::Field("srcArray", 0)])), &Expr::Const(1)))), rows: load(8, &[Step::Field("pNodeParams", 8), Step::Deref, Step::Field("extent", 128), Step::Field("height", 8)]), pitch: load(8, &[Step::Field("pNodeParams", 8), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), slices: load(8, &[Step::Field("pNodeParams", 8), Step::Deref, Step::Field("extent", 128), Step::Field("depth", 16)]), slice_pitch: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pNodeParams", 8), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), &Expr::Binary(Operator::Max, &load(8, &[Step::Field("pNodeParams", 8), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ysize", 24)]), &load(8, &[Step::Field("pNodeParams", 8), Step::Deref, Step::Field("extent", 128), Step::Field("height", 8)]))), ..span(path(8, &[Step::Field("pNodeParams", 8), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ptr", 0)])) }),
     Effect::Defers { node: path(8, &[Step::Field("node", 0)]), exec: None },
   ] };
-static hipGraphMemcpyNodeSetParams1D: Function = Function { index: 220, name: "hipGraphMemcpyNodeSetParams1D", symbol: "hipGraphMemcpyNodeSetParams1D", base: "hipGraphMemcpyNodeSetParams1D", area: "node", refusal: None,
+static hipGraphMemcpyNodeSetParams1D: Function = Function { index: 241, name: "hipGraphMemcpyNodeSetParams1D", symbol: "hipGraphMemcpyNodeSetParams1D", base: "hipGraphMemcpyNodeSetParams1D", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphMemcpyNodeSetParams1D", size: 40, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
@@ -2867,7 +3074,7 @@ static hipGraphMemcpyNodeSetParams1D: Function = Function { index: 220, name: "h
     Effect::Reads(Span { width: load(8, &[Step::Field("count", 24)]), ..span(path(8, &[Step::Field("src", 16)])) }),
     Effect::Defers { node: path(8, &[Step::Field("node", 0)]), exec: None },
   ] };
-static hipGraphMemcpyNodeSetParamsFromSymbol: Function = Function { index: 221, name: "hipGraphMemcpyNodeSetParamsFromSymbol", symbol: "hipGraphMemcpyNodeSetParamsFromSymbol", base: "hipGraphMemcpyNodeSetParamsFromSymbol", area: "node", refusal: None,
+static hipGraphMemcpyNodeSetParamsFromSymbol: Function = Function { index: 242, name: "hipGraphMemcpyNodeSetParamsFromSymbol", symbol: "hipGraphMemcpyNodeSetParamsFromSymbol", base: "hipGraphMemcpyNodeSetParamsFromSymbol", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphMemcpyNodeSetParamsFromSymbol", size: 48, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
@@ -2880,7 +3087,7 @@ static hipGraphMemcpyNodeSetParamsFromSymbol: Function = Function { index: 221, 
     Effect::Writes(Span { width: load(8, &[Step::Field("count", 24)]), ..span(path(8, &[Step::Field("dst", 8)])) }),
     Effect::Defers { node: path(8, &[Step::Field("node", 0)]), exec: None },
   ] };
-static hipGraphMemcpyNodeSetParamsToSymbol: Function = Function { index: 222, name: "hipGraphMemcpyNodeSetParamsToSymbol", symbol: "hipGraphMemcpyNodeSetParamsToSymbol", base: "hipGraphMemcpyNodeSetParamsToSymbol", area: "node", refusal: None,
+static hipGraphMemcpyNodeSetParamsToSymbol: Function = Function { index: 243, name: "hipGraphMemcpyNodeSetParamsToSymbol", symbol: "hipGraphMemcpyNodeSetParamsToSymbol", base: "hipGraphMemcpyNodeSetParamsToSymbol", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphMemcpyNodeSetParamsToSymbol", size: 48, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
@@ -2893,47 +3100,47 @@ static hipGraphMemcpyNodeSetParamsToSymbol: Function = Function { index: 222, na
     Effect::Reads(Span { width: load(8, &[Step::Field("count", 24)]), ..span(path(8, &[Step::Field("src", 16)])) }),
     Effect::Defers { node: path(8, &[Step::Field("node", 0)]), exec: None },
   ] };
-static hipGraphMemsetNodeGetParams: Function = Function { index: 223, name: "hipGraphMemsetNodeGetParams", symbol: "hipGraphMemsetNodeGetParams", base: "hipGraphMemsetNodeGetParams", area: "node", refusal: None,
+static hipGraphMemsetNodeGetParams: Function = Function { index: 244, name: "hipGraphMemsetNodeGetParams", symbol: "hipGraphMemsetNodeGetParams", base: "hipGraphMemsetNodeGetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphMemsetNodeGetParams", size: 16, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("pNodeParams", 8, "hipMemsetParams*", &Type::Pointer { to: &Type::Struct(&hipMemsetParams), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipGraphMemsetNodeSetParams: Function = Function { index: 224, name: "hipGraphMemsetNodeSetParams", symbol: "hipGraphMemsetNodeSetParams", base: "hipGraphMemsetNodeSetParams", area: "node", refusal: None,
+static hipGraphMemsetNodeSetParams: Function = Function { index: 245, name: "hipGraphMemsetNodeSetParams", symbol: "hipGraphMemsetNodeSetParams", base: "hipGraphMemsetNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphMemsetNodeSetParams", size: 16, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("pNodeParams", 8, "const hipMemsetParams*", &Type::Pointer { to: &Type::Struct(&hipMemsetParams), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipGraphNodeFindInClone: Function = Function { index: 225, name: "hipGraphNodeFindInClone", symbol: "hipGraphNodeFindInClone", base: "hipGraphNodeFindInClone", area: "graph", refusal: None,
+static hipGraphNodeFindInClone: Function = Function { index: 246, name: "hipGraphNodeFindInClone", symbol: "hipGraphNodeFindInClone", base: "hipGraphNodeFindInClone", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphNodeFindInClone", size: 24, fields: &[
     field("pNode", 0, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Use), direction: Direction::Out, count: None }),
     field("originalNode", 8, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("clonedGraph", 16, "hipGraph_t", &Type::Handle(HandleKind::Graph, Life::Use)),
   ] }, effects: &[] };
-static hipGraphNodeGetDependencies: Function = Function { index: 226, name: "hipGraphNodeGetDependencies", symbol: "hipGraphNodeGetDependencies", base: "hipGraphNodeGetDependencies", area: "graph", refusal: None,
+static hipGraphNodeGetDependencies: Function = Function { index: 247, name: "hipGraphNodeGetDependencies", symbol: "hipGraphNodeGetDependencies", base: "hipGraphNodeGetDependencies", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphNodeGetDependencies", size: 24, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("pDependencies", 8, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Use), direction: Direction::Out, count: Some(load(8, &[Step::Field("pNumDependencies", 16), Step::Deref])) }),
     field("pNumDependencies", 16, "size_t*", &Type::Pointer { to: &int(8, false, Role::Count), direction: Direction::InOut, count: None }),
   ] }, effects: &[] };
-static hipGraphNodeGetDependentNodes: Function = Function { index: 227, name: "hipGraphNodeGetDependentNodes", symbol: "hipGraphNodeGetDependentNodes", base: "hipGraphNodeGetDependentNodes", area: "graph", refusal: None,
+static hipGraphNodeGetDependentNodes: Function = Function { index: 248, name: "hipGraphNodeGetDependentNodes", symbol: "hipGraphNodeGetDependentNodes", base: "hipGraphNodeGetDependentNodes", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphNodeGetDependentNodes", size: 24, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("pDependentNodes", 8, "hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Use), direction: Direction::Out, count: Some(load(8, &[Step::Field("pNumDependentNodes", 16), Step::Deref])) }),
     field("pNumDependentNodes", 16, "size_t*", &Type::Pointer { to: &int(8, false, Role::Count), direction: Direction::InOut, count: None }),
   ] }, effects: &[] };
-static hipGraphNodeGetEnabled: Function = Function { index: 228, name: "hipGraphNodeGetEnabled", symbol: "hipGraphNodeGetEnabled", base: "hipGraphNodeGetEnabled", area: "graph", refusal: None,
+static hipGraphNodeGetEnabled: Function = Function { index: 249, name: "hipGraphNodeGetEnabled", symbol: "hipGraphNodeGetEnabled", base: "hipGraphNodeGetEnabled", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphNodeGetEnabled", size: 24, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
     field("hNode", 8, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("isEnabled", 16, "unsigned int*", &Type::Pointer { to: &int(4, false, Role::Plain), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipGraphNodeGetType: Function = Function { index: 229, name: "hipGraphNodeGetType", symbol: "hipGraphNodeGetType", base: "hipGraphNodeGetType", area: "graph", refusal: None,
+static hipGraphNodeGetType: Function = Function { index: 250, name: "hipGraphNodeGetType", symbol: "hipGraphNodeGetType", base: "hipGraphNodeGetType", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphNodeGetType", size: 16, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
@@ -2967,14 +3174,14 @@ static hipGraphNodeParams_V5: Record = Record { name: "hipGraphNodeParams", size
     Field { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("type", 0)]), &Expr::Const(10))), ..field("alloc", 16, "hipMemAllocNodeParams", &Type::Struct(&hipMemAllocNodeParams_V5)) },
     Field { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("type", 0)]), &Expr::Const(11))), ..field("free", 16, "hipMemFreeNodeParams", &Type::Struct(&hipMemFreeNodeParams)) },
   ] };
-static hipGraphNodeSetEnabled: Function = Function { index: 230, name: "hipGraphNodeSetEnabled", symbol: "hipGraphNodeSetEnabled", base: "hipGraphNodeSetEnabled", area: "graph", refusal: None,
+static hipGraphNodeSetEnabled: Function = Function { index: 251, name: "hipGraphNodeSetEnabled", symbol: "hipGraphNodeSetEnabled", base: "hipGraphNodeSetEnabled", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphNodeSetEnabled", size: 24, fields: &[
     field("hGraphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
     field("hNode", 8, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
     field("isEnabled", 16, "unsigned int", &int(4, false, Role::Plain)),
   ] }, effects: &[] };
-static hipGraphNodeSetParams: Function = Function { index: 231, name: "hipGraphNodeSetParams", symbol: "hipGraphNodeSetParams", base: "hipGraphNodeSetParams", area: "node", refusal: None,
+static hipGraphNodeSetParams: Function = Function { index: 252, name: "hipGraphNodeSetParams", symbol: "hipGraphNodeSetParams", base: "hipGraphNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphNodeSetParams", size: 16, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
@@ -2984,7 +3191,7 @@ static hipGraphNodeSetParams: Function = Function { index: 231, name: "hipGraphN
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("type", 0)]), &Expr::Const(1))), offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPos", 8), Step::Field("x", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPos", 8), Step::Field("y", 8)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPos", 8), Step::Field("z", 16)]), &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPtr", 32), Step::Field("ysize", 24)]))), &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPtr", 32), Step::Field("pitch", 8)]))), width: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("extent", 128), Step::Field("width", 0)]), &Expr::If(&load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("dstArray", 64)]), &Expr::ElementSize(path(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("dstArray", 64)])), &Expr::If(&load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcArray", 0)]), &Expr::ElementSize(path(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcArray", 0)])), &Expr::Const(1)))), rows: load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("extent", 128), Step::Field("height", 8)]), pitch: load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), slices: load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("extent", 128), Step::Field("depth", 16)]), slice_pitch: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), &Expr::Binary(Operator::Max, &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPtr", 32), Step::Field("ysize", 24)]), &load(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("extent", 128), Step::Field("height", 8)]))), ..span(path(8, &[Step::Field("nodeParams", 8), Step::Deref, Step::Field("memcpy", 16), Step::Field("copyParams", 16), Step::Field("srcPtr", 32), Step::Field("ptr", 0)])) }),
     Effect::Defers { node: path(8, &[Step::Field("node", 0)]), exec: None },
   ] };
-static hipGraphNodeSetParams_V5: Function = Function { index: 231, name: "hipGraphNodeSetParams", symbol: "hipGraphNodeSetParams", base: "hipGraphNodeSetParams", area: "node", refusal: None,
+static hipGraphNodeSetParams_V5: Function = Function { index: 252, name: "hipGraphNodeSetParams", symbol: "hipGraphNodeSetParams", base: "hipGraphNodeSetParams", area: "node", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphNodeSetParams", size: 16, fields: &[
     field("node", 0, "hipGraphNode_t", &Type::Handle(HandleKind::Node, Life::Use)),
@@ -3011,14 +3218,14 @@ static hipGraphNodeType: Enum = Enum { name: "hipGraphNodeType", values: &[
     ("hipGraphNodeTypeMemcpyToSymbol", 13),
     ("hipGraphNodeTypeBatchMemOp", 14),
   ] };
-static hipGraphReleaseUserObject: Function = Function { index: 232, name: "hipGraphReleaseUserObject", symbol: "hipGraphReleaseUserObject", base: "hipGraphReleaseUserObject", area: "graph", refusal: None,
+static hipGraphReleaseUserObject: Function = Function { index: 253, name: "hipGraphReleaseUserObject", symbol: "hipGraphReleaseUserObject", base: "hipGraphReleaseUserObject", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphReleaseUserObject", size: 24, fields: &[
     field("graph", 0, "hipGraph_t", &Type::Handle(HandleKind::Graph, Life::Use)),
     field("object", 8, "hipUserObject_t", &Type::Handle(HandleKind::UserObject, Life::Use)),
     field("count", 16, "unsigned int", &int(4, false, Role::Plain)),
   ] }, effects: &[] };
-static hipGraphRemoveDependencies: Function = Function { index: 233, name: "hipGraphRemoveDependencies", symbol: "hipGraphRemoveDependencies", base: "hipGraphRemoveDependencies", area: "graph", refusal: None,
+static hipGraphRemoveDependencies: Function = Function { index: 254, name: "hipGraphRemoveDependencies", symbol: "hipGraphRemoveDependencies", base: "hipGraphRemoveDependencies", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphRemoveDependencies", size: 32, fields: &[
     field("graph", 0, "hipGraph_t", &Type::Handle(HandleKind::Graph, Life::Use)),
@@ -3026,7 +3233,7 @@ static hipGraphRemoveDependencies: Function = Function { index: 233, name: "hipG
     field("to", 16, "const hipGraphNode_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Use), direction: Direction::In, count: Some(load(8, &[Step::Field("numDependencies", 24)])) }),
     field("numDependencies", 24, "size_t", &int(8, false, Role::Count)),
   ] }, effects: &[] };
-static hipGraphRetainUserObject: Function = Function { index: 234, name: "hipGraphRetainUserObject", symbol: "hipGraphRetainUserObject", base: "hipGraphRetainUserObject", area: "graph", refusal: None,
+static hipGraphRetainUserObject: Function = Function { index: 255, name: "hipGraphRetainUserObject", symbol: "hipGraphRetainUserObject", base: "hipGraphRetainUserObject", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphRetainUserObject", size: 24, fields: &[
     field("graph", 0, "hipGraph_t", &Type::Handle(HandleKind::Graph, Life::Use)),
@@ -3034,7 +3241,7 @@ static hipGraphRetainUserObject: Function = Function { index: 234, name: "hipGra
     field("count", 16, "unsigned int", &int(4, false, Role::Plain)),
     field("flags", 20, "unsigned int", &Type::Flags { bytes: 4, of: &hipUserObjectRetainFlags }),
   ] }, effects: &[] };
-static hipGraphUpload: Function = Function { index: 235, name: "hipGraphUpload", symbol: "hipGraphUpload", base: "hipGraphUpload", area: "graph", refusal: None,
+static hipGraphUpload: Function = Function { index: 256, name: "hipGraphUpload", symbol: "hipGraphUpload", base: "hipGraphUpload", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphUpload", size: 16, fields: &[
     field("graphExec", 0, "hipGraphExec_t", &Type::Handle(HandleKind::Exec, Life::Use)),
@@ -3042,14 +3249,14 @@ static hipGraphUpload: Function = Function { index: 235, name: "hipGraphUpload",
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 8)]))),
   ] };
-static hipGraphicsGLRegisterBuffer: Function = Function { index: 236, name: "hipGraphicsGLRegisterBuffer", symbol: "hipGraphicsGLRegisterBuffer", base: "hipGraphicsGLRegisterBuffer", area: "interop", refusal: Some("it needs an OpenGL context, which a tape does not hold"),
+static hipGraphicsGLRegisterBuffer: Function = Function { index: 257, name: "hipGraphicsGLRegisterBuffer", symbol: "hipGraphicsGLRegisterBuffer", base: "hipGraphicsGLRegisterBuffer", area: "interop", refusal: Some("it needs an OpenGL context, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphicsGLRegisterBuffer", size: 16, fields: &[
     field("resource", 0, "hipGraphicsResource**", &Type::Pointer { to: &Type::Handle(HandleKind::GraphicsResource, Life::Create), direction: Direction::Out, count: None }),
     field("buffer", 8, "GLuint", &int(4, false, Role::Plain)),
     field("flags", 12, "unsigned int", &Type::Flags { bytes: 4, of: &hipGraphicsRegisterFlags }),
   ] }, effects: &[] };
-static hipGraphicsGLRegisterImage: Function = Function { index: 237, name: "hipGraphicsGLRegisterImage", symbol: "hipGraphicsGLRegisterImage", base: "hipGraphicsGLRegisterImage", area: "interop", refusal: Some("it needs an OpenGL context, which a tape does not hold"),
+static hipGraphicsGLRegisterImage: Function = Function { index: 258, name: "hipGraphicsGLRegisterImage", symbol: "hipGraphicsGLRegisterImage", base: "hipGraphicsGLRegisterImage", area: "interop", refusal: Some("it needs an OpenGL context, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphicsGLRegisterImage", size: 24, fields: &[
     field("resource", 0, "hipGraphicsResource**", &Type::Pointer { to: &Type::Handle(HandleKind::GraphicsResource, Life::Create), direction: Direction::Out, count: None }),
@@ -3057,7 +3264,7 @@ static hipGraphicsGLRegisterImage: Function = Function { index: 237, name: "hipG
     field("target", 12, "GLenum", &int(4, false, Role::Plain)),
     field("flags", 16, "unsigned int", &Type::Flags { bytes: 4, of: &hipGraphicsRegisterFlags }),
   ] }, effects: &[] };
-static hipGraphicsMapResources: Function = Function { index: 238, name: "hipGraphicsMapResources", symbol: "hipGraphicsMapResources", base: "hipGraphicsMapResources", area: "interop", refusal: Some("it needs an OpenGL context, which a tape does not hold"),
+static hipGraphicsMapResources: Function = Function { index: 259, name: "hipGraphicsMapResources", symbol: "hipGraphicsMapResources", base: "hipGraphicsMapResources", area: "interop", refusal: Some("it needs an OpenGL context, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphicsMapResources", size: 24, fields: &[
     field("count", 0, "int", &int(4, true, Role::Count)),
@@ -3071,7 +3278,7 @@ static hipGraphicsRegisterFlags: Enum = Enum { name: "hipGraphicsRegisterFlags",
     ("hipGraphicsRegisterFlagsSurfaceLoadStore", 4),
     ("hipGraphicsRegisterFlagsTextureGather", 8),
   ] };
-static hipGraphicsResourceGetMappedPointer: Function = Function { index: 239, name: "hipGraphicsResourceGetMappedPointer", symbol: "hipGraphicsResourceGetMappedPointer", base: "hipGraphicsResourceGetMappedPointer", area: "interop", refusal: Some("it needs an OpenGL context, which a tape does not hold"),
+static hipGraphicsResourceGetMappedPointer: Function = Function { index: 260, name: "hipGraphicsResourceGetMappedPointer", symbol: "hipGraphicsResourceGetMappedPointer", base: "hipGraphicsResourceGetMappedPointer", area: "interop", refusal: Some("it needs an OpenGL context, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphicsResourceGetMappedPointer", size: 24, fields: &[
     field("devPtr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -3080,7 +3287,7 @@ static hipGraphicsResourceGetMappedPointer: Function = Function { index: 239, na
   ] }, effects: &[
     Effect::Allocates { kind: MemoryKind::Global, address: path(8, &[Step::Field("devPtr", 0), Step::Deref]), size: Some(load(8, &[Step::Field("size", 8), Step::Deref])) },
   ] };
-static hipGraphicsSubResourceGetMappedArray: Function = Function { index: 240, name: "hipGraphicsSubResourceGetMappedArray", symbol: "hipGraphicsSubResourceGetMappedArray", base: "hipGraphicsSubResourceGetMappedArray", area: "interop", refusal: Some("it needs an OpenGL context, which a tape does not hold"),
+static hipGraphicsSubResourceGetMappedArray: Function = Function { index: 261, name: "hipGraphicsSubResourceGetMappedArray", symbol: "hipGraphicsSubResourceGetMappedArray", base: "hipGraphicsSubResourceGetMappedArray", area: "interop", refusal: Some("it needs an OpenGL context, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphicsSubResourceGetMappedArray", size: 24, fields: &[
     field("array", 0, "hipArray_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Array, Life::Use), direction: Direction::Out, count: None }),
@@ -3088,19 +3295,27 @@ static hipGraphicsSubResourceGetMappedArray: Function = Function { index: 240, n
     field("arrayIndex", 16, "unsigned int", &int(4, false, Role::Plain)),
     field("mipLevel", 20, "unsigned int", &int(4, false, Role::Plain)),
   ] }, effects: &[] };
-static hipGraphicsUnmapResources: Function = Function { index: 241, name: "hipGraphicsUnmapResources", symbol: "hipGraphicsUnmapResources", base: "hipGraphicsUnmapResources", area: "interop", refusal: Some("it needs an OpenGL context, which a tape does not hold"),
+static hipGraphicsUnmapResources: Function = Function { index: 262, name: "hipGraphicsUnmapResources", symbol: "hipGraphicsUnmapResources", base: "hipGraphicsUnmapResources", area: "interop", refusal: Some("it needs an OpenGL context, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphicsUnmapResources", size: 24, fields: &[
     field("count", 0, "int", &int(4, true, Role::Count)),
     field("resources", 8, "hipGraphicsResource_t*", &Type::Pointer { to: &Type::Handle(HandleKind::GraphicsResource, Life::Use), direction: Direction::In, count: Some(load(4, &[Step::Field("count", 0)])) }),
     field("stream", 16, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
   ] }, effects: &[] };
-static hipGraphicsUnregisterResource: Function = Function { index: 242, name: "hipGraphicsUnregisterResource", symbol: "hipGraphicsUnregisterResource", base: "hipGraphicsUnregisterResource", area: "interop", refusal: Some("it needs an OpenGL context, which a tape does not hold"),
+static hipGraphicsUnregisterResource: Function = Function { index: 263, name: "hipGraphicsUnregisterResource", symbol: "hipGraphicsUnregisterResource", base: "hipGraphicsUnregisterResource", area: "interop", refusal: Some("it needs an OpenGL context, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipGraphicsUnregisterResource", size: 8, fields: &[
     field("resource", 0, "hipGraphicsResource_t", &Type::Handle(HandleKind::GraphicsResource, Life::Destroy)),
   ] }, effects: &[] };
-static hipHccModuleLaunchKernel: Function = Function { index: 243, name: "hipHccModuleLaunchKernel", symbol: "hipHccModuleLaunchKernel", base: "hipHccModuleLaunchKernel", area: "launch", refusal: None,
+static hipGreenCtxCreate: Function = Function { index: 264, name: "hipGreenCtxCreate", symbol: "hipGreenCtxCreate", base: "hipGreenCtxCreate", area: "execution_context", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipGreenCtxCreate", size: 24, fields: &[
+    field("ctx", 0, "hipExecutionCtx_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Context, Life::Create), direction: Direction::Out, count: None }),
+    field("desc", 8, "hipDevResourceDesc_t", &Type::Handle(HandleKind::Context, Life::Use)),
+    field("device", 16, "int", &int(4, true, Role::Device)),
+    field("flags", 20, "unsigned int", &Type::Flags { bytes: 4, of: &NO_FLAGS }),
+  ] }, effects: &[] };
+static hipHccModuleLaunchKernel: Function = Function { index: 265, name: "hipHccModuleLaunchKernel", symbol: "hipHccModuleLaunchKernel", base: "hipHccModuleLaunchKernel", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipHccModuleLaunchKernel", size: 80, fields: &[
     field("f", 0, "hipFunction_t", &Type::Handle(HandleKind::Function, Life::Use)),
@@ -3121,7 +3336,7 @@ static hipHccModuleLaunchKernel: Function = Function { index: 243, name: "hipHcc
     Effect::Enqueues(Some(path(8, &[Step::Field("hStream", 40)]))),
     Effect::Records { event: path(8, &[Step::Field("stopEvent", 72)]), stream: path(8, &[Step::Field("hStream", 40)]) },
   ] };
-static hipHccModuleLaunchKernel_cxx: Function = Function { index: 244, name: "hipHccModuleLaunchKernel_cxx", symbol: "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_", base: "hipHccModuleLaunchKernel", area: "launch", refusal: None,
+static hipHccModuleLaunchKernel_cxx: Function = Function { index: 266, name: "hipHccModuleLaunchKernel_cxx", symbol: "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_", base: "hipHccModuleLaunchKernel", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipHccModuleLaunchKernel_cxx", size: 80, fields: &[
     field("f", 0, "hipFunction_t", &Type::Handle(HandleKind::Function, Life::Use)),
@@ -3142,7 +3357,7 @@ static hipHccModuleLaunchKernel_cxx: Function = Function { index: 244, name: "hi
     Effect::Enqueues(Some(path(8, &[Step::Field("hStream", 40)]))),
     Effect::Records { event: path(8, &[Step::Field("stopEvent", 72)]), stream: path(8, &[Step::Field("hStream", 40)]) },
   ] };
-static hipHostAlloc: Function = Function { index: 245, name: "hipHostAlloc", symbol: "hipHostAlloc", base: "hipHostAlloc", area: "memory", refusal: None,
+static hipHostAlloc: Function = Function { index: 267, name: "hipHostAlloc", symbol: "hipHostAlloc", base: "hipHostAlloc", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipHostAlloc", size: 24, fields: &[
     field("ptr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -3151,14 +3366,14 @@ static hipHostAlloc: Function = Function { index: 245, name: "hipHostAlloc", sym
   ] }, effects: &[
     Effect::Allocates { kind: MemoryKind::Pinned, address: path(8, &[Step::Field("ptr", 0), Step::Deref]), size: Some(load(8, &[Step::Field("size", 8)])) },
   ] };
-static hipHostFree: Function = Function { index: 246, name: "hipHostFree", symbol: "hipHostFree", base: "hipHostFree", area: "memory", refusal: None,
+static hipHostFree: Function = Function { index: 268, name: "hipHostFree", symbol: "hipHostFree", base: "hipHostFree", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipHostFree", size: 8, fields: &[
     field("ptr", 0, "void*", &Type::Address),
   ] }, effects: &[
     Effect::Frees(path(8, &[Step::Field("ptr", 0)])),
   ] };
-static hipHostGetDevicePointer: Function = Function { index: 247, name: "hipHostGetDevicePointer", symbol: "hipHostGetDevicePointer", base: "hipHostGetDevicePointer", area: "memory", refusal: None,
+static hipHostGetDevicePointer: Function = Function { index: 269, name: "hipHostGetDevicePointer", symbol: "hipHostGetDevicePointer", base: "hipHostGetDevicePointer", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipHostGetDevicePointer", size: 24, fields: &[
     field("devPtr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -3167,13 +3382,13 @@ static hipHostGetDevicePointer: Function = Function { index: 247, name: "hipHost
   ] }, effects: &[
     Effect::Aliases { address: path(8, &[Step::Field("devPtr", 0), Step::Deref]), of: path(8, &[Step::Field("hstPtr", 8)]) },
   ] };
-static hipHostGetFlags: Function = Function { index: 248, name: "hipHostGetFlags", symbol: "hipHostGetFlags", base: "hipHostGetFlags", area: "memory", refusal: None,
+static hipHostGetFlags: Function = Function { index: 270, name: "hipHostGetFlags", symbol: "hipHostGetFlags", base: "hipHostGetFlags", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipHostGetFlags", size: 16, fields: &[
     field("flagsPtr", 0, "unsigned int*", &Type::Pointer { to: &Type::Flags { bytes: 4, of: &HostMallocFlags }, direction: Direction::Out, count: None }),
     field("hostPtr", 8, "void*", &Type::Address),
   ] }, effects: &[] };
-static hipHostMalloc: Function = Function { index: 249, name: "hipHostMalloc", symbol: "hipHostMalloc", base: "hipHostMalloc", area: "memory", refusal: None,
+static hipHostMalloc: Function = Function { index: 271, name: "hipHostMalloc", symbol: "hipHostMalloc", base: "hipHostMalloc", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipHostMalloc", size: 24, fields: &[
     field("ptr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -3186,7 +3401,7 @@ static hipHostNodeParams: Record = Record { name: "hipHostNodeParams", size: 16,
     field("fn", 0, "hipHostFn_t", &Type::Callback(Callback::Host)),
     field("userData", 8, "void*", &Type::Token),
   ] };
-static hipHostRegister: Function = Function { index: 250, name: "hipHostRegister", symbol: "hipHostRegister", base: "hipHostRegister", area: "memory", refusal: None,
+static hipHostRegister: Function = Function { index: 272, name: "hipHostRegister", symbol: "hipHostRegister", base: "hipHostRegister", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipHostRegister", size: 24, fields: &[
     field("hostPtr", 0, "void*", &Type::Address),
@@ -3195,43 +3410,43 @@ static hipHostRegister: Function = Function { index: 250, name: "hipHostRegister
   ] }, effects: &[
     Effect::Allocates { kind: MemoryKind::Registered, address: path(8, &[Step::Field("hostPtr", 0)]), size: Some(load(8, &[Step::Field("sizeBytes", 8)])) },
   ] };
-static hipHostUnregister: Function = Function { index: 251, name: "hipHostUnregister", symbol: "hipHostUnregister", base: "hipHostUnregister", area: "memory", refusal: None,
+static hipHostUnregister: Function = Function { index: 273, name: "hipHostUnregister", symbol: "hipHostUnregister", base: "hipHostUnregister", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipHostUnregister", size: 8, fields: &[
     field("hostPtr", 0, "void*", &Type::Address),
   ] }, effects: &[
     Effect::Frees(path(8, &[Step::Field("hostPtr", 0)])),
   ] };
-static hipImportExternalMemory: Function = Function { index: 252, name: "hipImportExternalMemory", symbol: "hipImportExternalMemory", base: "hipImportExternalMemory", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
+static hipImportExternalMemory: Function = Function { index: 274, name: "hipImportExternalMemory", symbol: "hipImportExternalMemory", base: "hipImportExternalMemory", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipImportExternalMemory", size: 16, fields: &[
     field("extMem_out", 0, "hipExternalMemory_t*", &Type::Pointer { to: &Type::Handle(HandleKind::ExternalMemory, Life::Create), direction: Direction::Out, count: None }),
     field("memHandleDesc", 8, "const hipExternalMemoryHandleDesc*", &Type::Pointer { to: &Type::Struct(&hipExternalMemoryHandleDesc), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipImportExternalMemory_V5: Function = Function { index: 252, name: "hipImportExternalMemory", symbol: "hipImportExternalMemory", base: "hipImportExternalMemory", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
+static hipImportExternalMemory_V5: Function = Function { index: 274, name: "hipImportExternalMemory", symbol: "hipImportExternalMemory", base: "hipImportExternalMemory", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipImportExternalMemory", size: 16, fields: &[
     field("extMem_out", 0, "hipExternalMemory_t*", &Type::Pointer { to: &Type::Handle(HandleKind::ExternalMemory, Life::Create), direction: Direction::Out, count: None }),
     field("memHandleDesc", 8, "const hipExternalMemoryHandleDesc*", &Type::Pointer { to: &Type::Struct(&hipExternalMemoryHandleDesc_V5), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipImportExternalSemaphore: Function = Function { index: 253, name: "hipImportExternalSemaphore", symbol: "hipImportExternalSemaphore", base: "hipImportExternalSemaphore", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
+static hipImportExternalSemaphore: Function = Function { index: 275, name: "hipImportExternalSemaphore", symbol: "hipImportExternalSemaphore", base: "hipImportExternalSemaphore", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipImportExternalSemaphore", size: 16, fields: &[
     field("extSem_out", 0, "hipExternalSemaphore_t*", &Type::Pointer { to: &Type::Handle(HandleKind::ExternalSemaphore, Life::Create), direction: Direction::Out, count: None }),
     field("semHandleDesc", 8, "const hipExternalSemaphoreHandleDesc*", &Type::Pointer { to: &Type::Struct(&hipExternalSemaphoreHandleDesc), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipImportExternalSemaphore_V5: Function = Function { index: 253, name: "hipImportExternalSemaphore", symbol: "hipImportExternalSemaphore", base: "hipImportExternalSemaphore", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
+static hipImportExternalSemaphore_V5: Function = Function { index: 275, name: "hipImportExternalSemaphore", symbol: "hipImportExternalSemaphore", base: "hipImportExternalSemaphore", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipImportExternalSemaphore", size: 16, fields: &[
     field("extSem_out", 0, "hipExternalSemaphore_t*", &Type::Pointer { to: &Type::Handle(HandleKind::ExternalSemaphore, Life::Create), direction: Direction::Out, count: None }),
     field("semHandleDesc", 8, "const hipExternalSemaphoreHandleDesc*", &Type::Pointer { to: &Type::Struct(&hipExternalSemaphoreHandleDesc_V5), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipInit: Function = Function { index: 254, name: "hipInit", symbol: "hipInit", base: "hipInit", area: "runtime", refusal: None,
+static hipInit: Function = Function { index: 276, name: "hipInit", symbol: "hipInit", base: "hipInit", area: "runtime", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipInit", size: 4, fields: &[
     field("flags", 0, "unsigned int", &Type::Flags { bytes: 4, of: &NO_FLAGS }),
   ] }, effects: &[] };
-static hipIpcCloseMemHandle: Function = Function { index: 255, name: "hipIpcCloseMemHandle", symbol: "hipIpcCloseMemHandle", base: "hipIpcCloseMemHandle", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
+static hipIpcCloseMemHandle: Function = Function { index: 277, name: "hipIpcCloseMemHandle", symbol: "hipIpcCloseMemHandle", base: "hipIpcCloseMemHandle", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipIpcCloseMemHandle", size: 8, fields: &[
     field("devPtr", 0, "void*", &Type::Address),
@@ -3241,13 +3456,13 @@ static hipIpcCloseMemHandle: Function = Function { index: 255, name: "hipIpcClos
 static hipIpcEventHandle_t: Record = Record { name: "hipIpcEventHandle_t", size: 64, fields: &[
     Field { nature: Nature::Volatile, ..field("reserved", 0, "char[64]", &Type::Bytes(64)) },
   ] };
-static hipIpcGetEventHandle: Function = Function { index: 256, name: "hipIpcGetEventHandle", symbol: "hipIpcGetEventHandle", base: "hipIpcGetEventHandle", area: "ipc", refusal: None,
+static hipIpcGetEventHandle: Function = Function { index: 278, name: "hipIpcGetEventHandle", symbol: "hipIpcGetEventHandle", base: "hipIpcGetEventHandle", area: "ipc", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipIpcGetEventHandle", size: 16, fields: &[
     field("handle", 0, "hipIpcEventHandle_t*", &Type::Pointer { to: &Type::Struct(&hipIpcEventHandle_t), direction: Direction::Out, count: None }),
     field("event", 8, "hipEvent_t", &Type::Handle(HandleKind::Event, Life::Use)),
   ] }, effects: &[] };
-static hipIpcGetMemHandle: Function = Function { index: 257, name: "hipIpcGetMemHandle", symbol: "hipIpcGetMemHandle", base: "hipIpcGetMemHandle", area: "ipc", refusal: None,
+static hipIpcGetMemHandle: Function = Function { index: 279, name: "hipIpcGetMemHandle", symbol: "hipIpcGetMemHandle", base: "hipIpcGetMemHandle", area: "ipc", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipIpcGetMemHandle", size: 16, fields: &[
     field("handle", 0, "hipIpcMemHandle_t*", &Type::Pointer { to: &Type::Struct(&hipIpcMemHandle_t), direction: Direction::Out, count: None }),
@@ -3256,13 +3471,13 @@ static hipIpcGetMemHandle: Function = Function { index: 257, name: "hipIpcGetMem
 static hipIpcMemHandle_t: Record = Record { name: "hipIpcMemHandle_t", size: 64, fields: &[
     Field { nature: Nature::Volatile, ..field("reserved", 0, "char[64]", &Type::Bytes(64)) },
   ] };
-static hipIpcOpenEventHandle: Function = Function { index: 258, name: "hipIpcOpenEventHandle", symbol: "hipIpcOpenEventHandle", base: "hipIpcOpenEventHandle", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
+static hipIpcOpenEventHandle: Function = Function { index: 280, name: "hipIpcOpenEventHandle", symbol: "hipIpcOpenEventHandle", base: "hipIpcOpenEventHandle", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipIpcOpenEventHandle", size: 72, fields: &[
     field("event", 0, "hipEvent_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Event, Life::Create), direction: Direction::Out, count: None }),
     field("handle", 8, "hipIpcEventHandle_t", &Type::Struct(&hipIpcEventHandle_t)),
   ] }, effects: &[] };
-static hipIpcOpenMemHandle: Function = Function { index: 259, name: "hipIpcOpenMemHandle", symbol: "hipIpcOpenMemHandle", base: "hipIpcOpenMemHandle", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
+static hipIpcOpenMemHandle: Function = Function { index: 281, name: "hipIpcOpenMemHandle", symbol: "hipIpcOpenMemHandle", base: "hipIpcOpenMemHandle", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipIpcOpenMemHandle", size: 80, fields: &[
     field("devPtr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -3271,7 +3486,7 @@ static hipIpcOpenMemHandle: Function = Function { index: 259, name: "hipIpcOpenM
   ] }, effects: &[
     Effect::Allocates { kind: MemoryKind::Device, address: path(8, &[Step::Field("devPtr", 0), Step::Deref]), size: None },
   ] };
-static hipIpcOpenMemHandle_V5: Function = Function { index: 259, name: "hipIpcOpenMemHandle", symbol: "hipIpcOpenMemHandle", base: "hipIpcOpenMemHandle", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
+static hipIpcOpenMemHandle_V5: Function = Function { index: 281, name: "hipIpcOpenMemHandle", symbol: "hipIpcOpenMemHandle", base: "hipIpcOpenMemHandle", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipIpcOpenMemHandle", size: 80, fields: &[
     field("devPtr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -3348,24 +3563,49 @@ static hipJitOption_V5: Enum = Enum { name: "hipJitOption", values: &[
     ("hipJitOptionFastCompile", 16),
     ("hipJitOptionNumOptions", 17),
   ] };
-static hipKernelGetLibrary: Function = Function { index: 260, name: "hipKernelGetLibrary", symbol: "hipKernelGetLibrary", base: "hipKernelGetLibrary", area: "library", refusal: None,
+static hipKernelGetAttribute: Function = Function { index: 282, name: "hipKernelGetAttribute", symbol: "hipKernelGetAttribute", base: "hipKernelGetAttribute", area: "library", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipKernelGetAttribute", size: 32, fields: &[
+    Field { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attrib", 8)]), &Expr::Const(0)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attrib", 8)]), &Expr::Const(1))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attrib", 8)]), &Expr::Const(2))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attrib", 8)]), &Expr::Const(7))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attrib", 8)]), &Expr::Const(9)))), ..field("pi", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
+    Field { nature: Nature::Fact, when: Some(Expr::Binary(Operator::Eq, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attrib", 8)]), &Expr::Const(0)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attrib", 8)]), &Expr::Const(1))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attrib", 8)]), &Expr::Const(2))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attrib", 8)]), &Expr::Const(7))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attrib", 8)]), &Expr::Const(9))), &Expr::Const(0))), ..field("pi", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
+    field("attrib", 8, "hipFunction_attribute", &Type::Enum { bytes: 4, of: &hipFunction_attribute }),
+    field("kernel", 16, "hipKernel_t", &Type::Handle(HandleKind::Function, Life::Use)),
+    field("dev", 24, "hipDevice_t", &int(4, true, Role::Device)),
+  ] }, effects: &[] };
+static hipKernelGetFunction: Function = Function { index: 283, name: "hipKernelGetFunction", symbol: "hipKernelGetFunction", base: "hipKernelGetFunction", area: "library", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipKernelGetFunction", size: 16, fields: &[
+    field("pFunc", 0, "hipFunction_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Function, Life::Use), direction: Direction::Out, count: None }),
+    field("kernel", 8, "hipKernel_t", &Type::Handle(HandleKind::Function, Life::Use)),
+  ] }, effects: &[
+    Effect::AliasesKernel { function: path(8, &[Step::Field("pFunc", 0), Step::Deref]), of: path(8, &[Step::Field("kernel", 8)]) },
+  ] };
+static hipKernelGetLibrary: Function = Function { index: 284, name: "hipKernelGetLibrary", symbol: "hipKernelGetLibrary", base: "hipKernelGetLibrary", area: "library", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipKernelGetLibrary", size: 16, fields: &[
     field("library", 0, "hipLibrary_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Library, Life::Use), direction: Direction::Out, count: None }),
     field("kernel", 8, "hipKernel_t", &Type::Handle(HandleKind::Function, Life::Use)),
   ] }, effects: &[] };
-static hipKernelGetName: Function = Function { index: 261, name: "hipKernelGetName", symbol: "hipKernelGetName", base: "hipKernelGetName", area: "library", refusal: None,
+static hipKernelGetName: Function = Function { index: 285, name: "hipKernelGetName", symbol: "hipKernelGetName", base: "hipKernelGetName", area: "library", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipKernelGetName", size: 16, fields: &[
     field("name", 0, "const char**", &Type::Pointer { to: &Type::Text, direction: Direction::Out, count: None }),
     field("kernel", 8, "hipKernel_t", &Type::Handle(HandleKind::Function, Life::Use)),
   ] }, effects: &[] };
-static hipKernelNameRef: Function = Function { index: 262, name: "hipKernelNameRef", symbol: "hipKernelNameRef", base: "hipKernelNameRef", area: "module", refusal: None,
+static hipKernelGetParamInfo: Function = Function { index: 286, name: "hipKernelGetParamInfo", symbol: "hipKernelGetParamInfo", base: "hipKernelGetParamInfo", area: "library", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipKernelGetParamInfo", size: 32, fields: &[
+    field("kernel", 0, "hipKernel_t", &Type::Handle(HandleKind::Function, Life::Use)),
+    field("paramIndex", 8, "size_t", &int(8, false, Role::Size)),
+    field("paramOffset", 16, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }),
+    field("paramSize", 24, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }),
+  ] }, effects: &[] };
+static hipKernelNameRef: Function = Function { index: 287, name: "hipKernelNameRef", symbol: "hipKernelNameRef", base: "hipKernelNameRef", area: "module", refusal: None,
   result: &field("result", 0, "const char*", &Type::Text),
   params: &Record { name: "hipKernelNameRef", size: 8, fields: &[
     field("f", 0, "const hipFunction_t", &Type::Handle(HandleKind::Function, Life::Use)),
   ] }, effects: &[] };
-static hipKernelNameRefByPtr: Function = Function { index: 263, name: "hipKernelNameRefByPtr", symbol: "hipKernelNameRefByPtr", base: "hipKernelNameRefByPtr", area: "module", refusal: None,
+static hipKernelNameRefByPtr: Function = Function { index: 288, name: "hipKernelNameRefByPtr", symbol: "hipKernelNameRefByPtr", base: "hipKernelNameRefByPtr", area: "module", refusal: None,
   result: &field("result", 0, "const char*", &Type::Text),
   params: &Record { name: "hipKernelNameRefByPtr", size: 16, fields: &[
     field("hostFunction", 0, "const void*", &Type::Handle(HandleKind::Function, Life::Use)),
@@ -3379,6 +3619,14 @@ static hipKernelNodeParams: Record = Record { name: "hipKernelNodeParams", size:
     field("kernelParams", 48, "void**", &Type::KernelArguments { kernel: path(8, &[Step::Field("func", 24)]) }),
     field("sharedMemBytes", 56, "unsigned int", &int(4, false, Role::Plain)),
   ] };
+static hipKernelSetAttribute: Function = Function { index: 289, name: "hipKernelSetAttribute", symbol: "hipKernelSetAttribute", base: "hipKernelSetAttribute", area: "library", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipKernelSetAttribute", size: 24, fields: &[
+    field("attrib", 0, "hipFunction_attribute", &Type::Enum { bytes: 4, of: &hipFunction_attribute }),
+    field("value", 4, "int", &int(4, true, Role::Plain)),
+    field("kernel", 8, "hipKernel_t", &Type::Handle(HandleKind::Function, Life::Use)),
+    field("dev", 16, "hipDevice_t", &int(4, true, Role::Device)),
+  ] }, effects: &[] };
 static hipLaunchAttribute: Record = Record { name: "hipLaunchAttribute", size: 72, fields: &[
     field("id", 0, "hipLaunchAttributeID", &Type::Enum { bytes: 4, of: &hipLaunchAttributeID }),
     Field { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("id", 0)]), &Expr::Const(1))), ..field("val.accessPolicyWindow", 8, "hipAccessPolicyWindow", &Type::Struct(&hipAccessPolicyWindow)) },
@@ -3402,7 +3650,7 @@ static hipLaunchAttribute_V6: Record = Record { name: "hipLaunchAttribute", size
     Field { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("id", 0)]), &Expr::Const(2))), ..field("val.cooperative", 8, "int", &int(4, true, Role::Plain)) },
     Field { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("id", 0)]), &Expr::Const(8))), ..field("val.priority", 8, "int", &int(4, true, Role::Plain)) },
   ] };
-static hipLaunchByPtr: Function = Function { index: 264, name: "hipLaunchByPtr", symbol: "hipLaunchByPtr", base: "hipLaunchByPtr", area: "launch", refusal: None,
+static hipLaunchByPtr: Function = Function { index: 290, name: "hipLaunchByPtr", symbol: "hipLaunchByPtr", base: "hipLaunchByPtr", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLaunchByPtr", size: 8, fields: &[
     field("func", 0, "const void*", &Type::Handle(HandleKind::Function, Life::Use)),
@@ -3426,7 +3674,7 @@ static hipLaunchConfig_t_V6: Record = Record { name: "hipLaunchConfig_t", size: 
     field("attrs", 40, "hipLaunchAttribute*", &Type::Pointer { to: &Type::Struct(&hipLaunchAttribute_V6), direction: Direction::In, count: Some(load(4, &[Step::Field("numAttrs", 48)])) }),
     field("numAttrs", 48, "unsigned int", &int(4, false, Role::Count)),
   ] };
-static hipLaunchCooperativeKernel: Function = Function { index: 265, name: "hipLaunchCooperativeKernel", symbol: "hipLaunchCooperativeKernel", base: "hipLaunchCooperativeKernel", area: "launch", refusal: None,
+static hipLaunchCooperativeKernel: Function = Function { index: 291, name: "hipLaunchCooperativeKernel", symbol: "hipLaunchCooperativeKernel", base: "hipLaunchCooperativeKernel", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLaunchCooperativeKernel", size: 56, fields: &[
     field("f", 0, "const void*", &Type::Handle(HandleKind::Function, Life::Use)),
@@ -3439,7 +3687,7 @@ static hipLaunchCooperativeKernel: Function = Function { index: 265, name: "hipL
     Effect::Launches,
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 48)]))),
   ] };
-static hipLaunchCooperativeKernelMultiDevice: Function = Function { index: 266, name: "hipLaunchCooperativeKernelMultiDevice", symbol: "hipLaunchCooperativeKernelMultiDevice", base: "hipLaunchCooperativeKernelMultiDevice", area: "launch", refusal: None,
+static hipLaunchCooperativeKernelMultiDevice: Function = Function { index: 292, name: "hipLaunchCooperativeKernelMultiDevice", symbol: "hipLaunchCooperativeKernelMultiDevice", base: "hipLaunchCooperativeKernelMultiDevice", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLaunchCooperativeKernelMultiDevice", size: 16, fields: &[
     field("launchParamsList", 0, "hipLaunchParams*", &Type::Pointer { to: &Type::Struct(&hipLaunchParams), direction: Direction::In, count: Some(load(4, &[Step::Field("numDevices", 8)])) }),
@@ -3449,7 +3697,7 @@ static hipLaunchCooperativeKernelMultiDevice: Function = Function { index: 266, 
     Effect::Launches,
     Effect::Enqueues(None),
   ] };
-static hipLaunchCooperativeKernel_spt: Function = Function { index: 267, name: "hipLaunchCooperativeKernel_spt", symbol: "hipLaunchCooperativeKernel_spt", base: "hipLaunchCooperativeKernel", area: "launch", refusal: None,
+static hipLaunchCooperativeKernel_spt: Function = Function { index: 293, name: "hipLaunchCooperativeKernel_spt", symbol: "hipLaunchCooperativeKernel_spt", base: "hipLaunchCooperativeKernel", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLaunchCooperativeKernel_spt", size: 56, fields: &[
     field("f", 0, "const void*", &Type::Handle(HandleKind::Function, Life::Use)),
@@ -3462,7 +3710,7 @@ static hipLaunchCooperativeKernel_spt: Function = Function { index: 267, name: "
     Effect::Launches,
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 48)]))),
   ] };
-static hipLaunchHostFunc: Function = Function { index: 268, name: "hipLaunchHostFunc", symbol: "hipLaunchHostFunc", base: "hipLaunchHostFunc", area: "stream", refusal: None,
+static hipLaunchHostFunc: Function = Function { index: 294, name: "hipLaunchHostFunc", symbol: "hipLaunchHostFunc", base: "hipLaunchHostFunc", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLaunchHostFunc", size: 24, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -3471,7 +3719,7 @@ static hipLaunchHostFunc: Function = Function { index: 268, name: "hipLaunchHost
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 0)]))),
   ] };
-static hipLaunchHostFunc_spt: Function = Function { index: 269, name: "hipLaunchHostFunc_spt", symbol: "hipLaunchHostFunc_spt", base: "hipLaunchHostFunc", area: "stream", refusal: None,
+static hipLaunchHostFunc_spt: Function = Function { index: 295, name: "hipLaunchHostFunc_spt", symbol: "hipLaunchHostFunc_spt", base: "hipLaunchHostFunc", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLaunchHostFunc_spt", size: 24, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -3480,7 +3728,7 @@ static hipLaunchHostFunc_spt: Function = Function { index: 269, name: "hipLaunch
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 0)]))),
   ] };
-static hipLaunchKernel: Function = Function { index: 270, name: "hipLaunchKernel", symbol: "hipLaunchKernel", base: "hipLaunchKernel", area: "launch", refusal: None,
+static hipLaunchKernel: Function = Function { index: 296, name: "hipLaunchKernel", symbol: "hipLaunchKernel", base: "hipLaunchKernel", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLaunchKernel", size: 56, fields: &[
     field("function_address", 0, "const void*", &Type::Handle(HandleKind::Function, Life::Use)),
@@ -3493,7 +3741,7 @@ static hipLaunchKernel: Function = Function { index: 270, name: "hipLaunchKernel
     Effect::Launches,
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 48)]))),
   ] };
-static hipLaunchKernelExC: Function = Function { index: 271, name: "hipLaunchKernelExC", symbol: "hipLaunchKernelExC", base: "hipLaunchKernelExC", area: "launch", refusal: None,
+static hipLaunchKernelExC: Function = Function { index: 297, name: "hipLaunchKernelExC", symbol: "hipLaunchKernelExC", base: "hipLaunchKernelExC", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLaunchKernelExC", size: 24, fields: &[
     field("config", 0, "const hipLaunchConfig_t*", &Type::Pointer { to: &Type::Struct(&hipLaunchConfig_t), direction: Direction::In, count: None }),
@@ -3503,7 +3751,7 @@ static hipLaunchKernelExC: Function = Function { index: 271, name: "hipLaunchKer
     Effect::Launches,
     Effect::Enqueues(Some(path(8, &[Step::Field("config", 0), Step::Deref, Step::Field("stream", 32)]))),
   ] };
-static hipLaunchKernelExC_V6: Function = Function { index: 271, name: "hipLaunchKernelExC", symbol: "hipLaunchKernelExC", base: "hipLaunchKernelExC", area: "launch", refusal: None,
+static hipLaunchKernelExC_V6: Function = Function { index: 297, name: "hipLaunchKernelExC", symbol: "hipLaunchKernelExC", base: "hipLaunchKernelExC", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLaunchKernelExC", size: 24, fields: &[
     field("config", 0, "const hipLaunchConfig_t*", &Type::Pointer { to: &Type::Struct(&hipLaunchConfig_t_V6), direction: Direction::In, count: None }),
@@ -3513,7 +3761,7 @@ static hipLaunchKernelExC_V6: Function = Function { index: 271, name: "hipLaunch
     Effect::Launches,
     Effect::Enqueues(Some(path(8, &[Step::Field("config", 0), Step::Deref, Step::Field("stream", 32)]))),
   ] };
-static hipLaunchKernel_spt: Function = Function { index: 272, name: "hipLaunchKernel_spt", symbol: "hipLaunchKernel_spt", base: "hipLaunchKernel", area: "launch", refusal: None,
+static hipLaunchKernel_spt: Function = Function { index: 298, name: "hipLaunchKernel_spt", symbol: "hipLaunchKernel_spt", base: "hipLaunchKernel", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLaunchKernel_spt", size: 56, fields: &[
     field("function_address", 0, "const void*", &Type::Handle(HandleKind::Function, Life::Use)),
@@ -3542,14 +3790,24 @@ static hipLaunchParams: Record = Record { name: "hipLaunchParams", size: 56, fie
     field("sharedMem", 40, "size_t", &int(8, false, Role::Size)),
     field("stream", 48, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
   ] };
-static hipLibraryEnumerateKernels: Function = Function { index: 273, name: "hipLibraryEnumerateKernels", symbol: "hipLibraryEnumerateKernels", base: "hipLibraryEnumerateKernels", area: "library", refusal: None,
+static hipLibraryEnumerateKernels: Function = Function { index: 299, name: "hipLibraryEnumerateKernels", symbol: "hipLibraryEnumerateKernels", base: "hipLibraryEnumerateKernels", area: "library", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLibraryEnumerateKernels", size: 24, fields: &[
     field("kernels", 0, "hipKernel_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Function, Life::Use), direction: Direction::Out, count: Some(load(4, &[Step::Field("numKernels", 8)])) }),
     field("numKernels", 8, "unsigned int", &int(4, false, Role::Count)),
     field("library", 16, "hipLibrary_t", &Type::Handle(HandleKind::Library, Life::Use)),
   ] }, effects: &[] };
-static hipLibraryGetKernel: Function = Function { index: 274, name: "hipLibraryGetKernel", symbol: "hipLibraryGetKernel", base: "hipLibraryGetKernel", area: "library", refusal: None,
+static hipLibraryGetGlobal: Function = Function { index: 300, name: "hipLibraryGetGlobal", symbol: "hipLibraryGetGlobal", base: "hipLibraryGetGlobal", area: "library", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipLibraryGetGlobal", size: 32, fields: &[
+    field("dptr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
+    field("bytes", 8, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }),
+    field("library", 16, "hipLibrary_t", &Type::Handle(HandleKind::Library, Life::Use)),
+    field("name", 24, "const char*", &Type::Text),
+  ] }, effects: &[
+    Effect::Allocates { kind: MemoryKind::Global, address: path(8, &[Step::Field("dptr", 0), Step::Deref]), size: Some(load(8, &[Step::Field("bytes", 8), Step::Deref])) },
+  ] };
+static hipLibraryGetKernel: Function = Function { index: 301, name: "hipLibraryGetKernel", symbol: "hipLibraryGetKernel", base: "hipLibraryGetKernel", area: "library", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLibraryGetKernel", size: 24, fields: &[
     field("pKernel", 0, "hipKernel_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Function, Life::Use), direction: Direction::Out, count: None }),
@@ -3558,13 +3816,23 @@ static hipLibraryGetKernel: Function = Function { index: 274, name: "hipLibraryG
   ] }, effects: &[
     Effect::NamesKernel { function: path(8, &[Step::Field("pKernel", 0), Step::Deref]), container: path(8, &[Step::Field("library", 8)]), name: path(8, &[Step::Field("name", 16)]) },
   ] };
-static hipLibraryGetKernelCount: Function = Function { index: 275, name: "hipLibraryGetKernelCount", symbol: "hipLibraryGetKernelCount", base: "hipLibraryGetKernelCount", area: "library", refusal: None,
+static hipLibraryGetKernelCount: Function = Function { index: 302, name: "hipLibraryGetKernelCount", symbol: "hipLibraryGetKernelCount", base: "hipLibraryGetKernelCount", area: "library", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLibraryGetKernelCount", size: 16, fields: &[
     field("count", 0, "unsigned int*", &Type::Pointer { to: &int(4, false, Role::Plain), direction: Direction::Out, count: None }),
     field("library", 8, "hipLibrary_t", &Type::Handle(HandleKind::Library, Life::Use)),
   ] }, effects: &[] };
-static hipLibraryLoadData: Function = Function { index: 276, name: "hipLibraryLoadData", symbol: "hipLibraryLoadData", base: "hipLibraryLoadData", area: "library", refusal: None,
+static hipLibraryGetManaged: Function = Function { index: 303, name: "hipLibraryGetManaged", symbol: "hipLibraryGetManaged", base: "hipLibraryGetManaged", area: "library", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipLibraryGetManaged", size: 32, fields: &[
+    field("dptr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
+    field("bytes", 8, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }),
+    field("library", 16, "hipLibrary_t", &Type::Handle(HandleKind::Library, Life::Use)),
+    field("name", 24, "const char*", &Type::Text),
+  ] }, effects: &[
+    Effect::Allocates { kind: MemoryKind::Managed, address: path(8, &[Step::Field("dptr", 0), Step::Deref]), size: Some(load(8, &[Step::Field("bytes", 8), Step::Deref])) },
+  ] };
+static hipLibraryLoadData: Function = Function { index: 304, name: "hipLibraryLoadData", symbol: "hipLibraryLoadData", base: "hipLibraryLoadData", area: "library", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLibraryLoadData", size: 64, fields: &[
     field("library", 0, "hipLibrary_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Library, Life::Create), direction: Direction::Out, count: None }),
@@ -3578,7 +3846,7 @@ static hipLibraryLoadData: Function = Function { index: 276, name: "hipLibraryLo
   ] }, effects: &[
     Effect::Loads(path(8, &[Step::Field("library", 0), Step::Deref])),
   ] };
-static hipLibraryLoadData_V5: Function = Function { index: 276, name: "hipLibraryLoadData", symbol: "hipLibraryLoadData", base: "hipLibraryLoadData", area: "library", refusal: None,
+static hipLibraryLoadData_V5: Function = Function { index: 304, name: "hipLibraryLoadData", symbol: "hipLibraryLoadData", base: "hipLibraryLoadData", area: "library", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLibraryLoadData", size: 64, fields: &[
     field("library", 0, "hipLibrary_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Library, Life::Create), direction: Direction::Out, count: None }),
@@ -3592,7 +3860,7 @@ static hipLibraryLoadData_V5: Function = Function { index: 276, name: "hipLibrar
   ] }, effects: &[
     Effect::Loads(path(8, &[Step::Field("library", 0), Step::Deref])),
   ] };
-static hipLibraryLoadFromFile: Function = Function { index: 277, name: "hipLibraryLoadFromFile", symbol: "hipLibraryLoadFromFile", base: "hipLibraryLoadFromFile", area: "library", refusal: None,
+static hipLibraryLoadFromFile: Function = Function { index: 305, name: "hipLibraryLoadFromFile", symbol: "hipLibraryLoadFromFile", base: "hipLibraryLoadFromFile", area: "library", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLibraryLoadFromFile", size: 64, fields: &[
     field("library", 0, "hipLibrary_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Library, Life::Create), direction: Direction::Out, count: None }),
@@ -3606,7 +3874,7 @@ static hipLibraryLoadFromFile: Function = Function { index: 277, name: "hipLibra
   ] }, effects: &[
     Effect::Loads(path(8, &[Step::Field("library", 0), Step::Deref])),
   ] };
-static hipLibraryLoadFromFile_V5: Function = Function { index: 277, name: "hipLibraryLoadFromFile", symbol: "hipLibraryLoadFromFile", base: "hipLibraryLoadFromFile", area: "library", refusal: None,
+static hipLibraryLoadFromFile_V5: Function = Function { index: 305, name: "hipLibraryLoadFromFile", symbol: "hipLibraryLoadFromFile", base: "hipLibraryLoadFromFile", area: "library", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLibraryLoadFromFile", size: 64, fields: &[
     field("library", 0, "hipLibrary_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Library, Life::Create), direction: Direction::Out, count: None }),
@@ -3624,7 +3892,7 @@ static hipLibraryOption: Enum = Enum { name: "hipLibraryOption", values: &[
     ("hipLibraryHostUniversalFunctionAndDataTable", 0),
     ("hipLibraryBinaryIsPreserved", 1),
   ] };
-static hipLibraryUnload: Function = Function { index: 278, name: "hipLibraryUnload", symbol: "hipLibraryUnload", base: "hipLibraryUnload", area: "library", refusal: None,
+static hipLibraryUnload: Function = Function { index: 306, name: "hipLibraryUnload", symbol: "hipLibraryUnload", base: "hipLibraryUnload", area: "library", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLibraryUnload", size: 8, fields: &[
     field("library", 0, "hipLibrary_t", &Type::Handle(HandleKind::Library, Life::Destroy)),
@@ -3637,7 +3905,7 @@ static hipLimit_t: Enum = Enum { name: "hipLimit_t", values: &[
     ("hipExtLimitScratchMax", 4097),
     ("hipExtLimitScratchCurrent", 4098),
   ] };
-static hipLinkAddData: Function = Function { index: 279, name: "hipLinkAddData", symbol: "hipLinkAddData", base: "hipLinkAddData", area: "library", refusal: None,
+static hipLinkAddData: Function = Function { index: 307, name: "hipLinkAddData", symbol: "hipLinkAddData", base: "hipLinkAddData", area: "library", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLinkAddData", size: 64, fields: &[
     field("state", 0, "hipLinkState_t", &Type::Handle(HandleKind::Link, Life::Use)),
@@ -3649,7 +3917,7 @@ static hipLinkAddData: Function = Function { index: 279, name: "hipLinkAddData",
     field("options", 48, "hipJitOption*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipJitOption }, direction: Direction::In, count: Some(load(4, &[Step::Field("numOptions", 40)])) }),
     field("optionValues", 56, "void**", &Type::Pointer { to: &Type::Token, direction: Direction::In, count: Some(load(4, &[Step::Field("numOptions", 40)])) }),
   ] }, effects: &[] };
-static hipLinkAddData_V5: Function = Function { index: 279, name: "hipLinkAddData", symbol: "hipLinkAddData", base: "hipLinkAddData", area: "library", refusal: None,
+static hipLinkAddData_V5: Function = Function { index: 307, name: "hipLinkAddData", symbol: "hipLinkAddData", base: "hipLinkAddData", area: "library", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLinkAddData", size: 64, fields: &[
     field("state", 0, "hipLinkState_t", &Type::Handle(HandleKind::Link, Life::Use)),
@@ -3661,7 +3929,7 @@ static hipLinkAddData_V5: Function = Function { index: 279, name: "hipLinkAddDat
     field("options", 48, "hipJitOption*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipJitOption_V5 }, direction: Direction::In, count: Some(load(4, &[Step::Field("numOptions", 40)])) }),
     field("optionValues", 56, "void**", &Type::Pointer { to: &Type::Token, direction: Direction::In, count: Some(load(4, &[Step::Field("numOptions", 40)])) }),
   ] }, effects: &[] };
-static hipLinkAddFile: Function = Function { index: 280, name: "hipLinkAddFile", symbol: "hipLinkAddFile", base: "hipLinkAddFile", area: "library", refusal: None,
+static hipLinkAddFile: Function = Function { index: 308, name: "hipLinkAddFile", symbol: "hipLinkAddFile", base: "hipLinkAddFile", area: "library", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLinkAddFile", size: 48, fields: &[
     field("state", 0, "hipLinkState_t", &Type::Handle(HandleKind::Link, Life::Use)),
@@ -3671,7 +3939,7 @@ static hipLinkAddFile: Function = Function { index: 280, name: "hipLinkAddFile",
     field("options", 32, "hipJitOption*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipJitOption }, direction: Direction::In, count: Some(load(4, &[Step::Field("numOptions", 24)])) }),
     field("optionValues", 40, "void**", &Type::Pointer { to: &Type::Token, direction: Direction::In, count: Some(load(4, &[Step::Field("numOptions", 24)])) }),
   ] }, effects: &[] };
-static hipLinkAddFile_V5: Function = Function { index: 280, name: "hipLinkAddFile", symbol: "hipLinkAddFile", base: "hipLinkAddFile", area: "library", refusal: None,
+static hipLinkAddFile_V5: Function = Function { index: 308, name: "hipLinkAddFile", symbol: "hipLinkAddFile", base: "hipLinkAddFile", area: "library", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLinkAddFile", size: 48, fields: &[
     field("state", 0, "hipLinkState_t", &Type::Handle(HandleKind::Link, Life::Use)),
@@ -3681,14 +3949,14 @@ static hipLinkAddFile_V5: Function = Function { index: 280, name: "hipLinkAddFil
     field("options", 32, "hipJitOption*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipJitOption_V5 }, direction: Direction::In, count: Some(load(4, &[Step::Field("numOptions", 24)])) }),
     field("optionValues", 40, "void**", &Type::Pointer { to: &Type::Token, direction: Direction::In, count: Some(load(4, &[Step::Field("numOptions", 24)])) }),
   ] }, effects: &[] };
-static hipLinkComplete: Function = Function { index: 281, name: "hipLinkComplete", symbol: "hipLinkComplete", base: "hipLinkComplete", area: "library", refusal: None,
+static hipLinkComplete: Function = Function { index: 309, name: "hipLinkComplete", symbol: "hipLinkComplete", base: "hipLinkComplete", area: "library", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLinkComplete", size: 24, fields: &[
     field("state", 0, "hipLinkState_t", &Type::Handle(HandleKind::Link, Life::Use)),
     field("hipBinOut", 8, "void**", &Type::Pointer { to: &Type::Token, direction: Direction::Out, count: None }),
     Field { nature: Nature::Fact, ..field("sizeOut", 16, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
   ] }, effects: &[] };
-static hipLinkCreate: Function = Function { index: 282, name: "hipLinkCreate", symbol: "hipLinkCreate", base: "hipLinkCreate", area: "library", refusal: None,
+static hipLinkCreate: Function = Function { index: 310, name: "hipLinkCreate", symbol: "hipLinkCreate", base: "hipLinkCreate", area: "library", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLinkCreate", size: 32, fields: &[
     field("numOptions", 0, "unsigned int", &int(4, false, Role::Count)),
@@ -3696,7 +3964,7 @@ static hipLinkCreate: Function = Function { index: 282, name: "hipLinkCreate", s
     field("optionValues", 16, "void**", &Type::Pointer { to: &Type::Token, direction: Direction::In, count: Some(load(4, &[Step::Field("numOptions", 0)])) }),
     field("stateOut", 24, "hipLinkState_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Link, Life::Create), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipLinkCreate_V5: Function = Function { index: 282, name: "hipLinkCreate", symbol: "hipLinkCreate", base: "hipLinkCreate", area: "library", refusal: None,
+static hipLinkCreate_V5: Function = Function { index: 310, name: "hipLinkCreate", symbol: "hipLinkCreate", base: "hipLinkCreate", area: "library", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLinkCreate", size: 32, fields: &[
     field("numOptions", 0, "unsigned int", &int(4, false, Role::Count)),
@@ -3704,12 +3972,12 @@ static hipLinkCreate_V5: Function = Function { index: 282, name: "hipLinkCreate"
     field("optionValues", 16, "void**", &Type::Pointer { to: &Type::Token, direction: Direction::In, count: Some(load(4, &[Step::Field("numOptions", 0)])) }),
     field("stateOut", 24, "hipLinkState_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Link, Life::Create), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipLinkDestroy: Function = Function { index: 283, name: "hipLinkDestroy", symbol: "hipLinkDestroy", base: "hipLinkDestroy", area: "library", refusal: None,
+static hipLinkDestroy: Function = Function { index: 311, name: "hipLinkDestroy", symbol: "hipLinkDestroy", base: "hipLinkDestroy", area: "library", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipLinkDestroy", size: 8, fields: &[
     field("state", 0, "hipLinkState_t", &Type::Handle(HandleKind::Link, Life::Destroy)),
   ] }, effects: &[] };
-static hipMalloc: Function = Function { index: 284, name: "hipMalloc", symbol: "hipMalloc", base: "hipMalloc", area: "memory", refusal: None,
+static hipMalloc: Function = Function { index: 312, name: "hipMalloc", symbol: "hipMalloc", base: "hipMalloc", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMalloc", size: 16, fields: &[
     field("ptr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -3717,7 +3985,7 @@ static hipMalloc: Function = Function { index: 284, name: "hipMalloc", symbol: "
   ] }, effects: &[
     Effect::Allocates { kind: MemoryKind::Device, address: path(8, &[Step::Field("ptr", 0), Step::Deref]), size: Some(load(8, &[Step::Field("size", 8)])) },
   ] };
-static hipMalloc3D: Function = Function { index: 285, name: "hipMalloc3D", symbol: "hipMalloc3D", base: "hipMalloc3D", area: "memory", refusal: None,
+static hipMalloc3D: Function = Function { index: 313, name: "hipMalloc3D", symbol: "hipMalloc3D", base: "hipMalloc3D", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMalloc3D", size: 32, fields: &[
     field("pitchedDevPtr", 0, "hipPitchedPtr*", &Type::Pointer { to: &Type::Struct(&hipPitchedPtr), direction: Direction::Out, count: None }),
@@ -3725,7 +3993,7 @@ static hipMalloc3D: Function = Function { index: 285, name: "hipMalloc3D", symbo
   ] }, effects: &[
     Effect::Allocates { kind: MemoryKind::Device, address: path(8, &[Step::Field("pitchedDevPtr", 0), Step::Deref, Step::Field("ptr", 0)]), size: Some(Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pitchedDevPtr", 0), Step::Deref, Step::Field("pitch", 8)]), &load(8, &[Step::Field("extent", 8), Step::Field("height", 8)])), &load(8, &[Step::Field("extent", 8), Step::Field("depth", 16)]))) },
   ] };
-static hipMalloc3DArray: Function = Function { index: 286, name: "hipMalloc3DArray", symbol: "hipMalloc3DArray", base: "hipMalloc3DArray", area: "array", refusal: None,
+static hipMalloc3DArray: Function = Function { index: 314, name: "hipMalloc3DArray", symbol: "hipMalloc3DArray", base: "hipMalloc3DArray", area: "array", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMalloc3DArray", size: 48, fields: &[
     field("array", 0, "hipArray_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Array, Life::Create), direction: Direction::Out, count: None }),
@@ -3735,7 +4003,7 @@ static hipMalloc3DArray: Function = Function { index: 286, name: "hipMalloc3DArr
   ] }, effects: &[
     Effect::MakesArray { array: path(8, &[Step::Field("array", 0), Step::Deref]), element_size: Expr::Binary(Operator::Div, &Expr::Binary(Operator::Add, &Expr::Binary(Operator::Add, &Expr::Binary(Operator::Add, &load(4, &[Step::Field("desc", 8), Step::Deref, Step::Field("x", 0)]), &load(4, &[Step::Field("desc", 8), Step::Deref, Step::Field("y", 4)])), &load(4, &[Step::Field("desc", 8), Step::Deref, Step::Field("z", 8)])), &load(4, &[Step::Field("desc", 8), Step::Deref, Step::Field("w", 12)])), &Expr::Const(8)) },
   ] };
-static hipMallocArray: Function = Function { index: 287, name: "hipMallocArray", symbol: "hipMallocArray", base: "hipMallocArray", area: "array", refusal: None,
+static hipMallocArray: Function = Function { index: 315, name: "hipMallocArray", symbol: "hipMallocArray", base: "hipMallocArray", area: "array", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMallocArray", size: 40, fields: &[
     field("array", 0, "hipArray_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Array, Life::Create), direction: Direction::Out, count: None }),
@@ -3746,7 +4014,7 @@ static hipMallocArray: Function = Function { index: 287, name: "hipMallocArray",
   ] }, effects: &[
     Effect::MakesArray { array: path(8, &[Step::Field("array", 0), Step::Deref]), element_size: Expr::Binary(Operator::Div, &Expr::Binary(Operator::Add, &Expr::Binary(Operator::Add, &Expr::Binary(Operator::Add, &load(4, &[Step::Field("desc", 8), Step::Deref, Step::Field("x", 0)]), &load(4, &[Step::Field("desc", 8), Step::Deref, Step::Field("y", 4)])), &load(4, &[Step::Field("desc", 8), Step::Deref, Step::Field("z", 8)])), &load(4, &[Step::Field("desc", 8), Step::Deref, Step::Field("w", 12)])), &Expr::Const(8)) },
   ] };
-static hipMallocAsync: Function = Function { index: 288, name: "hipMallocAsync", symbol: "hipMallocAsync", base: "hipMallocAsync", area: "pool", refusal: None,
+static hipMallocAsync: Function = Function { index: 316, name: "hipMallocAsync", symbol: "hipMallocAsync", base: "hipMallocAsync", area: "pool", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMallocAsync", size: 24, fields: &[
     field("dev_ptr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -3756,7 +4024,7 @@ static hipMallocAsync: Function = Function { index: 288, name: "hipMallocAsync",
     Effect::Allocates { kind: MemoryKind::Device, address: path(8, &[Step::Field("dev_ptr", 0), Step::Deref]), size: Some(load(8, &[Step::Field("size", 8)])) },
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 16)]))),
   ] };
-static hipMallocFromPoolAsync: Function = Function { index: 289, name: "hipMallocFromPoolAsync", symbol: "hipMallocFromPoolAsync", base: "hipMallocFromPoolAsync", area: "pool", refusal: None,
+static hipMallocFromPoolAsync: Function = Function { index: 317, name: "hipMallocFromPoolAsync", symbol: "hipMallocFromPoolAsync", base: "hipMallocFromPoolAsync", area: "pool", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMallocFromPoolAsync", size: 32, fields: &[
     field("dev_ptr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -3767,7 +4035,7 @@ static hipMallocFromPoolAsync: Function = Function { index: 289, name: "hipMallo
     Effect::Allocates { kind: MemoryKind::Device, address: path(8, &[Step::Field("dev_ptr", 0), Step::Deref]), size: Some(load(8, &[Step::Field("size", 8)])) },
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 24)]))),
   ] };
-static hipMallocHost: Function = Function { index: 290, name: "hipMallocHost", symbol: "hipMallocHost", base: "hipMallocHost", area: "memory", refusal: None,
+static hipMallocHost: Function = Function { index: 318, name: "hipMallocHost", symbol: "hipMallocHost", base: "hipMallocHost", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMallocHost", size: 16, fields: &[
     field("ptr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -3775,7 +4043,7 @@ static hipMallocHost: Function = Function { index: 290, name: "hipMallocHost", s
   ] }, effects: &[
     Effect::Allocates { kind: MemoryKind::Pinned, address: path(8, &[Step::Field("ptr", 0), Step::Deref]), size: Some(load(8, &[Step::Field("size", 8)])) },
   ] };
-static hipMallocManaged: Function = Function { index: 291, name: "hipMallocManaged", symbol: "hipMallocManaged", base: "hipMallocManaged", area: "managed", refusal: None,
+static hipMallocManaged: Function = Function { index: 319, name: "hipMallocManaged", symbol: "hipMallocManaged", base: "hipMallocManaged", area: "managed", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMallocManaged", size: 24, fields: &[
     field("dev_ptr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -3784,7 +4052,7 @@ static hipMallocManaged: Function = Function { index: 291, name: "hipMallocManag
   ] }, effects: &[
     Effect::Allocates { kind: MemoryKind::Managed, address: path(8, &[Step::Field("dev_ptr", 0), Step::Deref]), size: Some(load(8, &[Step::Field("size", 8)])) },
   ] };
-static hipMallocMipmappedArray: Function = Function { index: 292, name: "hipMallocMipmappedArray", symbol: "hipMallocMipmappedArray", base: "hipMallocMipmappedArray", area: "array", refusal: None,
+static hipMallocMipmappedArray: Function = Function { index: 320, name: "hipMallocMipmappedArray", symbol: "hipMallocMipmappedArray", base: "hipMallocMipmappedArray", area: "array", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMallocMipmappedArray", size: 48, fields: &[
     field("mipmappedArray", 0, "hipMipmappedArray_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Mipmap, Life::Create), direction: Direction::Out, count: None }),
@@ -3795,7 +4063,7 @@ static hipMallocMipmappedArray: Function = Function { index: 292, name: "hipMall
   ] }, effects: &[
     Effect::MakesArray { array: path(8, &[Step::Field("mipmappedArray", 0), Step::Deref]), element_size: Expr::Binary(Operator::Div, &Expr::Binary(Operator::Add, &Expr::Binary(Operator::Add, &Expr::Binary(Operator::Add, &load(4, &[Step::Field("desc", 8), Step::Deref, Step::Field("x", 0)]), &load(4, &[Step::Field("desc", 8), Step::Deref, Step::Field("y", 4)])), &load(4, &[Step::Field("desc", 8), Step::Deref, Step::Field("z", 8)])), &load(4, &[Step::Field("desc", 8), Step::Deref, Step::Field("w", 12)])), &Expr::Const(8)) },
   ] };
-static hipMallocPitch: Function = Function { index: 293, name: "hipMallocPitch", symbol: "hipMallocPitch", base: "hipMallocPitch", area: "memory", refusal: None,
+static hipMallocPitch: Function = Function { index: 321, name: "hipMallocPitch", symbol: "hipMallocPitch", base: "hipMallocPitch", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMallocPitch", size: 32, fields: &[
     field("ptr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -3814,7 +4082,7 @@ static hipMemAccessFlags: Enum = Enum { name: "hipMemAccessFlags", values: &[
     ("hipMemAccessFlagsProtRead", 1),
     ("hipMemAccessFlagsProtReadWrite", 3),
   ] };
-static hipMemAddressFree: Function = Function { index: 294, name: "hipMemAddressFree", symbol: "hipMemAddressFree", base: "hipMemAddressFree", area: "virtual", refusal: None,
+static hipMemAddressFree: Function = Function { index: 322, name: "hipMemAddressFree", symbol: "hipMemAddressFree", base: "hipMemAddressFree", area: "virtual", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemAddressFree", size: 16, fields: &[
     field("devPtr", 0, "void*", &Type::Address),
@@ -3822,7 +4090,7 @@ static hipMemAddressFree: Function = Function { index: 294, name: "hipMemAddress
   ] }, effects: &[
     Effect::Frees(path(8, &[Step::Field("devPtr", 0)])),
   ] };
-static hipMemAddressReserve: Function = Function { index: 295, name: "hipMemAddressReserve", symbol: "hipMemAddressReserve", base: "hipMemAddressReserve", area: "virtual", refusal: None,
+static hipMemAddressReserve: Function = Function { index: 323, name: "hipMemAddressReserve", symbol: "hipMemAddressReserve", base: "hipMemAddressReserve", area: "virtual", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemAddressReserve", size: 40, fields: &[
     field("ptr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -3833,7 +4101,7 @@ static hipMemAddressReserve: Function = Function { index: 295, name: "hipMemAddr
   ] }, effects: &[
     Effect::Allocates { kind: MemoryKind::Reserved, address: path(8, &[Step::Field("ptr", 0), Step::Deref]), size: Some(load(8, &[Step::Field("size", 8)])) },
   ] };
-static hipMemAdvise: Function = Function { index: 296, name: "hipMemAdvise", symbol: "hipMemAdvise", base: "hipMemAdvise", area: "managed", refusal: None,
+static hipMemAdvise: Function = Function { index: 324, name: "hipMemAdvise", symbol: "hipMemAdvise", base: "hipMemAdvise", area: "managed", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemAdvise", size: 24, fields: &[
     field("dev_ptr", 0, "const void*", &Type::Address),
@@ -3841,7 +4109,7 @@ static hipMemAdvise: Function = Function { index: 296, name: "hipMemAdvise", sym
     field("advice", 16, "hipMemoryAdvise", &Type::Enum { bytes: 4, of: &hipMemoryAdvise }),
     field("device", 20, "int", &int(4, true, Role::Device)),
   ] }, effects: &[] };
-static hipMemAdvise_v2: Function = Function { index: 297, name: "hipMemAdvise_v2", symbol: "hipMemAdvise_v2", base: "hipMemAdvise_v2", area: "managed", refusal: None,
+static hipMemAdvise_v2: Function = Function { index: 325, name: "hipMemAdvise_v2", symbol: "hipMemAdvise_v2", base: "hipMemAdvise_v2", area: "managed", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemAdvise_v2", size: 32, fields: &[
     field("dev_ptr", 0, "const void*", &Type::Address),
@@ -3849,7 +4117,7 @@ static hipMemAdvise_v2: Function = Function { index: 297, name: "hipMemAdvise_v2
     field("advice", 16, "hipMemoryAdvise", &Type::Enum { bytes: 4, of: &hipMemoryAdvise }),
     field("location", 20, "hipMemLocation", &Type::Struct(&hipMemLocation)),
   ] }, effects: &[] };
-static hipMemAllocHost: Function = Function { index: 298, name: "hipMemAllocHost", symbol: "hipMemAllocHost", base: "hipMemAllocHost", area: "memory", refusal: None,
+static hipMemAllocHost: Function = Function { index: 326, name: "hipMemAllocHost", symbol: "hipMemAllocHost", base: "hipMemAllocHost", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemAllocHost", size: 16, fields: &[
     field("ptr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -3871,7 +4139,7 @@ static hipMemAllocNodeParams_V5: Record = Record { name: "hipMemAllocNodeParams"
     field("bytesize", 104, "size_t", &int(8, false, Role::Size)),
     field("dptr", 112, "void*", &Type::Address),
   ] };
-static hipMemAllocPitch: Function = Function { index: 299, name: "hipMemAllocPitch", symbol: "hipMemAllocPitch", base: "hipMemAllocPitch", area: "memory", refusal: None,
+static hipMemAllocPitch: Function = Function { index: 327, name: "hipMemAllocPitch", symbol: "hipMemAllocPitch", base: "hipMemAllocPitch", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemAllocPitch", size: 40, fields: &[
     field("dptr", 0, "hipDeviceptr_t*", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -3907,7 +4175,7 @@ static hipMemAllocationType: Enum = Enum { name: "hipMemAllocationType", values:
     ("hipMemAllocationTypeUncached", 1073741824),
     ("hipMemAllocationTypeMax", 2147483647),
   ] };
-static hipMemCreate: Function = Function { index: 300, name: "hipMemCreate", symbol: "hipMemCreate", base: "hipMemCreate", area: "virtual", refusal: None,
+static hipMemCreate: Function = Function { index: 328, name: "hipMemCreate", symbol: "hipMemCreate", base: "hipMemCreate", area: "virtual", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemCreate", size: 32, fields: &[
     field("handle", 0, "hipMemGenericAllocationHandle_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Allocation, Life::Create), direction: Direction::Out, count: None }),
@@ -3915,7 +4183,32 @@ static hipMemCreate: Function = Function { index: 300, name: "hipMemCreate", sym
     field("prop", 16, "const hipMemAllocationProp*", &Type::Pointer { to: &Type::Struct(&hipMemAllocationProp), direction: Direction::In, count: None }),
     field("flags", 24, "unsigned long long", &Type::Flags { bytes: 8, of: &NO_FLAGS }),
   ] }, effects: &[] };
-static hipMemExportToShareableHandle: Function = Function { index: 301, name: "hipMemExportToShareableHandle", symbol: "hipMemExportToShareableHandle", base: "hipMemExportToShareableHandle", area: "ipc", refusal: None,
+static hipMemDiscardAndPrefetchBatchAsync: Function = Function { index: 329, name: "hipMemDiscardAndPrefetchBatchAsync", symbol: "hipMemDiscardAndPrefetchBatchAsync", base: "hipMemDiscardAndPrefetchBatchAsync", area: "managed", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipMemDiscardAndPrefetchBatchAsync", size: 64, fields: &[
+    field("dev_ptrs", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::In, count: Some(load(8, &[Step::Field("count", 16)])) }),
+    field("sizes", 8, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::In, count: Some(load(8, &[Step::Field("count", 16)])) }),
+    field("count", 16, "size_t", &int(8, false, Role::Count)),
+    field("prefetchLocs", 24, "hipMemLocation*", &Type::Pointer { to: &Type::Struct(&hipMemLocation), direction: Direction::In, count: Some(load(8, &[Step::Field("numPrefetchLocs", 40)])) }),
+    field("prefetchLocIdxs", 32, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::In, count: Some(load(8, &[Step::Field("numPrefetchLocs", 40)])) }),
+    field("numPrefetchLocs", 40, "size_t", &int(8, false, Role::Count)),
+    field("flags", 48, "unsigned long long", &Type::Flags { bytes: 8, of: &NO_FLAGS }),
+    field("stream", 56, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
+  ] }, effects: &[
+    Effect::Enqueues(Some(path(8, &[Step::Field("stream", 56)]))),
+  ] };
+static hipMemDiscardBatchAsync: Function = Function { index: 330, name: "hipMemDiscardBatchAsync", symbol: "hipMemDiscardBatchAsync", base: "hipMemDiscardBatchAsync", area: "managed", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipMemDiscardBatchAsync", size: 40, fields: &[
+    field("dev_ptrs", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::In, count: Some(load(8, &[Step::Field("count", 16)])) }),
+    field("sizes", 8, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::In, count: Some(load(8, &[Step::Field("count", 16)])) }),
+    field("count", 16, "size_t", &int(8, false, Role::Count)),
+    field("flags", 24, "unsigned long long", &Type::Flags { bytes: 8, of: &NO_FLAGS }),
+    field("stream", 32, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
+  ] }, effects: &[
+    Effect::Enqueues(Some(path(8, &[Step::Field("stream", 32)]))),
+  ] };
+static hipMemExportToShareableHandle: Function = Function { index: 331, name: "hipMemExportToShareableHandle", symbol: "hipMemExportToShareableHandle", base: "hipMemExportToShareableHandle", area: "ipc", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemExportToShareableHandle", size: 32, fields: &[
     Field { nature: Nature::Volatile, ..field("shareableHandle", 0, "void*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
@@ -3926,34 +4219,34 @@ static hipMemExportToShareableHandle: Function = Function { index: 301, name: "h
 static hipMemFreeNodeParams: Record = Record { name: "hipMemFreeNodeParams", size: 8, fields: &[
     field("dptr", 0, "void*", &Type::Address),
   ] };
-static hipMemGetAccess: Function = Function { index: 302, name: "hipMemGetAccess", symbol: "hipMemGetAccess", base: "hipMemGetAccess", area: "virtual", refusal: None,
+static hipMemGetAccess: Function = Function { index: 332, name: "hipMemGetAccess", symbol: "hipMemGetAccess", base: "hipMemGetAccess", area: "virtual", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemGetAccess", size: 24, fields: &[
     field("flags", 0, "unsigned long long*", &Type::Pointer { to: &Type::Enum { bytes: 8, of: &hipMemAccessFlags }, direction: Direction::Out, count: None }),
     field("location", 8, "const hipMemLocation*", &Type::Pointer { to: &Type::Struct(&hipMemLocation), direction: Direction::In, count: None }),
     field("ptr", 16, "void*", &Type::Address),
   ] }, effects: &[] };
-static hipMemGetAddressRange: Function = Function { index: 303, name: "hipMemGetAddressRange", symbol: "hipMemGetAddressRange", base: "hipMemGetAddressRange", area: "memory", refusal: None,
+static hipMemGetAddressRange: Function = Function { index: 333, name: "hipMemGetAddressRange", symbol: "hipMemGetAddressRange", base: "hipMemGetAddressRange", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemGetAddressRange", size: 24, fields: &[
     field("pbase", 0, "hipDeviceptr_t*", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
     field("psize", 8, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }),
     field("dptr", 16, "hipDeviceptr_t", &Type::Address),
   ] }, effects: &[] };
-static hipMemGetAllocationGranularity: Function = Function { index: 304, name: "hipMemGetAllocationGranularity", symbol: "hipMemGetAllocationGranularity", base: "hipMemGetAllocationGranularity", area: "virtual", refusal: None,
+static hipMemGetAllocationGranularity: Function = Function { index: 334, name: "hipMemGetAllocationGranularity", symbol: "hipMemGetAllocationGranularity", base: "hipMemGetAllocationGranularity", area: "virtual", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemGetAllocationGranularity", size: 24, fields: &[
     Field { nature: Nature::Fact, ..field("granularity", 0, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
     field("prop", 8, "const hipMemAllocationProp*", &Type::Pointer { to: &Type::Struct(&hipMemAllocationProp), direction: Direction::In, count: None }),
     field("option", 16, "hipMemAllocationGranularity_flags", &Type::Enum { bytes: 4, of: &hipMemAllocationGranularity_flags }),
   ] }, effects: &[] };
-static hipMemGetAllocationPropertiesFromHandle: Function = Function { index: 305, name: "hipMemGetAllocationPropertiesFromHandle", symbol: "hipMemGetAllocationPropertiesFromHandle", base: "hipMemGetAllocationPropertiesFromHandle", area: "virtual", refusal: None,
+static hipMemGetAllocationPropertiesFromHandle: Function = Function { index: 335, name: "hipMemGetAllocationPropertiesFromHandle", symbol: "hipMemGetAllocationPropertiesFromHandle", base: "hipMemGetAllocationPropertiesFromHandle", area: "virtual", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemGetAllocationPropertiesFromHandle", size: 16, fields: &[
     field("prop", 0, "hipMemAllocationProp*", &Type::Pointer { to: &Type::Struct(&hipMemAllocationProp), direction: Direction::Out, count: None }),
     field("handle", 8, "hipMemGenericAllocationHandle_t", &Type::Handle(HandleKind::Allocation, Life::Use)),
   ] }, effects: &[] };
-static hipMemGetHandleForAddressRange: Function = Function { index: 306, name: "hipMemGetHandleForAddressRange", symbol: "hipMemGetHandleForAddressRange", base: "hipMemGetHandleForAddressRange", area: "ipc", refusal: None,
+static hipMemGetHandleForAddressRange: Function = Function { index: 336, name: "hipMemGetHandleForAddressRange", symbol: "hipMemGetHandleForAddressRange", base: "hipMemGetHandleForAddressRange", area: "ipc", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemGetHandleForAddressRange", size: 40, fields: &[
     Field { nature: Nature::Volatile, ..field("handle", 0, "void*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
@@ -3962,16 +4255,23 @@ static hipMemGetHandleForAddressRange: Function = Function { index: 306, name: "
     field("handleType", 24, "hipMemRangeHandleType", &Type::Enum { bytes: 4, of: &hipMemRangeHandleType }),
     field("flags", 32, "unsigned long long", &Type::Flags { bytes: 8, of: &hipMemRangeFlags }),
   ] }, effects: &[] };
-static hipMemGetInfo: Function = Function { index: 307, name: "hipMemGetInfo", symbol: "hipMemGetInfo", base: "hipMemGetInfo", area: "memory", refusal: None,
+static hipMemGetInfo: Function = Function { index: 337, name: "hipMemGetInfo", symbol: "hipMemGetInfo", base: "hipMemGetInfo", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemGetInfo", size: 16, fields: &[
     Field { nature: Nature::Volatile, ..field("free", 0, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
     Field { nature: Nature::Fact, ..field("total", 8, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
   ] }, effects: &[] };
+static hipMemGetMemPool: Function = Function { index: 338, name: "hipMemGetMemPool", symbol: "hipMemGetMemPool", base: "hipMemGetMemPool", area: "pool", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipMemGetMemPool", size: 24, fields: &[
+    field("pool", 0, "hipMemPool_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Pool, Life::Use), direction: Direction::Out, count: None }),
+    field("location", 8, "hipMemLocation*", &Type::Pointer { to: &Type::Struct(&hipMemLocation), direction: Direction::In, count: None }),
+    field("type", 16, "hipMemAllocationType", &Type::Enum { bytes: 4, of: &hipMemAllocationType }),
+  ] }, effects: &[] };
 static hipMemHandleType: Enum = Enum { name: "hipMemHandleType", values: &[
     ("hipMemHandleTypeGeneric", 0),
   ] };
-static hipMemImportFromShareableHandle: Function = Function { index: 308, name: "hipMemImportFromShareableHandle", symbol: "hipMemImportFromShareableHandle", base: "hipMemImportFromShareableHandle", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
+static hipMemImportFromShareableHandle: Function = Function { index: 339, name: "hipMemImportFromShareableHandle", symbol: "hipMemImportFromShareableHandle", base: "hipMemImportFromShareableHandle", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemImportFromShareableHandle", size: 24, fields: &[
     field("handle", 0, "hipMemGenericAllocationHandle_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Allocation, Life::Create), direction: Direction::Out, count: None }),
@@ -3990,7 +4290,7 @@ static hipMemLocationType: Enum = Enum { name: "hipMemLocationType", values: &[
     ("hipMemLocationTypeHostNuma", 3),
     ("hipMemLocationTypeHostNumaCurrent", 4),
   ] };
-static hipMemMap: Function = Function { index: 309, name: "hipMemMap", symbol: "hipMemMap", base: "hipMemMap", area: "virtual", refusal: None,
+static hipMemMap: Function = Function { index: 340, name: "hipMemMap", symbol: "hipMemMap", base: "hipMemMap", area: "virtual", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemMap", size: 40, fields: &[
     field("ptr", 0, "void*", &Type::Address),
@@ -3999,7 +4299,7 @@ static hipMemMap: Function = Function { index: 309, name: "hipMemMap", symbol: "
     field("handle", 24, "hipMemGenericAllocationHandle_t", &Type::Handle(HandleKind::Allocation, Life::Use)),
     field("flags", 32, "unsigned long long", &Type::Flags { bytes: 8, of: &NO_FLAGS }),
   ] }, effects: &[] };
-static hipMemMapArrayAsync: Function = Function { index: 310, name: "hipMemMapArrayAsync", symbol: "hipMemMapArrayAsync", base: "hipMemMapArrayAsync", area: "virtual", refusal: None,
+static hipMemMapArrayAsync: Function = Function { index: 341, name: "hipMemMapArrayAsync", symbol: "hipMemMapArrayAsync", base: "hipMemMapArrayAsync", area: "virtual", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemMapArrayAsync", size: 24, fields: &[
     field("mapInfoList", 0, "hipArrayMapInfo*", &Type::Pointer { to: &Type::Struct(&hipArrayMapInfo), direction: Direction::In, count: Some(load(4, &[Step::Field("count", 8)])) }),
@@ -4022,30 +4322,30 @@ static hipMemPoolAttr: Enum = Enum { name: "hipMemPoolAttr", values: &[
     ("hipMemPoolAttrUsedMemCurrent", 7),
     ("hipMemPoolAttrUsedMemHigh", 8),
   ] };
-static hipMemPoolCreate: Function = Function { index: 311, name: "hipMemPoolCreate", symbol: "hipMemPoolCreate", base: "hipMemPoolCreate", area: "pool", refusal: None,
+static hipMemPoolCreate: Function = Function { index: 342, name: "hipMemPoolCreate", symbol: "hipMemPoolCreate", base: "hipMemPoolCreate", area: "pool", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemPoolCreate", size: 16, fields: &[
     field("mem_pool", 0, "hipMemPool_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Pool, Life::Create), direction: Direction::Out, count: None }),
     field("pool_props", 8, "const hipMemPoolProps*", &Type::Pointer { to: &Type::Struct(&hipMemPoolProps), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipMemPoolCreate_V5: Function = Function { index: 311, name: "hipMemPoolCreate", symbol: "hipMemPoolCreate", base: "hipMemPoolCreate", area: "pool", refusal: None,
+static hipMemPoolCreate_V5: Function = Function { index: 342, name: "hipMemPoolCreate", symbol: "hipMemPoolCreate", base: "hipMemPoolCreate", area: "pool", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemPoolCreate", size: 16, fields: &[
     field("mem_pool", 0, "hipMemPool_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Pool, Life::Create), direction: Direction::Out, count: None }),
     field("pool_props", 8, "const hipMemPoolProps*", &Type::Pointer { to: &Type::Struct(&hipMemPoolProps_V5), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipMemPoolDestroy: Function = Function { index: 312, name: "hipMemPoolDestroy", symbol: "hipMemPoolDestroy", base: "hipMemPoolDestroy", area: "pool", refusal: None,
+static hipMemPoolDestroy: Function = Function { index: 343, name: "hipMemPoolDestroy", symbol: "hipMemPoolDestroy", base: "hipMemPoolDestroy", area: "pool", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemPoolDestroy", size: 8, fields: &[
     field("mem_pool", 0, "hipMemPool_t", &Type::Handle(HandleKind::Pool, Life::Destroy)),
   ] }, effects: &[] };
-static hipMemPoolExportPointer: Function = Function { index: 313, name: "hipMemPoolExportPointer", symbol: "hipMemPoolExportPointer", base: "hipMemPoolExportPointer", area: "ipc", refusal: None,
+static hipMemPoolExportPointer: Function = Function { index: 344, name: "hipMemPoolExportPointer", symbol: "hipMemPoolExportPointer", base: "hipMemPoolExportPointer", area: "ipc", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemPoolExportPointer", size: 16, fields: &[
     field("export_data", 0, "hipMemPoolPtrExportData*", &Type::Pointer { to: &Type::Struct(&hipMemPoolPtrExportData), direction: Direction::Out, count: None }),
     field("dev_ptr", 8, "void*", &Type::Address),
   ] }, effects: &[] };
-static hipMemPoolExportToShareableHandle: Function = Function { index: 314, name: "hipMemPoolExportToShareableHandle", symbol: "hipMemPoolExportToShareableHandle", base: "hipMemPoolExportToShareableHandle", area: "ipc", refusal: None,
+static hipMemPoolExportToShareableHandle: Function = Function { index: 345, name: "hipMemPoolExportToShareableHandle", symbol: "hipMemPoolExportToShareableHandle", base: "hipMemPoolExportToShareableHandle", area: "ipc", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemPoolExportToShareableHandle", size: 24, fields: &[
     Field { nature: Nature::Volatile, ..field("shared_handle", 0, "void*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
@@ -4053,14 +4353,14 @@ static hipMemPoolExportToShareableHandle: Function = Function { index: 314, name
     field("handle_type", 16, "hipMemAllocationHandleType", &Type::Enum { bytes: 4, of: &hipMemAllocationHandleType }),
     field("flags", 20, "unsigned int", &Type::Flags { bytes: 4, of: &NO_FLAGS }),
   ] }, effects: &[] };
-static hipMemPoolGetAccess: Function = Function { index: 315, name: "hipMemPoolGetAccess", symbol: "hipMemPoolGetAccess", base: "hipMemPoolGetAccess", area: "pool", refusal: None,
+static hipMemPoolGetAccess: Function = Function { index: 346, name: "hipMemPoolGetAccess", symbol: "hipMemPoolGetAccess", base: "hipMemPoolGetAccess", area: "pool", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemPoolGetAccess", size: 24, fields: &[
     field("flags", 0, "hipMemAccessFlags*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipMemAccessFlags }, direction: Direction::Out, count: None }),
     field("mem_pool", 8, "hipMemPool_t", &Type::Handle(HandleKind::Pool, Life::Use)),
     field("location", 16, "hipMemLocation*", &Type::Pointer { to: &Type::Struct(&hipMemLocation), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipMemPoolGetAttribute: Function = Function { index: 316, name: "hipMemPoolGetAttribute", symbol: "hipMemPoolGetAttribute", base: "hipMemPoolGetAttribute", area: "pool", refusal: None,
+static hipMemPoolGetAttribute: Function = Function { index: 347, name: "hipMemPoolGetAttribute", symbol: "hipMemPoolGetAttribute", base: "hipMemPoolGetAttribute", area: "pool", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemPoolGetAttribute", size: 24, fields: &[
     field("mem_pool", 0, "hipMemPool_t", &Type::Handle(HandleKind::Pool, Life::Use)),
@@ -4069,7 +4369,7 @@ static hipMemPoolGetAttribute: Function = Function { index: 316, name: "hipMemPo
     Field { nature: Nature::Fact, when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(5)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(6)))), ..field("value", 16, "void*", &Type::Pointer { to: &int(8, false, Role::Plain), direction: Direction::Out, count: None }) },
     Field { when: Some(Expr::Binary(Operator::Eq, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(1)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(2))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(3))), &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(5)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(6)))), &Expr::Const(0))), ..field("value", 16, "void*", &Type::Pointer { to: &int(8, false, Role::Plain), direction: Direction::Out, count: None }) },
   ] }, effects: &[] };
-static hipMemPoolImportFromShareableHandle: Function = Function { index: 317, name: "hipMemPoolImportFromShareableHandle", symbol: "hipMemPoolImportFromShareableHandle", base: "hipMemPoolImportFromShareableHandle", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
+static hipMemPoolImportFromShareableHandle: Function = Function { index: 348, name: "hipMemPoolImportFromShareableHandle", symbol: "hipMemPoolImportFromShareableHandle", base: "hipMemPoolImportFromShareableHandle", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemPoolImportFromShareableHandle", size: 24, fields: &[
     field("mem_pool", 0, "hipMemPool_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Pool, Life::Create), direction: Direction::Out, count: None }),
@@ -4077,7 +4377,7 @@ static hipMemPoolImportFromShareableHandle: Function = Function { index: 317, na
     field("handle_type", 16, "hipMemAllocationHandleType", &Type::Enum { bytes: 4, of: &hipMemAllocationHandleType }),
     field("flags", 20, "unsigned int", &Type::Flags { bytes: 4, of: &NO_FLAGS }),
   ] }, effects: &[] };
-static hipMemPoolImportPointer: Function = Function { index: 318, name: "hipMemPoolImportPointer", symbol: "hipMemPoolImportPointer", base: "hipMemPoolImportPointer", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
+static hipMemPoolImportPointer: Function = Function { index: 349, name: "hipMemPoolImportPointer", symbol: "hipMemPoolImportPointer", base: "hipMemPoolImportPointer", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemPoolImportPointer", size: 24, fields: &[
     field("dev_ptr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -4102,14 +4402,14 @@ static hipMemPoolProps_V5: Record = Record { name: "hipMemPoolProps", size: 88, 
 static hipMemPoolPtrExportData: Record = Record { name: "hipMemPoolPtrExportData", size: 64, fields: &[
     Field { nature: Nature::Volatile, ..field("reserved", 0, "unsigned char[64]", &Type::Bytes(64)) },
   ] };
-static hipMemPoolSetAccess: Function = Function { index: 319, name: "hipMemPoolSetAccess", symbol: "hipMemPoolSetAccess", base: "hipMemPoolSetAccess", area: "pool", refusal: None,
+static hipMemPoolSetAccess: Function = Function { index: 350, name: "hipMemPoolSetAccess", symbol: "hipMemPoolSetAccess", base: "hipMemPoolSetAccess", area: "pool", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemPoolSetAccess", size: 24, fields: &[
     field("mem_pool", 0, "hipMemPool_t", &Type::Handle(HandleKind::Pool, Life::Use)),
     field("desc_list", 8, "const hipMemAccessDesc*", &Type::Pointer { to: &Type::Struct(&hipMemAccessDesc), direction: Direction::In, count: Some(load(8, &[Step::Field("count", 16)])) }),
     field("count", 16, "size_t", &int(8, false, Role::Count)),
   ] }, effects: &[] };
-static hipMemPoolSetAttribute: Function = Function { index: 320, name: "hipMemPoolSetAttribute", symbol: "hipMemPoolSetAttribute", base: "hipMemPoolSetAttribute", area: "pool", refusal: None,
+static hipMemPoolSetAttribute: Function = Function { index: 351, name: "hipMemPoolSetAttribute", symbol: "hipMemPoolSetAttribute", base: "hipMemPoolSetAttribute", area: "pool", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemPoolSetAttribute", size: 24, fields: &[
     field("mem_pool", 0, "hipMemPool_t", &Type::Handle(HandleKind::Pool, Life::Use)),
@@ -4117,13 +4417,13 @@ static hipMemPoolSetAttribute: Function = Function { index: 320, name: "hipMemPo
     Field { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(1)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(2))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(3)))), ..field("value", 16, "void*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::In, count: None }) },
     Field { when: Some(Expr::Binary(Operator::Eq, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(1)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(2))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(3))), &Expr::Const(0))), ..field("value", 16, "void*", &Type::Pointer { to: &int(8, false, Role::Plain), direction: Direction::In, count: None }) },
   ] }, effects: &[] };
-static hipMemPoolTrimTo: Function = Function { index: 321, name: "hipMemPoolTrimTo", symbol: "hipMemPoolTrimTo", base: "hipMemPoolTrimTo", area: "pool", refusal: None,
+static hipMemPoolTrimTo: Function = Function { index: 352, name: "hipMemPoolTrimTo", symbol: "hipMemPoolTrimTo", base: "hipMemPoolTrimTo", area: "pool", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemPoolTrimTo", size: 16, fields: &[
     field("mem_pool", 0, "hipMemPool_t", &Type::Handle(HandleKind::Pool, Life::Use)),
     field("min_bytes_to_hold", 8, "size_t", &int(8, false, Role::Size)),
   ] }, effects: &[] };
-static hipMemPrefetchAsync: Function = Function { index: 322, name: "hipMemPrefetchAsync", symbol: "hipMemPrefetchAsync", base: "hipMemPrefetchAsync", area: "managed", refusal: None,
+static hipMemPrefetchAsync: Function = Function { index: 353, name: "hipMemPrefetchAsync", symbol: "hipMemPrefetchAsync", base: "hipMemPrefetchAsync", area: "managed", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemPrefetchAsync", size: 32, fields: &[
     field("dev_ptr", 0, "const void*", &Type::Address),
@@ -4133,7 +4433,7 @@ static hipMemPrefetchAsync: Function = Function { index: 322, name: "hipMemPrefe
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 24)]))),
   ] };
-static hipMemPrefetchAsync_v2: Function = Function { index: 323, name: "hipMemPrefetchAsync_v2", symbol: "hipMemPrefetchAsync_v2", base: "hipMemPrefetchAsync_v2", area: "managed", refusal: None,
+static hipMemPrefetchAsync_v2: Function = Function { index: 354, name: "hipMemPrefetchAsync_v2", symbol: "hipMemPrefetchAsync_v2", base: "hipMemPrefetchAsync_v2", area: "managed", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemPrefetchAsync_v2", size: 40, fields: &[
     field("dev_ptr", 0, "const void*", &Type::Address),
@@ -4144,7 +4444,21 @@ static hipMemPrefetchAsync_v2: Function = Function { index: 323, name: "hipMemPr
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 32)]))),
   ] };
-static hipMemPtrGetInfo: Function = Function { index: 324, name: "hipMemPtrGetInfo", symbol: "hipMemPtrGetInfo", base: "hipMemPtrGetInfo", area: "memory", refusal: None,
+static hipMemPrefetchBatchAsync: Function = Function { index: 355, name: "hipMemPrefetchBatchAsync", symbol: "hipMemPrefetchBatchAsync", base: "hipMemPrefetchBatchAsync", area: "managed", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipMemPrefetchBatchAsync", size: 64, fields: &[
+    field("dev_ptrs", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::In, count: Some(load(8, &[Step::Field("count", 16)])) }),
+    field("sizes", 8, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::In, count: Some(load(8, &[Step::Field("count", 16)])) }),
+    field("count", 16, "size_t", &int(8, false, Role::Count)),
+    field("prefetchLocs", 24, "hipMemLocation*", &Type::Pointer { to: &Type::Struct(&hipMemLocation), direction: Direction::In, count: Some(load(8, &[Step::Field("numPrefetchLocs", 40)])) }),
+    field("prefetchLocIdxs", 32, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::In, count: Some(load(8, &[Step::Field("numPrefetchLocs", 40)])) }),
+    field("numPrefetchLocs", 40, "size_t", &int(8, false, Role::Count)),
+    field("flags", 48, "unsigned long long", &Type::Flags { bytes: 8, of: &NO_FLAGS }),
+    field("stream", 56, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
+  ] }, effects: &[
+    Effect::Enqueues(Some(path(8, &[Step::Field("stream", 56)]))),
+  ] };
+static hipMemPtrGetInfo: Function = Function { index: 356, name: "hipMemPtrGetInfo", symbol: "hipMemPtrGetInfo", base: "hipMemPtrGetInfo", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemPtrGetInfo", size: 16, fields: &[
     field("ptr", 0, "void*", &Type::Address),
@@ -4161,7 +4475,7 @@ static hipMemRangeFlags: Enum = Enum { name: "hipMemRangeFlags", values: &[
     ("hipMemRangeFlagDmaBufMappingTypePcie", 1),
     ("hipMemRangeFlagsMax", 2147483647),
   ] };
-static hipMemRangeGetAttribute: Function = Function { index: 325, name: "hipMemRangeGetAttribute", symbol: "hipMemRangeGetAttribute", base: "hipMemRangeGetAttribute", area: "managed", refusal: None,
+static hipMemRangeGetAttribute: Function = Function { index: 357, name: "hipMemRangeGetAttribute", symbol: "hipMemRangeGetAttribute", base: "hipMemRangeGetAttribute", area: "managed", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemRangeGetAttribute", size: 40, fields: &[
     field("data", 0, "void*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: Some(Expr::Binary(Operator::Div, &load(8, &[Step::Field("data_size", 8)]), &Expr::Const(4))) }),
@@ -4170,7 +4484,7 @@ static hipMemRangeGetAttribute: Function = Function { index: 325, name: "hipMemR
     field("dev_ptr", 24, "const void*", &Type::Address),
     field("count", 32, "size_t", &int(8, false, Role::Size)),
   ] }, effects: &[] };
-static hipMemRangeGetAttributes: Function = Function { index: 326, name: "hipMemRangeGetAttributes", symbol: "hipMemRangeGetAttributes", base: "hipMemRangeGetAttributes", area: "managed", refusal: None,
+static hipMemRangeGetAttributes: Function = Function { index: 358, name: "hipMemRangeGetAttributes", symbol: "hipMemRangeGetAttributes", base: "hipMemRangeGetAttributes", area: "managed", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemRangeGetAttributes", size: 48, fields: &[
     field("data", 0, "void**", &Type::Pointer { to: &Type::Buffer { direction: Direction::Out, size: load(8, &[Step::Field("data_sizes", 8), Step::Index(8)]) }, direction: Direction::In, count: Some(load(8, &[Step::Field("num_attributes", 24)])) }),
@@ -4184,18 +4498,18 @@ static hipMemRangeHandleType: Enum = Enum { name: "hipMemRangeHandleType", value
     ("hipMemRangeHandleTypeDmaBufFd", 1),
     ("hipMemRangeHandleTypeMax", 2147483647),
   ] };
-static hipMemRelease: Function = Function { index: 327, name: "hipMemRelease", symbol: "hipMemRelease", base: "hipMemRelease", area: "virtual", refusal: None,
+static hipMemRelease: Function = Function { index: 359, name: "hipMemRelease", symbol: "hipMemRelease", base: "hipMemRelease", area: "virtual", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemRelease", size: 8, fields: &[
     field("handle", 0, "hipMemGenericAllocationHandle_t", &Type::Handle(HandleKind::Allocation, Life::Use)),
   ] }, effects: &[] };
-static hipMemRetainAllocationHandle: Function = Function { index: 328, name: "hipMemRetainAllocationHandle", symbol: "hipMemRetainAllocationHandle", base: "hipMemRetainAllocationHandle", area: "virtual", refusal: None,
+static hipMemRetainAllocationHandle: Function = Function { index: 360, name: "hipMemRetainAllocationHandle", symbol: "hipMemRetainAllocationHandle", base: "hipMemRetainAllocationHandle", area: "virtual", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemRetainAllocationHandle", size: 16, fields: &[
     field("handle", 0, "hipMemGenericAllocationHandle_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Allocation, Life::Use), direction: Direction::Out, count: None }),
     field("addr", 8, "void*", &Type::Address),
   ] }, effects: &[] };
-static hipMemSetAccess: Function = Function { index: 329, name: "hipMemSetAccess", symbol: "hipMemSetAccess", base: "hipMemSetAccess", area: "virtual", refusal: None,
+static hipMemSetAccess: Function = Function { index: 361, name: "hipMemSetAccess", symbol: "hipMemSetAccess", base: "hipMemSetAccess", area: "virtual", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemSetAccess", size: 32, fields: &[
     field("ptr", 0, "void*", &Type::Address),
@@ -4203,13 +4517,20 @@ static hipMemSetAccess: Function = Function { index: 329, name: "hipMemSetAccess
     field("desc", 16, "const hipMemAccessDesc*", &Type::Pointer { to: &Type::Struct(&hipMemAccessDesc), direction: Direction::In, count: Some(load(8, &[Step::Field("count", 24)])) }),
     field("count", 24, "size_t", &int(8, false, Role::Count)),
   ] }, effects: &[] };
-static hipMemUnmap: Function = Function { index: 330, name: "hipMemUnmap", symbol: "hipMemUnmap", base: "hipMemUnmap", area: "virtual", refusal: None,
+static hipMemSetMemPool: Function = Function { index: 362, name: "hipMemSetMemPool", symbol: "hipMemSetMemPool", base: "hipMemSetMemPool", area: "pool", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipMemSetMemPool", size: 24, fields: &[
+    field("location", 0, "hipMemLocation*", &Type::Pointer { to: &Type::Struct(&hipMemLocation), direction: Direction::In, count: None }),
+    field("type", 8, "hipMemAllocationType", &Type::Enum { bytes: 4, of: &hipMemAllocationType }),
+    field("pool", 16, "hipMemPool_t", &Type::Handle(HandleKind::Pool, Life::Use)),
+  ] }, effects: &[] };
+static hipMemUnmap: Function = Function { index: 363, name: "hipMemUnmap", symbol: "hipMemUnmap", base: "hipMemUnmap", area: "virtual", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemUnmap", size: 16, fields: &[
     field("ptr", 0, "void*", &Type::Address),
     field("size", 8, "size_t", &int(8, false, Role::Size)),
   ] }, effects: &[] };
-static hipMemcpy: Function = Function { index: 331, name: "hipMemcpy", symbol: "hipMemcpy", base: "hipMemcpy", area: "copy", refusal: None,
+static hipMemcpy: Function = Function { index: 364, name: "hipMemcpy", symbol: "hipMemcpy", base: "hipMemcpy", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy", size: 32, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4220,7 +4541,7 @@ static hipMemcpy: Function = Function { index: 331, name: "hipMemcpy", symbol: "
     Effect::Writes(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("dst", 0)])) }),
     Effect::Reads(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("src", 8)])) }),
   ] };
-static hipMemcpy2D: Function = Function { index: 332, name: "hipMemcpy2D", symbol: "hipMemcpy2D", base: "hipMemcpy2D", area: "copy", refusal: None,
+static hipMemcpy2D: Function = Function { index: 365, name: "hipMemcpy2D", symbol: "hipMemcpy2D", base: "hipMemcpy2D", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy2D", size: 56, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4234,7 +4555,7 @@ static hipMemcpy2D: Function = Function { index: 332, name: "hipMemcpy2D", symbo
     Effect::Writes(Span { width: load(8, &[Step::Field("width", 32)]), rows: load(8, &[Step::Field("height", 40)]), pitch: load(8, &[Step::Field("dpitch", 8)]), ..span(path(8, &[Step::Field("dst", 0)])) }),
     Effect::Reads(Span { width: load(8, &[Step::Field("width", 32)]), rows: load(8, &[Step::Field("height", 40)]), pitch: load(8, &[Step::Field("spitch", 24)]), ..span(path(8, &[Step::Field("src", 16)])) }),
   ] };
-static hipMemcpy2DArrayToArray: Function = Function { index: 333, name: "hipMemcpy2DArrayToArray", symbol: "hipMemcpy2DArrayToArray", base: "hipMemcpy2DArrayToArray", area: "copy", refusal: None,
+static hipMemcpy2DArrayToArray: Function = Function { index: 366, name: "hipMemcpy2DArrayToArray", symbol: "hipMemcpy2DArrayToArray", base: "hipMemcpy2DArrayToArray", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy2DArrayToArray", size: 72, fields: &[
     field("dst", 0, "hipArray_t", &Type::Handle(HandleKind::Array, Life::Use)),
@@ -4247,7 +4568,7 @@ static hipMemcpy2DArrayToArray: Function = Function { index: 333, name: "hipMemc
     field("height", 56, "size_t", &int(8, false, Role::Size)),
     field("kind", 64, "hipMemcpyKind", &Type::Enum { bytes: 4, of: &hipMemcpyKind }),
   ] }, effects: &[] };
-static hipMemcpy2DAsync: Function = Function { index: 334, name: "hipMemcpy2DAsync", symbol: "hipMemcpy2DAsync", base: "hipMemcpy2DAsync", area: "copy", refusal: None,
+static hipMemcpy2DAsync: Function = Function { index: 367, name: "hipMemcpy2DAsync", symbol: "hipMemcpy2DAsync", base: "hipMemcpy2DAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy2DAsync", size: 64, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4263,7 +4584,7 @@ static hipMemcpy2DAsync: Function = Function { index: 334, name: "hipMemcpy2DAsy
     Effect::Reads(Span { width: load(8, &[Step::Field("width", 32)]), rows: load(8, &[Step::Field("height", 40)]), pitch: load(8, &[Step::Field("spitch", 24)]), ..span(path(8, &[Step::Field("src", 16)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 56)]))),
   ] };
-static hipMemcpy2DAsync_spt: Function = Function { index: 335, name: "hipMemcpy2DAsync_spt", symbol: "hipMemcpy2DAsync_spt", base: "hipMemcpy2DAsync", area: "copy", refusal: None,
+static hipMemcpy2DAsync_spt: Function = Function { index: 368, name: "hipMemcpy2DAsync_spt", symbol: "hipMemcpy2DAsync_spt", base: "hipMemcpy2DAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy2DAsync_spt", size: 64, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4279,7 +4600,7 @@ static hipMemcpy2DAsync_spt: Function = Function { index: 335, name: "hipMemcpy2
     Effect::Reads(Span { width: load(8, &[Step::Field("width", 32)]), rows: load(8, &[Step::Field("height", 40)]), pitch: load(8, &[Step::Field("spitch", 24)]), ..span(path(8, &[Step::Field("src", 16)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 56)]))),
   ] };
-static hipMemcpy2DFromArray: Function = Function { index: 336, name: "hipMemcpy2DFromArray", symbol: "hipMemcpy2DFromArray", base: "hipMemcpy2DFromArray", area: "copy", refusal: None,
+static hipMemcpy2DFromArray: Function = Function { index: 369, name: "hipMemcpy2DFromArray", symbol: "hipMemcpy2DFromArray", base: "hipMemcpy2DFromArray", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy2DFromArray", size: 64, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4293,7 +4614,7 @@ static hipMemcpy2DFromArray: Function = Function { index: 336, name: "hipMemcpy2
   ] }, effects: &[
     Effect::Writes(Span { width: load(8, &[Step::Field("width", 40)]), rows: load(8, &[Step::Field("height", 48)]), pitch: load(8, &[Step::Field("dpitch", 8)]), ..span(path(8, &[Step::Field("dst", 0)])) }),
   ] };
-static hipMemcpy2DFromArrayAsync: Function = Function { index: 337, name: "hipMemcpy2DFromArrayAsync", symbol: "hipMemcpy2DFromArrayAsync", base: "hipMemcpy2DFromArrayAsync", area: "copy", refusal: None,
+static hipMemcpy2DFromArrayAsync: Function = Function { index: 370, name: "hipMemcpy2DFromArrayAsync", symbol: "hipMemcpy2DFromArrayAsync", base: "hipMemcpy2DFromArrayAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy2DFromArrayAsync", size: 72, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4309,7 +4630,7 @@ static hipMemcpy2DFromArrayAsync: Function = Function { index: 337, name: "hipMe
     Effect::Writes(Span { width: load(8, &[Step::Field("width", 40)]), rows: load(8, &[Step::Field("height", 48)]), pitch: load(8, &[Step::Field("dpitch", 8)]), ..span(path(8, &[Step::Field("dst", 0)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 64)]))),
   ] };
-static hipMemcpy2DFromArrayAsync_spt: Function = Function { index: 338, name: "hipMemcpy2DFromArrayAsync_spt", symbol: "hipMemcpy2DFromArrayAsync_spt", base: "hipMemcpy2DFromArrayAsync", area: "copy", refusal: None,
+static hipMemcpy2DFromArrayAsync_spt: Function = Function { index: 371, name: "hipMemcpy2DFromArrayAsync_spt", symbol: "hipMemcpy2DFromArrayAsync_spt", base: "hipMemcpy2DFromArrayAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy2DFromArrayAsync_spt", size: 72, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4325,7 +4646,7 @@ static hipMemcpy2DFromArrayAsync_spt: Function = Function { index: 338, name: "h
     Effect::Writes(Span { width: load(8, &[Step::Field("width", 40)]), rows: load(8, &[Step::Field("height", 48)]), pitch: load(8, &[Step::Field("dpitch", 8)]), ..span(path(8, &[Step::Field("dst", 0)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 64)]))),
   ] };
-static hipMemcpy2DFromArray_spt: Function = Function { index: 339, name: "hipMemcpy2DFromArray_spt", symbol: "hipMemcpy2DFromArray_spt", base: "hipMemcpy2DFromArray", area: "copy", refusal: None,
+static hipMemcpy2DFromArray_spt: Function = Function { index: 372, name: "hipMemcpy2DFromArray_spt", symbol: "hipMemcpy2DFromArray_spt", base: "hipMemcpy2DFromArray", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy2DFromArray_spt", size: 64, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4339,7 +4660,7 @@ static hipMemcpy2DFromArray_spt: Function = Function { index: 339, name: "hipMem
   ] }, effects: &[
     Effect::Writes(Span { width: load(8, &[Step::Field("width", 40)]), rows: load(8, &[Step::Field("height", 48)]), pitch: load(8, &[Step::Field("dpitch", 8)]), ..span(path(8, &[Step::Field("dst", 0)])) }),
   ] };
-static hipMemcpy2DToArray: Function = Function { index: 340, name: "hipMemcpy2DToArray", symbol: "hipMemcpy2DToArray", base: "hipMemcpy2DToArray", area: "copy", refusal: None,
+static hipMemcpy2DToArray: Function = Function { index: 373, name: "hipMemcpy2DToArray", symbol: "hipMemcpy2DToArray", base: "hipMemcpy2DToArray", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy2DToArray", size: 64, fields: &[
     field("dst", 0, "hipArray_t", &Type::Handle(HandleKind::Array, Life::Use)),
@@ -4353,7 +4674,7 @@ static hipMemcpy2DToArray: Function = Function { index: 340, name: "hipMemcpy2DT
   ] }, effects: &[
     Effect::Reads(Span { width: load(8, &[Step::Field("width", 40)]), rows: load(8, &[Step::Field("height", 48)]), pitch: load(8, &[Step::Field("spitch", 32)]), ..span(path(8, &[Step::Field("src", 24)])) }),
   ] };
-static hipMemcpy2DToArrayAsync: Function = Function { index: 341, name: "hipMemcpy2DToArrayAsync", symbol: "hipMemcpy2DToArrayAsync", base: "hipMemcpy2DToArrayAsync", area: "copy", refusal: None,
+static hipMemcpy2DToArrayAsync: Function = Function { index: 374, name: "hipMemcpy2DToArrayAsync", symbol: "hipMemcpy2DToArrayAsync", base: "hipMemcpy2DToArrayAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy2DToArrayAsync", size: 72, fields: &[
     field("dst", 0, "hipArray_t", &Type::Handle(HandleKind::Array, Life::Use)),
@@ -4369,7 +4690,7 @@ static hipMemcpy2DToArrayAsync: Function = Function { index: 341, name: "hipMemc
     Effect::Reads(Span { width: load(8, &[Step::Field("width", 40)]), rows: load(8, &[Step::Field("height", 48)]), pitch: load(8, &[Step::Field("spitch", 32)]), ..span(path(8, &[Step::Field("src", 24)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 64)]))),
   ] };
-static hipMemcpy2DToArrayAsync_spt: Function = Function { index: 342, name: "hipMemcpy2DToArrayAsync_spt", symbol: "hipMemcpy2DToArrayAsync_spt", base: "hipMemcpy2DToArrayAsync", area: "copy", refusal: None,
+static hipMemcpy2DToArrayAsync_spt: Function = Function { index: 375, name: "hipMemcpy2DToArrayAsync_spt", symbol: "hipMemcpy2DToArrayAsync_spt", base: "hipMemcpy2DToArrayAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy2DToArrayAsync_spt", size: 72, fields: &[
     field("dst", 0, "hipArray_t", &Type::Handle(HandleKind::Array, Life::Use)),
@@ -4385,7 +4706,7 @@ static hipMemcpy2DToArrayAsync_spt: Function = Function { index: 342, name: "hip
     Effect::Reads(Span { width: load(8, &[Step::Field("width", 40)]), rows: load(8, &[Step::Field("height", 48)]), pitch: load(8, &[Step::Field("spitch", 32)]), ..span(path(8, &[Step::Field("src", 24)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 64)]))),
   ] };
-static hipMemcpy2DToArray_spt: Function = Function { index: 343, name: "hipMemcpy2DToArray_spt", symbol: "hipMemcpy2DToArray_spt", base: "hipMemcpy2DToArray", area: "copy", refusal: None,
+static hipMemcpy2DToArray_spt: Function = Function { index: 376, name: "hipMemcpy2DToArray_spt", symbol: "hipMemcpy2DToArray_spt", base: "hipMemcpy2DToArray", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy2DToArray_spt", size: 64, fields: &[
     field("dst", 0, "hipArray_t", &Type::Handle(HandleKind::Array, Life::Use)),
@@ -4399,7 +4720,7 @@ static hipMemcpy2DToArray_spt: Function = Function { index: 343, name: "hipMemcp
   ] }, effects: &[
     Effect::Reads(Span { width: load(8, &[Step::Field("width", 40)]), rows: load(8, &[Step::Field("height", 48)]), pitch: load(8, &[Step::Field("spitch", 32)]), ..span(path(8, &[Step::Field("src", 24)])) }),
   ] };
-static hipMemcpy2D_spt: Function = Function { index: 344, name: "hipMemcpy2D_spt", symbol: "hipMemcpy2D_spt", base: "hipMemcpy2D", area: "copy", refusal: None,
+static hipMemcpy2D_spt: Function = Function { index: 377, name: "hipMemcpy2D_spt", symbol: "hipMemcpy2D_spt", base: "hipMemcpy2D", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy2D_spt", size: 56, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4413,7 +4734,7 @@ static hipMemcpy2D_spt: Function = Function { index: 344, name: "hipMemcpy2D_spt
     Effect::Writes(Span { width: load(8, &[Step::Field("width", 32)]), rows: load(8, &[Step::Field("height", 40)]), pitch: load(8, &[Step::Field("dpitch", 8)]), ..span(path(8, &[Step::Field("dst", 0)])) }),
     Effect::Reads(Span { width: load(8, &[Step::Field("width", 32)]), rows: load(8, &[Step::Field("height", 40)]), pitch: load(8, &[Step::Field("spitch", 24)]), ..span(path(8, &[Step::Field("src", 16)])) }),
   ] };
-static hipMemcpy3D: Function = Function { index: 345, name: "hipMemcpy3D", symbol: "hipMemcpy3D", base: "hipMemcpy3D", area: "copy", refusal: None,
+static hipMemcpy3D: Function = Function { index: 378, name: "hipMemcpy3D", symbol: "hipMemcpy3D", base: "hipMemcpy3D", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy3D", size: 8, fields: &[
     field("p", 0, "const hipMemcpy3DParms*", &Type::Pointer { to: &Type::Struct(&hipMemcpy3DParms), direction: Direction::In, count: None }),
@@ -4421,7 +4742,7 @@ static hipMemcpy3D: Function = Function { index: 345, name: "hipMemcpy3D", symbo
     Effect::Writes(Span { offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstPos", 72), Step::Field("x", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstPos", 72), Step::Field("y", 8)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstPos", 72), Step::Field("z", 16)]), &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstPtr", 96), Step::Field("ysize", 24)]))), &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstPtr", 96), Step::Field("pitch", 8)]))), width: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("width", 0)]), &Expr::If(&load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstArray", 64)]), &Expr::ElementSize(path(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstArray", 64)])), &Expr::If(&load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcArray", 0)]), &Expr::ElementSize(path(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcArray", 0)])), &Expr::Const(1)))), rows: load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("height", 8)]), pitch: load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstPtr", 96), Step::Field("pitch", 8)]), slices: load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("depth", 16)]), slice_pitch: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstPtr", 96), Step::Field("pitch", 8)]), &Expr::Binary(Operator::Max, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstPtr", 96), Step::Field("ysize", 24)]), &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("height", 8)]))), ..span(path(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstPtr", 96), Step::Field("ptr", 0)])) }),
     Effect::Reads(Span { offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPos", 8), Step::Field("x", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPos", 8), Step::Field("y", 8)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPos", 8), Step::Field("z", 16)]), &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ysize", 24)]))), &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]))), width: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("width", 0)]), &Expr::If(&load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstArray", 64)]), &Expr::ElementSize(path(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstArray", 64)])), &Expr::If(&load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcArray", 0)]), &Expr::ElementSize(path(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcArray", 0)])), &Expr::Const(1)))), rows: load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("height", 8)]), pitch: load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), slices: load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("depth", 16)]), slice_pitch: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), &Expr::Binary(Operator::Max, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ysize", 24)]), &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("height", 8)]))), ..span(path(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ptr", 0)])) }),
   ] };
-static hipMemcpy3DAsync: Function = Function { index: 346, name: "hipMemcpy3DAsync", symbol: "hipMemcpy3DAsync", base: "hipMemcpy3DAsync", area: "copy", refusal: None,
+static hipMemcpy3DAsync: Function = Function { index: 379, name: "hipMemcpy3DAsync", symbol: "hipMemcpy3DAsync", base: "hipMemcpy3DAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy3DAsync", size: 16, fields: &[
     field("p", 0, "const hipMemcpy3DParms*", &Type::Pointer { to: &Type::Struct(&hipMemcpy3DParms), direction: Direction::In, count: None }),
@@ -4431,7 +4752,7 @@ static hipMemcpy3DAsync: Function = Function { index: 346, name: "hipMemcpy3DAsy
     Effect::Reads(Span { offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPos", 8), Step::Field("x", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPos", 8), Step::Field("y", 8)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPos", 8), Step::Field("z", 16)]), &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ysize", 24)]))), &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]))), width: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("width", 0)]), &Expr::If(&load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstArray", 64)]), &Expr::ElementSize(path(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstArray", 64)])), &Expr::If(&load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcArray", 0)]), &Expr::ElementSize(path(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcArray", 0)])), &Expr::Const(1)))), rows: load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("height", 8)]), pitch: load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), slices: load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("depth", 16)]), slice_pitch: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), &Expr::Binary(Operator::Max, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ysize", 24)]), &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("height", 8)]))), ..span(path(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ptr", 0)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 8)]))),
   ] };
-static hipMemcpy3DAsync_spt: Function = Function { index: 347, name: "hipMemcpy3DAsync_spt", symbol: "hipMemcpy3DAsync_spt", base: "hipMemcpy3DAsync", area: "copy", refusal: None,
+static hipMemcpy3DAsync_spt: Function = Function { index: 380, name: "hipMemcpy3DAsync_spt", symbol: "hipMemcpy3DAsync_spt", base: "hipMemcpy3DAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy3DAsync_spt", size: 16, fields: &[
     field("p", 0, "const hipMemcpy3DParms*", &Type::Pointer { to: &Type::Struct(&hipMemcpy3DParms), direction: Direction::In, count: None }),
@@ -4441,7 +4762,7 @@ static hipMemcpy3DAsync_spt: Function = Function { index: 347, name: "hipMemcpy3
     Effect::Reads(Span { offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPos", 8), Step::Field("x", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPos", 8), Step::Field("y", 8)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPos", 8), Step::Field("z", 16)]), &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ysize", 24)]))), &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]))), width: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("width", 0)]), &Expr::If(&load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstArray", 64)]), &Expr::ElementSize(path(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstArray", 64)])), &Expr::If(&load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcArray", 0)]), &Expr::ElementSize(path(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcArray", 0)])), &Expr::Const(1)))), rows: load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("height", 8)]), pitch: load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), slices: load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("depth", 16)]), slice_pitch: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), &Expr::Binary(Operator::Max, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ysize", 24)]), &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("height", 8)]))), ..span(path(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ptr", 0)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 8)]))),
   ] };
-static hipMemcpy3DBatchAsync: Function = Function { index: 348, name: "hipMemcpy3DBatchAsync", symbol: "hipMemcpy3DBatchAsync", base: "hipMemcpy3DBatchAsync", area: "copy", refusal: None,
+static hipMemcpy3DBatchAsync: Function = Function { index: 381, name: "hipMemcpy3DBatchAsync", symbol: "hipMemcpy3DBatchAsync", base: "hipMemcpy3DBatchAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy3DBatchAsync", size: 40, fields: &[
     field("numOps", 0, "size_t", &int(8, false, Role::Count)),
@@ -4485,12 +4806,12 @@ static hipMemcpy3DParms: Record = Record { name: "hipMemcpy3DParms", size: 160, 
     field("extent", 128, "hipExtent", &Type::Struct(&hipExtent)),
     field("kind", 152, "hipMemcpyKind", &Type::Enum { bytes: 4, of: &hipMemcpyKind }),
   ] };
-static hipMemcpy3DPeer: Function = Function { index: 349, name: "hipMemcpy3DPeer", symbol: "hipMemcpy3DPeer", base: "hipMemcpy3DPeer", area: "peer", refusal: None,
+static hipMemcpy3DPeer: Function = Function { index: 382, name: "hipMemcpy3DPeer", symbol: "hipMemcpy3DPeer", base: "hipMemcpy3DPeer", area: "peer", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy3DPeer", size: 8, fields: &[
     field("p", 0, "hipMemcpy3DPeerParms*", &Type::Pointer { to: &Type::Struct(&hipMemcpy3DPeerParms), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipMemcpy3DPeerAsync: Function = Function { index: 350, name: "hipMemcpy3DPeerAsync", symbol: "hipMemcpy3DPeerAsync", base: "hipMemcpy3DPeerAsync", area: "peer", refusal: None,
+static hipMemcpy3DPeerAsync: Function = Function { index: 383, name: "hipMemcpy3DPeerAsync", symbol: "hipMemcpy3DPeerAsync", base: "hipMemcpy3DPeerAsync", area: "peer", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy3DPeerAsync", size: 16, fields: &[
     field("p", 0, "hipMemcpy3DPeerParms*", &Type::Pointer { to: &Type::Struct(&hipMemcpy3DPeerParms), direction: Direction::In, count: None }),
@@ -4509,7 +4830,7 @@ static hipMemcpy3DPeerParms: Record = Record { name: "hipMemcpy3DPeerParms", siz
     field("dstDevice", 136, "int", &int(4, true, Role::Device)),
     field("extent", 144, "hipExtent", &Type::Struct(&hipExtent)),
   ] };
-static hipMemcpy3D_spt: Function = Function { index: 351, name: "hipMemcpy3D_spt", symbol: "hipMemcpy3D_spt", base: "hipMemcpy3D", area: "copy", refusal: None,
+static hipMemcpy3D_spt: Function = Function { index: 384, name: "hipMemcpy3D_spt", symbol: "hipMemcpy3D_spt", base: "hipMemcpy3D", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy3D_spt", size: 8, fields: &[
     field("p", 0, "const hipMemcpy3DParms*", &Type::Pointer { to: &Type::Struct(&hipMemcpy3DParms), direction: Direction::In, count: None }),
@@ -4517,7 +4838,7 @@ static hipMemcpy3D_spt: Function = Function { index: 351, name: "hipMemcpy3D_spt
     Effect::Writes(Span { offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstPos", 72), Step::Field("x", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstPos", 72), Step::Field("y", 8)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstPos", 72), Step::Field("z", 16)]), &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstPtr", 96), Step::Field("ysize", 24)]))), &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstPtr", 96), Step::Field("pitch", 8)]))), width: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("width", 0)]), &Expr::If(&load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstArray", 64)]), &Expr::ElementSize(path(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstArray", 64)])), &Expr::If(&load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcArray", 0)]), &Expr::ElementSize(path(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcArray", 0)])), &Expr::Const(1)))), rows: load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("height", 8)]), pitch: load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstPtr", 96), Step::Field("pitch", 8)]), slices: load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("depth", 16)]), slice_pitch: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstPtr", 96), Step::Field("pitch", 8)]), &Expr::Binary(Operator::Max, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstPtr", 96), Step::Field("ysize", 24)]), &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("height", 8)]))), ..span(path(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstPtr", 96), Step::Field("ptr", 0)])) }),
     Effect::Reads(Span { offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPos", 8), Step::Field("x", 0)]), &Expr::Binary(Operator::Mul, &Expr::Binary(Operator::Add, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPos", 8), Step::Field("y", 8)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPos", 8), Step::Field("z", 16)]), &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ysize", 24)]))), &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]))), width: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("width", 0)]), &Expr::If(&load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstArray", 64)]), &Expr::ElementSize(path(8, &[Step::Field("p", 0), Step::Deref, Step::Field("dstArray", 64)])), &Expr::If(&load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcArray", 0)]), &Expr::ElementSize(path(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcArray", 0)])), &Expr::Const(1)))), rows: load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("height", 8)]), pitch: load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), slices: load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("depth", 16)]), slice_pitch: Expr::Binary(Operator::Mul, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("pitch", 8)]), &Expr::Binary(Operator::Max, &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ysize", 24)]), &load(8, &[Step::Field("p", 0), Step::Deref, Step::Field("extent", 128), Step::Field("height", 8)]))), ..span(path(8, &[Step::Field("p", 0), Step::Deref, Step::Field("srcPtr", 32), Step::Field("ptr", 0)])) }),
   ] };
-static hipMemcpyAsync: Function = Function { index: 352, name: "hipMemcpyAsync", symbol: "hipMemcpyAsync", base: "hipMemcpyAsync", area: "copy", refusal: None,
+static hipMemcpyAsync: Function = Function { index: 385, name: "hipMemcpyAsync", symbol: "hipMemcpyAsync", base: "hipMemcpyAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyAsync", size: 40, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4530,7 +4851,7 @@ static hipMemcpyAsync: Function = Function { index: 352, name: "hipMemcpyAsync",
     Effect::Reads(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("src", 8)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 32)]))),
   ] };
-static hipMemcpyAsync_spt: Function = Function { index: 353, name: "hipMemcpyAsync_spt", symbol: "hipMemcpyAsync_spt", base: "hipMemcpyAsync", area: "copy", refusal: None,
+static hipMemcpyAsync_spt: Function = Function { index: 386, name: "hipMemcpyAsync_spt", symbol: "hipMemcpyAsync_spt", base: "hipMemcpyAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyAsync_spt", size: 40, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4543,7 +4864,7 @@ static hipMemcpyAsync_spt: Function = Function { index: 353, name: "hipMemcpyAsy
     Effect::Reads(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("src", 8)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 32)]))),
   ] };
-static hipMemcpyAtoA: Function = Function { index: 354, name: "hipMemcpyAtoA", symbol: "hipMemcpyAtoA", base: "hipMemcpyAtoA", area: "copy", refusal: None,
+static hipMemcpyAtoA: Function = Function { index: 387, name: "hipMemcpyAtoA", symbol: "hipMemcpyAtoA", base: "hipMemcpyAtoA", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyAtoA", size: 40, fields: &[
     field("dstArray", 0, "hipArray_t", &Type::Handle(HandleKind::Array, Life::Use)),
@@ -4552,7 +4873,7 @@ static hipMemcpyAtoA: Function = Function { index: 354, name: "hipMemcpyAtoA", s
     field("srcOffset", 24, "size_t", &int(8, false, Role::Size)),
     field("ByteCount", 32, "size_t", &int(8, false, Role::Size)),
   ] }, effects: &[] };
-static hipMemcpyAtoD: Function = Function { index: 355, name: "hipMemcpyAtoD", symbol: "hipMemcpyAtoD", base: "hipMemcpyAtoD", area: "copy", refusal: None,
+static hipMemcpyAtoD: Function = Function { index: 388, name: "hipMemcpyAtoD", symbol: "hipMemcpyAtoD", base: "hipMemcpyAtoD", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyAtoD", size: 32, fields: &[
     field("dstDevice", 0, "hipDeviceptr_t", &Type::Address),
@@ -4562,7 +4883,7 @@ static hipMemcpyAtoD: Function = Function { index: 355, name: "hipMemcpyAtoD", s
   ] }, effects: &[
     Effect::Writes(Span { width: load(8, &[Step::Field("ByteCount", 24)]), ..span(path(8, &[Step::Field("dstDevice", 0)])) }),
   ] };
-static hipMemcpyAtoH: Function = Function { index: 356, name: "hipMemcpyAtoH", symbol: "hipMemcpyAtoH", base: "hipMemcpyAtoH", area: "copy", refusal: None,
+static hipMemcpyAtoH: Function = Function { index: 389, name: "hipMemcpyAtoH", symbol: "hipMemcpyAtoH", base: "hipMemcpyAtoH", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyAtoH", size: 32, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4572,7 +4893,7 @@ static hipMemcpyAtoH: Function = Function { index: 356, name: "hipMemcpyAtoH", s
   ] }, effects: &[
     Effect::Writes(Span { width: load(8, &[Step::Field("count", 24)]), ..span(path(8, &[Step::Field("dst", 0)])) }),
   ] };
-static hipMemcpyAtoHAsync: Function = Function { index: 357, name: "hipMemcpyAtoHAsync", symbol: "hipMemcpyAtoHAsync", base: "hipMemcpyAtoHAsync", area: "copy", refusal: None,
+static hipMemcpyAtoHAsync: Function = Function { index: 390, name: "hipMemcpyAtoHAsync", symbol: "hipMemcpyAtoHAsync", base: "hipMemcpyAtoHAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyAtoHAsync", size: 40, fields: &[
     field("dstHost", 0, "void*", &Type::Address),
@@ -4590,7 +4911,7 @@ static hipMemcpyAttributes: Record = Record { name: "hipMemcpyAttributes", size:
     field("dstLocHint", 12, "hipMemLocation", &Type::Struct(&hipMemLocation)),
     field("flags", 20, "unsigned int", &Type::Flags { bytes: 4, of: &hipMemcpyFlags }),
   ] };
-static hipMemcpyBatchAsync: Function = Function { index: 358, name: "hipMemcpyBatchAsync", symbol: "hipMemcpyBatchAsync", base: "hipMemcpyBatchAsync", area: "copy", refusal: None,
+static hipMemcpyBatchAsync: Function = Function { index: 391, name: "hipMemcpyBatchAsync", symbol: "hipMemcpyBatchAsync", base: "hipMemcpyBatchAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyBatchAsync", size: 72, fields: &[
     field("dsts", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::In, count: Some(load(8, &[Step::Field("count", 24)])) }),
@@ -4607,7 +4928,7 @@ static hipMemcpyBatchAsync: Function = Function { index: 358, name: "hipMemcpyBa
     Effect::Reads(Span { each: Some(load(8, &[Step::Field("count", 24)])), width: load(8, &[Step::Field("sizes", 16), Step::Index(8)]), ..span(path(8, &[Step::Field("srcs", 8), Step::Index(8)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 64)]))),
   ] };
-static hipMemcpyDtoA: Function = Function { index: 359, name: "hipMemcpyDtoA", symbol: "hipMemcpyDtoA", base: "hipMemcpyDtoA", area: "copy", refusal: None,
+static hipMemcpyDtoA: Function = Function { index: 392, name: "hipMemcpyDtoA", symbol: "hipMemcpyDtoA", base: "hipMemcpyDtoA", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyDtoA", size: 32, fields: &[
     field("dstArray", 0, "hipArray_t", &Type::Handle(HandleKind::Array, Life::Use)),
@@ -4617,7 +4938,7 @@ static hipMemcpyDtoA: Function = Function { index: 359, name: "hipMemcpyDtoA", s
   ] }, effects: &[
     Effect::Reads(Span { width: load(8, &[Step::Field("ByteCount", 24)]), ..span(path(8, &[Step::Field("srcDevice", 16)])) }),
   ] };
-static hipMemcpyDtoD: Function = Function { index: 360, name: "hipMemcpyDtoD", symbol: "hipMemcpyDtoD", base: "hipMemcpyDtoD", area: "copy", refusal: None,
+static hipMemcpyDtoD: Function = Function { index: 393, name: "hipMemcpyDtoD", symbol: "hipMemcpyDtoD", base: "hipMemcpyDtoD", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyDtoD", size: 24, fields: &[
     field("dst", 0, "hipDeviceptr_t", &Type::Address),
@@ -4627,7 +4948,7 @@ static hipMemcpyDtoD: Function = Function { index: 360, name: "hipMemcpyDtoD", s
     Effect::Writes(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("dst", 0)])) }),
     Effect::Reads(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("src", 8)])) }),
   ] };
-static hipMemcpyDtoDAsync: Function = Function { index: 361, name: "hipMemcpyDtoDAsync", symbol: "hipMemcpyDtoDAsync", base: "hipMemcpyDtoDAsync", area: "copy", refusal: None,
+static hipMemcpyDtoDAsync: Function = Function { index: 394, name: "hipMemcpyDtoDAsync", symbol: "hipMemcpyDtoDAsync", base: "hipMemcpyDtoDAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyDtoDAsync", size: 32, fields: &[
     field("dst", 0, "hipDeviceptr_t", &Type::Address),
@@ -4639,7 +4960,7 @@ static hipMemcpyDtoDAsync: Function = Function { index: 361, name: "hipMemcpyDto
     Effect::Reads(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("src", 8)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 24)]))),
   ] };
-static hipMemcpyDtoH: Function = Function { index: 362, name: "hipMemcpyDtoH", symbol: "hipMemcpyDtoH", base: "hipMemcpyDtoH", area: "copy", refusal: None,
+static hipMemcpyDtoH: Function = Function { index: 395, name: "hipMemcpyDtoH", symbol: "hipMemcpyDtoH", base: "hipMemcpyDtoH", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyDtoH", size: 24, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4649,7 +4970,7 @@ static hipMemcpyDtoH: Function = Function { index: 362, name: "hipMemcpyDtoH", s
     Effect::Writes(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("dst", 0)])) }),
     Effect::Reads(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("src", 8)])) }),
   ] };
-static hipMemcpyDtoHAsync: Function = Function { index: 363, name: "hipMemcpyDtoHAsync", symbol: "hipMemcpyDtoHAsync", base: "hipMemcpyDtoHAsync", area: "copy", refusal: None,
+static hipMemcpyDtoHAsync: Function = Function { index: 396, name: "hipMemcpyDtoHAsync", symbol: "hipMemcpyDtoHAsync", base: "hipMemcpyDtoHAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyDtoHAsync", size: 32, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4665,7 +4986,7 @@ static hipMemcpyFlags: Enum = Enum { name: "hipMemcpyFlags", values: &[
     ("hipMemcpyFlagDefault", 0),
     ("hipMemcpyFlagPreferOverlapWithCompute", 1),
   ] };
-static hipMemcpyFromArray: Function = Function { index: 364, name: "hipMemcpyFromArray", symbol: "hipMemcpyFromArray", base: "hipMemcpyFromArray", area: "copy", refusal: None,
+static hipMemcpyFromArray: Function = Function { index: 397, name: "hipMemcpyFromArray", symbol: "hipMemcpyFromArray", base: "hipMemcpyFromArray", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyFromArray", size: 48, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4677,7 +4998,7 @@ static hipMemcpyFromArray: Function = Function { index: 364, name: "hipMemcpyFro
   ] }, effects: &[
     Effect::Writes(Span { width: load(8, &[Step::Field("count", 32)]), ..span(path(8, &[Step::Field("dst", 0)])) }),
   ] };
-static hipMemcpyFromArray_spt: Function = Function { index: 365, name: "hipMemcpyFromArray_spt", symbol: "hipMemcpyFromArray_spt", base: "hipMemcpyFromArray", area: "copy", refusal: None,
+static hipMemcpyFromArray_spt: Function = Function { index: 398, name: "hipMemcpyFromArray_spt", symbol: "hipMemcpyFromArray_spt", base: "hipMemcpyFromArray", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyFromArray_spt", size: 48, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4689,7 +5010,7 @@ static hipMemcpyFromArray_spt: Function = Function { index: 365, name: "hipMemcp
   ] }, effects: &[
     Effect::Writes(Span { width: load(8, &[Step::Field("count", 32)]), ..span(path(8, &[Step::Field("dst", 0)])) }),
   ] };
-static hipMemcpyFromSymbol: Function = Function { index: 366, name: "hipMemcpyFromSymbol", symbol: "hipMemcpyFromSymbol", base: "hipMemcpyFromSymbol", area: "copy", refusal: None,
+static hipMemcpyFromSymbol: Function = Function { index: 399, name: "hipMemcpyFromSymbol", symbol: "hipMemcpyFromSymbol", base: "hipMemcpyFromSymbol", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyFromSymbol", size: 40, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4700,7 +5021,7 @@ static hipMemcpyFromSymbol: Function = Function { index: 366, name: "hipMemcpyFr
   ] }, effects: &[
     Effect::Writes(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("dst", 0)])) }),
   ] };
-static hipMemcpyFromSymbolAsync: Function = Function { index: 367, name: "hipMemcpyFromSymbolAsync", symbol: "hipMemcpyFromSymbolAsync", base: "hipMemcpyFromSymbolAsync", area: "copy", refusal: None,
+static hipMemcpyFromSymbolAsync: Function = Function { index: 400, name: "hipMemcpyFromSymbolAsync", symbol: "hipMemcpyFromSymbolAsync", base: "hipMemcpyFromSymbolAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyFromSymbolAsync", size: 48, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4713,7 +5034,7 @@ static hipMemcpyFromSymbolAsync: Function = Function { index: 367, name: "hipMem
     Effect::Writes(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("dst", 0)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 40)]))),
   ] };
-static hipMemcpyFromSymbolAsync_spt: Function = Function { index: 368, name: "hipMemcpyFromSymbolAsync_spt", symbol: "hipMemcpyFromSymbolAsync_spt", base: "hipMemcpyFromSymbolAsync", area: "copy", refusal: None,
+static hipMemcpyFromSymbolAsync_spt: Function = Function { index: 401, name: "hipMemcpyFromSymbolAsync_spt", symbol: "hipMemcpyFromSymbolAsync_spt", base: "hipMemcpyFromSymbolAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyFromSymbolAsync_spt", size: 48, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4726,7 +5047,7 @@ static hipMemcpyFromSymbolAsync_spt: Function = Function { index: 368, name: "hi
     Effect::Writes(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("dst", 0)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 40)]))),
   ] };
-static hipMemcpyFromSymbol_spt: Function = Function { index: 369, name: "hipMemcpyFromSymbol_spt", symbol: "hipMemcpyFromSymbol_spt", base: "hipMemcpyFromSymbol", area: "copy", refusal: None,
+static hipMemcpyFromSymbol_spt: Function = Function { index: 402, name: "hipMemcpyFromSymbol_spt", symbol: "hipMemcpyFromSymbol_spt", base: "hipMemcpyFromSymbol", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyFromSymbol_spt", size: 40, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4737,7 +5058,7 @@ static hipMemcpyFromSymbol_spt: Function = Function { index: 369, name: "hipMemc
   ] }, effects: &[
     Effect::Writes(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("dst", 0)])) }),
   ] };
-static hipMemcpyHtoA: Function = Function { index: 370, name: "hipMemcpyHtoA", symbol: "hipMemcpyHtoA", base: "hipMemcpyHtoA", area: "copy", refusal: None,
+static hipMemcpyHtoA: Function = Function { index: 403, name: "hipMemcpyHtoA", symbol: "hipMemcpyHtoA", base: "hipMemcpyHtoA", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyHtoA", size: 32, fields: &[
     field("dstArray", 0, "hipArray_t", &Type::Handle(HandleKind::Array, Life::Use)),
@@ -4747,7 +5068,7 @@ static hipMemcpyHtoA: Function = Function { index: 370, name: "hipMemcpyHtoA", s
   ] }, effects: &[
     Effect::Reads(Span { width: load(8, &[Step::Field("count", 24)]), ..span(path(8, &[Step::Field("srcHost", 16)])) }),
   ] };
-static hipMemcpyHtoAAsync: Function = Function { index: 371, name: "hipMemcpyHtoAAsync", symbol: "hipMemcpyHtoAAsync", base: "hipMemcpyHtoAAsync", area: "copy", refusal: None,
+static hipMemcpyHtoAAsync: Function = Function { index: 404, name: "hipMemcpyHtoAAsync", symbol: "hipMemcpyHtoAAsync", base: "hipMemcpyHtoAAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyHtoAAsync", size: 40, fields: &[
     field("dstArray", 0, "hipArray_t", &Type::Handle(HandleKind::Array, Life::Use)),
@@ -4759,7 +5080,7 @@ static hipMemcpyHtoAAsync: Function = Function { index: 371, name: "hipMemcpyHto
     Effect::Reads(Span { width: load(8, &[Step::Field("ByteCount", 24)]), ..span(path(8, &[Step::Field("srcHost", 16)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 32)]))),
   ] };
-static hipMemcpyHtoD: Function = Function { index: 372, name: "hipMemcpyHtoD", symbol: "hipMemcpyHtoD", base: "hipMemcpyHtoD", area: "copy", refusal: None,
+static hipMemcpyHtoD: Function = Function { index: 405, name: "hipMemcpyHtoD", symbol: "hipMemcpyHtoD", base: "hipMemcpyHtoD", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyHtoD", size: 24, fields: &[
     field("dst", 0, "hipDeviceptr_t", &Type::Address),
@@ -4769,7 +5090,7 @@ static hipMemcpyHtoD: Function = Function { index: 372, name: "hipMemcpyHtoD", s
     Effect::Writes(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("dst", 0)])) }),
     Effect::Reads(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("src", 8)])) }),
   ] };
-static hipMemcpyHtoDAsync: Function = Function { index: 373, name: "hipMemcpyHtoDAsync", symbol: "hipMemcpyHtoDAsync", base: "hipMemcpyHtoDAsync", area: "copy", refusal: None,
+static hipMemcpyHtoDAsync: Function = Function { index: 406, name: "hipMemcpyHtoDAsync", symbol: "hipMemcpyHtoDAsync", base: "hipMemcpyHtoDAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyHtoDAsync", size: 32, fields: &[
     field("dst", 0, "hipDeviceptr_t", &Type::Address),
@@ -4793,7 +5114,7 @@ static hipMemcpyNodeParams: Record = Record { name: "hipMemcpyNodeParams", size:
     field("flags", 0, "int", &Type::Flags { bytes: 4, of: &NO_FLAGS }),
     field("copyParams", 16, "hipMemcpy3DParms", &Type::Struct(&hipMemcpy3DParms)),
   ] };
-static hipMemcpyParam2D: Function = Function { index: 374, name: "hipMemcpyParam2D", symbol: "hipMemcpyParam2D", base: "hipMemcpyParam2D", area: "copy", refusal: None,
+static hipMemcpyParam2D: Function = Function { index: 407, name: "hipMemcpyParam2D", symbol: "hipMemcpyParam2D", base: "hipMemcpyParam2D", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyParam2D", size: 8, fields: &[
     field("pCopy", 0, "const hip_Memcpy2D*", &Type::Pointer { to: &Type::Struct(&hip_Memcpy2D), direction: Direction::In, count: None }),
@@ -4803,7 +5124,7 @@ static hipMemcpyParam2D: Function = Function { index: 374, name: "hipMemcpyParam
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(1))), offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcY", 8)]), &Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])))), width: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)]), rows: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 120)]), pitch: Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])), ..span(path(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcHost", 24)])) }),
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(2)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(11)))), offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcY", 8)]), &Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])))), width: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)]), rows: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 120)]), pitch: Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])), ..span(path(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcDevice", 32)])) }),
   ] };
-static hipMemcpyParam2DAsync: Function = Function { index: 375, name: "hipMemcpyParam2DAsync", symbol: "hipMemcpyParam2DAsync", base: "hipMemcpyParam2DAsync", area: "copy", refusal: None,
+static hipMemcpyParam2DAsync: Function = Function { index: 408, name: "hipMemcpyParam2DAsync", symbol: "hipMemcpyParam2DAsync", base: "hipMemcpyParam2DAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyParam2DAsync", size: 16, fields: &[
     field("pCopy", 0, "const hip_Memcpy2D*", &Type::Pointer { to: &Type::Struct(&hip_Memcpy2D), direction: Direction::In, count: None }),
@@ -4815,7 +5136,7 @@ static hipMemcpyParam2DAsync: Function = Function { index: 375, name: "hipMemcpy
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(2)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(11)))), offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcY", 8)]), &Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])))), width: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)]), rows: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 120)]), pitch: Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])), ..span(path(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcDevice", 32)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 8)]))),
   ] };
-static hipMemcpyParam2DAsync_V5: Function = Function { index: 375, name: "hipMemcpyParam2DAsync", symbol: "hipMemcpyParam2DAsync", base: "hipMemcpyParam2DAsync", area: "copy", refusal: None,
+static hipMemcpyParam2DAsync_V5: Function = Function { index: 408, name: "hipMemcpyParam2DAsync", symbol: "hipMemcpyParam2DAsync", base: "hipMemcpyParam2DAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyParam2DAsync", size: 16, fields: &[
     field("pCopy", 0, "const hip_Memcpy2D*", &Type::Pointer { to: &Type::Struct(&hip_Memcpy2D_V5), direction: Direction::In, count: None }),
@@ -4827,7 +5148,7 @@ static hipMemcpyParam2DAsync_V5: Function = Function { index: 375, name: "hipMem
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(1)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(3)))), offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcY", 8)]), &Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])))), width: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)]), rows: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 120)]), pitch: Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])), ..span(path(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcDevice", 32)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 8)]))),
   ] };
-static hipMemcpyParam2D_V5: Function = Function { index: 374, name: "hipMemcpyParam2D", symbol: "hipMemcpyParam2D", base: "hipMemcpyParam2D", area: "copy", refusal: None,
+static hipMemcpyParam2D_V5: Function = Function { index: 407, name: "hipMemcpyParam2D", symbol: "hipMemcpyParam2D", base: "hipMemcpyParam2D", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyParam2D", size: 8, fields: &[
     field("pCopy", 0, "const hip_Memcpy2D*", &Type::Pointer { to: &Type::Struct(&hip_Memcpy2D_V5), direction: Direction::In, count: None }),
@@ -4837,7 +5158,7 @@ static hipMemcpyParam2D_V5: Function = Function { index: 374, name: "hipMemcpyPa
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(0))), offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcY", 8)]), &Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])))), width: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)]), rows: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 120)]), pitch: Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])), ..span(path(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcHost", 24)])) }),
     Effect::Reads(Span { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(1)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcMemoryType", 16)]), &Expr::Const(3)))), offset: Expr::Binary(Operator::Add, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcXInBytes", 0)]), &Expr::Binary(Operator::Mul, &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcY", 8)]), &Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])))), width: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)]), rows: load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("Height", 120)]), pitch: Expr::If(&load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcPitch", 48)]), &load(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("WidthInBytes", 112)])), ..span(path(8, &[Step::Field("pCopy", 0), Step::Deref, Step::Field("srcDevice", 32)])) }),
   ] };
-static hipMemcpyPeer: Function = Function { index: 376, name: "hipMemcpyPeer", symbol: "hipMemcpyPeer", base: "hipMemcpyPeer", area: "peer", refusal: None,
+static hipMemcpyPeer: Function = Function { index: 409, name: "hipMemcpyPeer", symbol: "hipMemcpyPeer", base: "hipMemcpyPeer", area: "peer", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyPeer", size: 40, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4849,7 +5170,7 @@ static hipMemcpyPeer: Function = Function { index: 376, name: "hipMemcpyPeer", s
     Effect::Writes(Span { width: load(8, &[Step::Field("sizeBytes", 32)]), ..span(path(8, &[Step::Field("dst", 0)])) }),
     Effect::Reads(Span { width: load(8, &[Step::Field("sizeBytes", 32)]), ..span(path(8, &[Step::Field("src", 16)])) }),
   ] };
-static hipMemcpyPeerAsync: Function = Function { index: 377, name: "hipMemcpyPeerAsync", symbol: "hipMemcpyPeerAsync", base: "hipMemcpyPeerAsync", area: "peer", refusal: None,
+static hipMemcpyPeerAsync: Function = Function { index: 410, name: "hipMemcpyPeerAsync", symbol: "hipMemcpyPeerAsync", base: "hipMemcpyPeerAsync", area: "peer", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyPeerAsync", size: 48, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4870,7 +5191,7 @@ static hipMemcpySrcAccessOrder: Enum = Enum { name: "hipMemcpySrcAccessOrder", v
     ("hipMemcpySrcAccessOrderAny", 3),
     ("hipMemcpySrcAccessOrderMax", 2147483647),
   ] };
-static hipMemcpyToArray: Function = Function { index: 378, name: "hipMemcpyToArray", symbol: "hipMemcpyToArray", base: "hipMemcpyToArray", area: "copy", refusal: None,
+static hipMemcpyToArray: Function = Function { index: 411, name: "hipMemcpyToArray", symbol: "hipMemcpyToArray", base: "hipMemcpyToArray", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyToArray", size: 48, fields: &[
     field("dst", 0, "hipArray_t", &Type::Handle(HandleKind::Array, Life::Use)),
@@ -4882,7 +5203,7 @@ static hipMemcpyToArray: Function = Function { index: 378, name: "hipMemcpyToArr
   ] }, effects: &[
     Effect::Reads(Span { width: load(8, &[Step::Field("count", 32)]), ..span(path(8, &[Step::Field("src", 24)])) }),
   ] };
-static hipMemcpyToSymbol: Function = Function { index: 379, name: "hipMemcpyToSymbol", symbol: "hipMemcpyToSymbol", base: "hipMemcpyToSymbol", area: "copy", refusal: None,
+static hipMemcpyToSymbol: Function = Function { index: 412, name: "hipMemcpyToSymbol", symbol: "hipMemcpyToSymbol", base: "hipMemcpyToSymbol", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyToSymbol", size: 40, fields: &[
     field("symbol", 0, "const void*", &Type::Handle(HandleKind::Symbol, Life::Use)),
@@ -4893,7 +5214,7 @@ static hipMemcpyToSymbol: Function = Function { index: 379, name: "hipMemcpyToSy
   ] }, effects: &[
     Effect::Reads(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("src", 8)])) }),
   ] };
-static hipMemcpyToSymbolAsync: Function = Function { index: 380, name: "hipMemcpyToSymbolAsync", symbol: "hipMemcpyToSymbolAsync", base: "hipMemcpyToSymbolAsync", area: "copy", refusal: None,
+static hipMemcpyToSymbolAsync: Function = Function { index: 413, name: "hipMemcpyToSymbolAsync", symbol: "hipMemcpyToSymbolAsync", base: "hipMemcpyToSymbolAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyToSymbolAsync", size: 48, fields: &[
     field("symbol", 0, "const void*", &Type::Handle(HandleKind::Symbol, Life::Use)),
@@ -4906,7 +5227,7 @@ static hipMemcpyToSymbolAsync: Function = Function { index: 380, name: "hipMemcp
     Effect::Reads(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("src", 8)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 40)]))),
   ] };
-static hipMemcpyToSymbolAsync_spt: Function = Function { index: 381, name: "hipMemcpyToSymbolAsync_spt", symbol: "hipMemcpyToSymbolAsync_spt", base: "hipMemcpyToSymbolAsync", area: "copy", refusal: None,
+static hipMemcpyToSymbolAsync_spt: Function = Function { index: 414, name: "hipMemcpyToSymbolAsync_spt", symbol: "hipMemcpyToSymbolAsync_spt", base: "hipMemcpyToSymbolAsync", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyToSymbolAsync_spt", size: 48, fields: &[
     field("symbol", 0, "const void*", &Type::Handle(HandleKind::Symbol, Life::Use)),
@@ -4919,7 +5240,7 @@ static hipMemcpyToSymbolAsync_spt: Function = Function { index: 381, name: "hipM
     Effect::Reads(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("src", 8)])) }),
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 40)]))),
   ] };
-static hipMemcpyToSymbol_spt: Function = Function { index: 382, name: "hipMemcpyToSymbol_spt", symbol: "hipMemcpyToSymbol_spt", base: "hipMemcpyToSymbol", area: "copy", refusal: None,
+static hipMemcpyToSymbol_spt: Function = Function { index: 415, name: "hipMemcpyToSymbol_spt", symbol: "hipMemcpyToSymbol_spt", base: "hipMemcpyToSymbol", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyToSymbol_spt", size: 40, fields: &[
     field("symbol", 0, "const void*", &Type::Handle(HandleKind::Symbol, Life::Use)),
@@ -4930,7 +5251,7 @@ static hipMemcpyToSymbol_spt: Function = Function { index: 382, name: "hipMemcpy
   ] }, effects: &[
     Effect::Reads(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("src", 8)])) }),
   ] };
-static hipMemcpyWithStream: Function = Function { index: 383, name: "hipMemcpyWithStream", symbol: "hipMemcpyWithStream", base: "hipMemcpyWithStream", area: "copy", refusal: None,
+static hipMemcpyWithStream: Function = Function { index: 416, name: "hipMemcpyWithStream", symbol: "hipMemcpyWithStream", base: "hipMemcpyWithStream", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpyWithStream", size: 40, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4943,7 +5264,7 @@ static hipMemcpyWithStream: Function = Function { index: 383, name: "hipMemcpyWi
     Effect::Reads(Span { width: load(8, &[Step::Field("sizeBytes", 16)]), ..span(path(8, &[Step::Field("src", 8)])) }),
     Effect::Waits(Some(path(8, &[Step::Field("stream", 32)]))),
   ] };
-static hipMemcpy_spt: Function = Function { index: 384, name: "hipMemcpy_spt", symbol: "hipMemcpy_spt", base: "hipMemcpy", area: "copy", refusal: None,
+static hipMemcpy_spt: Function = Function { index: 417, name: "hipMemcpy_spt", symbol: "hipMemcpy_spt", base: "hipMemcpy", area: "copy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemcpy_spt", size: 32, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4979,14 +5300,14 @@ static hipMemoryType_V5: Enum = Enum { name: "hipMemoryType", values: &[
     ("hipMemoryTypeUnified", 3),
     ("hipMemoryTypeManaged", 4),
   ] };
-static hipMemset: Function = Function { index: 385, name: "hipMemset", symbol: "hipMemset", base: "hipMemset", area: "fill", refusal: None,
+static hipMemset: Function = Function { index: 418, name: "hipMemset", symbol: "hipMemset", base: "hipMemset", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemset", size: 24, fields: &[
     field("dst", 0, "void*", &Type::Address),
     field("value", 8, "int", &int(4, true, Role::Plain)),
     field("sizeBytes", 16, "size_t", &int(8, false, Role::Size)),
   ] }, effects: &[] };
-static hipMemset2D: Function = Function { index: 386, name: "hipMemset2D", symbol: "hipMemset2D", base: "hipMemset2D", area: "fill", refusal: None,
+static hipMemset2D: Function = Function { index: 419, name: "hipMemset2D", symbol: "hipMemset2D", base: "hipMemset2D", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemset2D", size: 40, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -4995,7 +5316,7 @@ static hipMemset2D: Function = Function { index: 386, name: "hipMemset2D", symbo
     field("width", 24, "size_t", &int(8, false, Role::Size)),
     field("height", 32, "size_t", &int(8, false, Role::Size)),
   ] }, effects: &[] };
-static hipMemset2DAsync: Function = Function { index: 387, name: "hipMemset2DAsync", symbol: "hipMemset2DAsync", base: "hipMemset2DAsync", area: "fill", refusal: None,
+static hipMemset2DAsync: Function = Function { index: 420, name: "hipMemset2DAsync", symbol: "hipMemset2DAsync", base: "hipMemset2DAsync", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemset2DAsync", size: 48, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -5007,7 +5328,7 @@ static hipMemset2DAsync: Function = Function { index: 387, name: "hipMemset2DAsy
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 40)]))),
   ] };
-static hipMemset2DAsync_spt: Function = Function { index: 388, name: "hipMemset2DAsync_spt", symbol: "hipMemset2DAsync_spt", base: "hipMemset2DAsync", area: "fill", refusal: None,
+static hipMemset2DAsync_spt: Function = Function { index: 421, name: "hipMemset2DAsync_spt", symbol: "hipMemset2DAsync_spt", base: "hipMemset2DAsync", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemset2DAsync_spt", size: 48, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -5019,7 +5340,7 @@ static hipMemset2DAsync_spt: Function = Function { index: 388, name: "hipMemset2
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 40)]))),
   ] };
-static hipMemset2D_spt: Function = Function { index: 389, name: "hipMemset2D_spt", symbol: "hipMemset2D_spt", base: "hipMemset2D", area: "fill", refusal: None,
+static hipMemset2D_spt: Function = Function { index: 422, name: "hipMemset2D_spt", symbol: "hipMemset2D_spt", base: "hipMemset2D", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemset2D_spt", size: 40, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -5028,14 +5349,14 @@ static hipMemset2D_spt: Function = Function { index: 389, name: "hipMemset2D_spt
     field("width", 24, "size_t", &int(8, false, Role::Size)),
     field("height", 32, "size_t", &int(8, false, Role::Size)),
   ] }, effects: &[] };
-static hipMemset3D: Function = Function { index: 390, name: "hipMemset3D", symbol: "hipMemset3D", base: "hipMemset3D", area: "fill", refusal: None,
+static hipMemset3D: Function = Function { index: 423, name: "hipMemset3D", symbol: "hipMemset3D", base: "hipMemset3D", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemset3D", size: 64, fields: &[
     field("pitchedDevPtr", 0, "hipPitchedPtr", &Type::Struct(&hipPitchedPtr)),
     field("value", 32, "int", &int(4, true, Role::Plain)),
     field("extent", 40, "hipExtent", &Type::Struct(&hipExtent)),
   ] }, effects: &[] };
-static hipMemset3DAsync: Function = Function { index: 391, name: "hipMemset3DAsync", symbol: "hipMemset3DAsync", base: "hipMemset3DAsync", area: "fill", refusal: None,
+static hipMemset3DAsync: Function = Function { index: 424, name: "hipMemset3DAsync", symbol: "hipMemset3DAsync", base: "hipMemset3DAsync", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemset3DAsync", size: 72, fields: &[
     field("pitchedDevPtr", 0, "hipPitchedPtr", &Type::Struct(&hipPitchedPtr)),
@@ -5045,7 +5366,7 @@ static hipMemset3DAsync: Function = Function { index: 391, name: "hipMemset3DAsy
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 64)]))),
   ] };
-static hipMemset3DAsync_spt: Function = Function { index: 392, name: "hipMemset3DAsync_spt", symbol: "hipMemset3DAsync_spt", base: "hipMemset3DAsync", area: "fill", refusal: None,
+static hipMemset3DAsync_spt: Function = Function { index: 425, name: "hipMemset3DAsync_spt", symbol: "hipMemset3DAsync_spt", base: "hipMemset3DAsync", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemset3DAsync_spt", size: 72, fields: &[
     field("pitchedDevPtr", 0, "hipPitchedPtr", &Type::Struct(&hipPitchedPtr)),
@@ -5055,14 +5376,14 @@ static hipMemset3DAsync_spt: Function = Function { index: 392, name: "hipMemset3
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 64)]))),
   ] };
-static hipMemset3D_spt: Function = Function { index: 393, name: "hipMemset3D_spt", symbol: "hipMemset3D_spt", base: "hipMemset3D", area: "fill", refusal: None,
+static hipMemset3D_spt: Function = Function { index: 426, name: "hipMemset3D_spt", symbol: "hipMemset3D_spt", base: "hipMemset3D", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemset3D_spt", size: 64, fields: &[
     field("pitchedDevPtr", 0, "hipPitchedPtr", &Type::Struct(&hipPitchedPtr)),
     field("value", 32, "int", &int(4, true, Role::Plain)),
     field("extent", 40, "hipExtent", &Type::Struct(&hipExtent)),
   ] }, effects: &[] };
-static hipMemsetAsync: Function = Function { index: 394, name: "hipMemsetAsync", symbol: "hipMemsetAsync", base: "hipMemsetAsync", area: "fill", refusal: None,
+static hipMemsetAsync: Function = Function { index: 427, name: "hipMemsetAsync", symbol: "hipMemsetAsync", base: "hipMemsetAsync", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemsetAsync", size: 32, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -5072,7 +5393,7 @@ static hipMemsetAsync: Function = Function { index: 394, name: "hipMemsetAsync",
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 24)]))),
   ] };
-static hipMemsetAsync_spt: Function = Function { index: 395, name: "hipMemsetAsync_spt", symbol: "hipMemsetAsync_spt", base: "hipMemsetAsync", area: "fill", refusal: None,
+static hipMemsetAsync_spt: Function = Function { index: 428, name: "hipMemsetAsync_spt", symbol: "hipMemsetAsync_spt", base: "hipMemsetAsync", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemsetAsync_spt", size: 32, fields: &[
     field("dst", 0, "void*", &Type::Address),
@@ -5082,14 +5403,14 @@ static hipMemsetAsync_spt: Function = Function { index: 395, name: "hipMemsetAsy
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 24)]))),
   ] };
-static hipMemsetD16: Function = Function { index: 396, name: "hipMemsetD16", symbol: "hipMemsetD16", base: "hipMemsetD16", area: "fill", refusal: None,
+static hipMemsetD16: Function = Function { index: 429, name: "hipMemsetD16", symbol: "hipMemsetD16", base: "hipMemsetD16", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemsetD16", size: 24, fields: &[
     field("dest", 0, "hipDeviceptr_t", &Type::Address),
     field("value", 8, "unsigned short", &int(2, false, Role::Plain)),
     field("count", 16, "size_t", &int(8, false, Role::Size)),
   ] }, effects: &[] };
-static hipMemsetD16Async: Function = Function { index: 397, name: "hipMemsetD16Async", symbol: "hipMemsetD16Async", base: "hipMemsetD16Async", area: "fill", refusal: None,
+static hipMemsetD16Async: Function = Function { index: 430, name: "hipMemsetD16Async", symbol: "hipMemsetD16Async", base: "hipMemsetD16Async", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemsetD16Async", size: 32, fields: &[
     field("dest", 0, "hipDeviceptr_t", &Type::Address),
@@ -5099,7 +5420,7 @@ static hipMemsetD16Async: Function = Function { index: 397, name: "hipMemsetD16A
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 24)]))),
   ] };
-static hipMemsetD2D16: Function = Function { index: 398, name: "hipMemsetD2D16", symbol: "hipMemsetD2D16", base: "hipMemsetD2D16", area: "fill", refusal: None,
+static hipMemsetD2D16: Function = Function { index: 431, name: "hipMemsetD2D16", symbol: "hipMemsetD2D16", base: "hipMemsetD2D16", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemsetD2D16", size: 40, fields: &[
     field("dst", 0, "hipDeviceptr_t", &Type::Address),
@@ -5108,7 +5429,7 @@ static hipMemsetD2D16: Function = Function { index: 398, name: "hipMemsetD2D16",
     field("width", 24, "size_t", &int(8, false, Role::Size)),
     field("height", 32, "size_t", &int(8, false, Role::Size)),
   ] }, effects: &[] };
-static hipMemsetD2D16Async: Function = Function { index: 399, name: "hipMemsetD2D16Async", symbol: "hipMemsetD2D16Async", base: "hipMemsetD2D16Async", area: "fill", refusal: None,
+static hipMemsetD2D16Async: Function = Function { index: 432, name: "hipMemsetD2D16Async", symbol: "hipMemsetD2D16Async", base: "hipMemsetD2D16Async", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemsetD2D16Async", size: 48, fields: &[
     field("dst", 0, "hipDeviceptr_t", &Type::Address),
@@ -5120,7 +5441,7 @@ static hipMemsetD2D16Async: Function = Function { index: 399, name: "hipMemsetD2
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 40)]))),
   ] };
-static hipMemsetD2D32: Function = Function { index: 400, name: "hipMemsetD2D32", symbol: "hipMemsetD2D32", base: "hipMemsetD2D32", area: "fill", refusal: None,
+static hipMemsetD2D32: Function = Function { index: 433, name: "hipMemsetD2D32", symbol: "hipMemsetD2D32", base: "hipMemsetD2D32", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemsetD2D32", size: 40, fields: &[
     field("dst", 0, "hipDeviceptr_t", &Type::Address),
@@ -5129,7 +5450,7 @@ static hipMemsetD2D32: Function = Function { index: 400, name: "hipMemsetD2D32",
     field("width", 24, "size_t", &int(8, false, Role::Size)),
     field("height", 32, "size_t", &int(8, false, Role::Size)),
   ] }, effects: &[] };
-static hipMemsetD2D32Async: Function = Function { index: 401, name: "hipMemsetD2D32Async", symbol: "hipMemsetD2D32Async", base: "hipMemsetD2D32Async", area: "fill", refusal: None,
+static hipMemsetD2D32Async: Function = Function { index: 434, name: "hipMemsetD2D32Async", symbol: "hipMemsetD2D32Async", base: "hipMemsetD2D32Async", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemsetD2D32Async", size: 48, fields: &[
     field("dst", 0, "hipDeviceptr_t", &Type::Address),
@@ -5141,7 +5462,7 @@ static hipMemsetD2D32Async: Function = Function { index: 401, name: "hipMemsetD2
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 40)]))),
   ] };
-static hipMemsetD2D8: Function = Function { index: 402, name: "hipMemsetD2D8", symbol: "hipMemsetD2D8", base: "hipMemsetD2D8", area: "fill", refusal: None,
+static hipMemsetD2D8: Function = Function { index: 435, name: "hipMemsetD2D8", symbol: "hipMemsetD2D8", base: "hipMemsetD2D8", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemsetD2D8", size: 40, fields: &[
     field("dst", 0, "hipDeviceptr_t", &Type::Address),
@@ -5150,7 +5471,7 @@ static hipMemsetD2D8: Function = Function { index: 402, name: "hipMemsetD2D8", s
     field("width", 24, "size_t", &int(8, false, Role::Size)),
     field("height", 32, "size_t", &int(8, false, Role::Size)),
   ] }, effects: &[] };
-static hipMemsetD2D8Async: Function = Function { index: 403, name: "hipMemsetD2D8Async", symbol: "hipMemsetD2D8Async", base: "hipMemsetD2D8Async", area: "fill", refusal: None,
+static hipMemsetD2D8Async: Function = Function { index: 436, name: "hipMemsetD2D8Async", symbol: "hipMemsetD2D8Async", base: "hipMemsetD2D8Async", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemsetD2D8Async", size: 48, fields: &[
     field("dst", 0, "hipDeviceptr_t", &Type::Address),
@@ -5162,14 +5483,14 @@ static hipMemsetD2D8Async: Function = Function { index: 403, name: "hipMemsetD2D
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 40)]))),
   ] };
-static hipMemsetD32: Function = Function { index: 404, name: "hipMemsetD32", symbol: "hipMemsetD32", base: "hipMemsetD32", area: "fill", refusal: None,
+static hipMemsetD32: Function = Function { index: 437, name: "hipMemsetD32", symbol: "hipMemsetD32", base: "hipMemsetD32", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemsetD32", size: 24, fields: &[
     field("dest", 0, "hipDeviceptr_t", &Type::Address),
     field("value", 8, "int", &int(4, true, Role::Plain)),
     field("count", 16, "size_t", &int(8, false, Role::Size)),
   ] }, effects: &[] };
-static hipMemsetD32Async: Function = Function { index: 405, name: "hipMemsetD32Async", symbol: "hipMemsetD32Async", base: "hipMemsetD32Async", area: "fill", refusal: None,
+static hipMemsetD32Async: Function = Function { index: 438, name: "hipMemsetD32Async", symbol: "hipMemsetD32Async", base: "hipMemsetD32Async", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemsetD32Async", size: 32, fields: &[
     field("dst", 0, "hipDeviceptr_t", &Type::Address),
@@ -5179,14 +5500,14 @@ static hipMemsetD32Async: Function = Function { index: 405, name: "hipMemsetD32A
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 24)]))),
   ] };
-static hipMemsetD8: Function = Function { index: 406, name: "hipMemsetD8", symbol: "hipMemsetD8", base: "hipMemsetD8", area: "fill", refusal: None,
+static hipMemsetD8: Function = Function { index: 439, name: "hipMemsetD8", symbol: "hipMemsetD8", base: "hipMemsetD8", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemsetD8", size: 24, fields: &[
     field("dest", 0, "hipDeviceptr_t", &Type::Address),
     field("value", 8, "unsigned char", &int(1, false, Role::Plain)),
     field("count", 16, "size_t", &int(8, false, Role::Size)),
   ] }, effects: &[] };
-static hipMemsetD8Async: Function = Function { index: 407, name: "hipMemsetD8Async", symbol: "hipMemsetD8Async", base: "hipMemsetD8Async", area: "fill", refusal: None,
+static hipMemsetD8Async: Function = Function { index: 440, name: "hipMemsetD8Async", symbol: "hipMemsetD8Async", base: "hipMemsetD8Async", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemsetD8Async", size: 32, fields: &[
     field("dest", 0, "hipDeviceptr_t", &Type::Address),
@@ -5204,14 +5525,14 @@ static hipMemsetParams: Record = Record { name: "hipMemsetParams", size: 48, fie
     field("value", 32, "unsigned int", &int(4, false, Role::Plain)),
     field("width", 40, "size_t", &int(8, false, Role::Size)),
   ] };
-static hipMemset_spt: Function = Function { index: 408, name: "hipMemset_spt", symbol: "hipMemset_spt", base: "hipMemset", area: "fill", refusal: None,
+static hipMemset_spt: Function = Function { index: 441, name: "hipMemset_spt", symbol: "hipMemset_spt", base: "hipMemset", area: "fill", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemset_spt", size: 24, fields: &[
     field("dst", 0, "void*", &Type::Address),
     field("value", 8, "int", &int(4, true, Role::Plain)),
     field("sizeBytes", 16, "size_t", &int(8, false, Role::Size)),
   ] }, effects: &[] };
-static hipMipmappedArrayCreate: Function = Function { index: 409, name: "hipMipmappedArrayCreate", symbol: "hipMipmappedArrayCreate", base: "hipMipmappedArrayCreate", area: "array", refusal: None,
+static hipMipmappedArrayCreate: Function = Function { index: 442, name: "hipMipmappedArrayCreate", symbol: "hipMipmappedArrayCreate", base: "hipMipmappedArrayCreate", area: "array", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMipmappedArrayCreate", size: 24, fields: &[
     field("pHandle", 0, "hipMipmappedArray_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Mipmap, Life::Create), direction: Direction::Out, count: None }),
@@ -5220,12 +5541,12 @@ static hipMipmappedArrayCreate: Function = Function { index: 409, name: "hipMipm
   ] }, effects: &[
     Effect::MakesArray { array: path(8, &[Step::Field("pHandle", 0), Step::Deref]), element_size: Expr::Binary(Operator::Mul, &load(4, &[Step::Field("pMipmappedArrayDesc", 8), Step::Deref, Step::Field("NumChannels", 28)]), &Expr::If(&Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pMipmappedArrayDesc", 8), Step::Deref, Step::Field("Format", 24)]), &Expr::Const(1)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pMipmappedArrayDesc", 8), Step::Deref, Step::Field("Format", 24)]), &Expr::Const(8))), &Expr::Const(1), &Expr::If(&Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pMipmappedArrayDesc", 8), Step::Deref, Step::Field("Format", 24)]), &Expr::Const(2)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pMipmappedArrayDesc", 8), Step::Deref, Step::Field("Format", 24)]), &Expr::Const(9))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("pMipmappedArrayDesc", 8), Step::Deref, Step::Field("Format", 24)]), &Expr::Const(16))), &Expr::Const(2), &Expr::Const(4)))) },
   ] };
-static hipMipmappedArrayDestroy: Function = Function { index: 410, name: "hipMipmappedArrayDestroy", symbol: "hipMipmappedArrayDestroy", base: "hipMipmappedArrayDestroy", area: "array", refusal: None,
+static hipMipmappedArrayDestroy: Function = Function { index: 443, name: "hipMipmappedArrayDestroy", symbol: "hipMipmappedArrayDestroy", base: "hipMipmappedArrayDestroy", area: "array", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMipmappedArrayDestroy", size: 8, fields: &[
     field("hMipmappedArray", 0, "hipMipmappedArray_t", &Type::Handle(HandleKind::Mipmap, Life::Destroy)),
   ] }, effects: &[] };
-static hipMipmappedArrayGetLevel: Function = Function { index: 411, name: "hipMipmappedArrayGetLevel", symbol: "hipMipmappedArrayGetLevel", base: "hipMipmappedArrayGetLevel", area: "array", refusal: None,
+static hipMipmappedArrayGetLevel: Function = Function { index: 444, name: "hipMipmappedArrayGetLevel", symbol: "hipMipmappedArrayGetLevel", base: "hipMipmappedArrayGetLevel", area: "array", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMipmappedArrayGetLevel", size: 24, fields: &[
     field("pLevelArray", 0, "hipArray_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Array, Life::Use), direction: Direction::Out, count: None }),
@@ -5234,7 +5555,14 @@ static hipMipmappedArrayGetLevel: Function = Function { index: 411, name: "hipMi
   ] }, effects: &[
     Effect::MakesArray { array: path(8, &[Step::Field("pLevelArray", 0), Step::Deref]), element_size: Expr::ElementSize(path(8, &[Step::Field("hMipMappedArray", 8)])) },
   ] };
-static hipModuleGetFunction: Function = Function { index: 412, name: "hipModuleGetFunction", symbol: "hipModuleGetFunction", base: "hipModuleGetFunction", area: "module", refusal: None,
+static hipMipmappedArrayGetMemoryRequirements: Function = Function { index: 445, name: "hipMipmappedArrayGetMemoryRequirements", symbol: "hipMipmappedArrayGetMemoryRequirements", base: "hipMipmappedArrayGetMemoryRequirements", area: "array", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipMipmappedArrayGetMemoryRequirements", size: 24, fields: &[
+    Field { nature: Nature::Fact, ..field("memoryRequirements", 0, "hipArrayMemoryRequirements*", &Type::Pointer { to: &Type::Struct(&hipArrayMemoryRequirements), direction: Direction::Out, count: None }) },
+    field("mipmap", 8, "hipMipmappedArray_t", &Type::Handle(HandleKind::Mipmap, Life::Use)),
+    field("device", 16, "hipDevice_t", &int(4, true, Role::Device)),
+  ] }, effects: &[] };
+static hipModuleGetFunction: Function = Function { index: 446, name: "hipModuleGetFunction", symbol: "hipModuleGetFunction", base: "hipModuleGetFunction", area: "module", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipModuleGetFunction", size: 24, fields: &[
     field("function", 0, "hipFunction_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Function, Life::Use), direction: Direction::Out, count: None }),
@@ -5243,13 +5571,13 @@ static hipModuleGetFunction: Function = Function { index: 412, name: "hipModuleG
   ] }, effects: &[
     Effect::NamesKernel { function: path(8, &[Step::Field("function", 0), Step::Deref]), container: path(8, &[Step::Field("module", 8)]), name: path(8, &[Step::Field("kname", 16)]) },
   ] };
-static hipModuleGetFunctionCount: Function = Function { index: 413, name: "hipModuleGetFunctionCount", symbol: "hipModuleGetFunctionCount", base: "hipModuleGetFunctionCount", area: "module", refusal: None,
+static hipModuleGetFunctionCount: Function = Function { index: 447, name: "hipModuleGetFunctionCount", symbol: "hipModuleGetFunctionCount", base: "hipModuleGetFunctionCount", area: "module", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipModuleGetFunctionCount", size: 16, fields: &[
     field("count", 0, "unsigned int*", &Type::Pointer { to: &int(4, false, Role::Plain), direction: Direction::Out, count: None }),
     field("mod", 8, "hipModule_t", &Type::Handle(HandleKind::Module, Life::Use)),
   ] }, effects: &[] };
-static hipModuleGetGlobal: Function = Function { index: 414, name: "hipModuleGetGlobal", symbol: "hipModuleGetGlobal", base: "hipModuleGetGlobal", area: "module", refusal: None,
+static hipModuleGetGlobal: Function = Function { index: 448, name: "hipModuleGetGlobal", symbol: "hipModuleGetGlobal", base: "hipModuleGetGlobal", area: "module", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipModuleGetGlobal", size: 32, fields: &[
     field("dptr", 0, "hipDeviceptr_t*", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -5259,14 +5587,14 @@ static hipModuleGetGlobal: Function = Function { index: 414, name: "hipModuleGet
   ] }, effects: &[
     Effect::Allocates { kind: MemoryKind::Global, address: path(8, &[Step::Field("dptr", 0), Step::Deref]), size: Some(load(8, &[Step::Field("bytes", 8), Step::Deref])) },
   ] };
-static hipModuleGetTexRef: Function = Function { index: 415, name: "hipModuleGetTexRef", symbol: "hipModuleGetTexRef", base: "hipModuleGetTexRef", area: "module", refusal: None,
+static hipModuleGetTexRef: Function = Function { index: 449, name: "hipModuleGetTexRef", symbol: "hipModuleGetTexRef", base: "hipModuleGetTexRef", area: "module", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipModuleGetTexRef", size: 24, fields: &[
     field("texRef", 0, "textureReference**", &Type::Pointer { to: &Type::Handle(HandleKind::TextureRef, Life::Use), direction: Direction::Out, count: None }),
     field("hmod", 8, "hipModule_t", &Type::Handle(HandleKind::Module, Life::Use)),
     field("name", 16, "const char*", &Type::Text),
   ] }, effects: &[] };
-static hipModuleLaunchCooperativeKernel: Function = Function { index: 416, name: "hipModuleLaunchCooperativeKernel", symbol: "hipModuleLaunchCooperativeKernel", base: "hipModuleLaunchCooperativeKernel", area: "launch", refusal: None,
+static hipModuleLaunchCooperativeKernel: Function = Function { index: 450, name: "hipModuleLaunchCooperativeKernel", symbol: "hipModuleLaunchCooperativeKernel", base: "hipModuleLaunchCooperativeKernel", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipModuleLaunchCooperativeKernel", size: 56, fields: &[
     field("f", 0, "hipFunction_t", &Type::Handle(HandleKind::Function, Life::Use)),
@@ -5283,7 +5611,7 @@ static hipModuleLaunchCooperativeKernel: Function = Function { index: 416, name:
     Effect::Launches,
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 40)]))),
   ] };
-static hipModuleLaunchCooperativeKernelMultiDevice: Function = Function { index: 417, name: "hipModuleLaunchCooperativeKernelMultiDevice", symbol: "hipModuleLaunchCooperativeKernelMultiDevice", base: "hipModuleLaunchCooperativeKernelMultiDevice", area: "launch", refusal: None,
+static hipModuleLaunchCooperativeKernelMultiDevice: Function = Function { index: 451, name: "hipModuleLaunchCooperativeKernelMultiDevice", symbol: "hipModuleLaunchCooperativeKernelMultiDevice", base: "hipModuleLaunchCooperativeKernelMultiDevice", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipModuleLaunchCooperativeKernelMultiDevice", size: 16, fields: &[
     field("launchParamsList", 0, "hipFunctionLaunchParams*", &Type::Pointer { to: &Type::Struct(&hipFunctionLaunchParams), direction: Direction::In, count: Some(load(4, &[Step::Field("numDevices", 8)])) }),
@@ -5293,7 +5621,7 @@ static hipModuleLaunchCooperativeKernelMultiDevice: Function = Function { index:
     Effect::Launches,
     Effect::Enqueues(None),
   ] };
-static hipModuleLaunchKernel: Function = Function { index: 418, name: "hipModuleLaunchKernel", symbol: "hipModuleLaunchKernel", base: "hipModuleLaunchKernel", area: "launch", refusal: None,
+static hipModuleLaunchKernel: Function = Function { index: 452, name: "hipModuleLaunchKernel", symbol: "hipModuleLaunchKernel", base: "hipModuleLaunchKernel", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipModuleLaunchKernel", size: 64, fields: &[
     field("f", 0, "hipFunction_t", &Type::Handle(HandleKind::Function, Life::Use)),
@@ -5311,7 +5639,7 @@ static hipModuleLaunchKernel: Function = Function { index: 418, name: "hipModule
     Effect::Launches,
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 40)]))),
   ] };
-static hipModuleLoad: Function = Function { index: 419, name: "hipModuleLoad", symbol: "hipModuleLoad", base: "hipModuleLoad", area: "module", refusal: None,
+static hipModuleLoad: Function = Function { index: 453, name: "hipModuleLoad", symbol: "hipModuleLoad", base: "hipModuleLoad", area: "module", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipModuleLoad", size: 16, fields: &[
     field("module", 0, "hipModule_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Module, Life::Create), direction: Direction::Out, count: None }),
@@ -5319,7 +5647,7 @@ static hipModuleLoad: Function = Function { index: 419, name: "hipModuleLoad", s
   ] }, effects: &[
     Effect::Loads(path(8, &[Step::Field("module", 0), Step::Deref])),
   ] };
-static hipModuleLoadData: Function = Function { index: 420, name: "hipModuleLoadData", symbol: "hipModuleLoadData", base: "hipModuleLoadData", area: "module", refusal: None,
+static hipModuleLoadData: Function = Function { index: 454, name: "hipModuleLoadData", symbol: "hipModuleLoadData", base: "hipModuleLoadData", area: "module", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipModuleLoadData", size: 16, fields: &[
     field("module", 0, "hipModule_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Module, Life::Create), direction: Direction::Out, count: None }),
@@ -5327,7 +5655,7 @@ static hipModuleLoadData: Function = Function { index: 420, name: "hipModuleLoad
   ] }, effects: &[
     Effect::Loads(path(8, &[Step::Field("module", 0), Step::Deref])),
   ] };
-static hipModuleLoadDataEx: Function = Function { index: 421, name: "hipModuleLoadDataEx", symbol: "hipModuleLoadDataEx", base: "hipModuleLoadDataEx", area: "module", refusal: None,
+static hipModuleLoadDataEx: Function = Function { index: 455, name: "hipModuleLoadDataEx", symbol: "hipModuleLoadDataEx", base: "hipModuleLoadDataEx", area: "module", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipModuleLoadDataEx", size: 40, fields: &[
     field("module", 0, "hipModule_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Module, Life::Create), direction: Direction::Out, count: None }),
@@ -5338,7 +5666,7 @@ static hipModuleLoadDataEx: Function = Function { index: 421, name: "hipModuleLo
   ] }, effects: &[
     Effect::Loads(path(8, &[Step::Field("module", 0), Step::Deref])),
   ] };
-static hipModuleLoadDataEx_V5: Function = Function { index: 421, name: "hipModuleLoadDataEx", symbol: "hipModuleLoadDataEx", base: "hipModuleLoadDataEx", area: "module", refusal: None,
+static hipModuleLoadDataEx_V5: Function = Function { index: 455, name: "hipModuleLoadDataEx", symbol: "hipModuleLoadDataEx", base: "hipModuleLoadDataEx", area: "module", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipModuleLoadDataEx", size: 40, fields: &[
     field("module", 0, "hipModule_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Module, Life::Create), direction: Direction::Out, count: None }),
@@ -5349,7 +5677,7 @@ static hipModuleLoadDataEx_V5: Function = Function { index: 421, name: "hipModul
   ] }, effects: &[
     Effect::Loads(path(8, &[Step::Field("module", 0), Step::Deref])),
   ] };
-static hipModuleLoadFatBinary: Function = Function { index: 422, name: "hipModuleLoadFatBinary", symbol: "hipModuleLoadFatBinary", base: "hipModuleLoadFatBinary", area: "module", refusal: None,
+static hipModuleLoadFatBinary: Function = Function { index: 456, name: "hipModuleLoadFatBinary", symbol: "hipModuleLoadFatBinary", base: "hipModuleLoadFatBinary", area: "module", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipModuleLoadFatBinary", size: 16, fields: &[
     field("module", 0, "hipModule_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Module, Life::Create), direction: Direction::Out, count: None }),
@@ -5357,7 +5685,7 @@ static hipModuleLoadFatBinary: Function = Function { index: 422, name: "hipModul
   ] }, effects: &[
     Effect::Loads(path(8, &[Step::Field("module", 0), Step::Deref])),
   ] };
-static hipModuleOccupancyMaxActiveBlocksPerMultiprocessor: Function = Function { index: 423, name: "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor", symbol: "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor", base: "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor", area: "occupancy", refusal: None,
+static hipModuleOccupancyMaxActiveBlocksPerMultiprocessor: Function = Function { index: 457, name: "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor", symbol: "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor", base: "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor", area: "occupancy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor", size: 32, fields: &[
     Field { nature: Nature::Fact, ..field("numBlocks", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
@@ -5365,7 +5693,7 @@ static hipModuleOccupancyMaxActiveBlocksPerMultiprocessor: Function = Function {
     field("blockSize", 16, "int", &int(4, true, Role::Plain)),
     field("dynSharedMemPerBlk", 24, "size_t", &int(8, false, Role::Size)),
   ] }, effects: &[] };
-static hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags: Function = Function { index: 424, name: "hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", symbol: "hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", base: "hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", area: "occupancy", refusal: None,
+static hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags: Function = Function { index: 458, name: "hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", symbol: "hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", base: "hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", area: "occupancy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", size: 40, fields: &[
     Field { nature: Nature::Fact, ..field("numBlocks", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
@@ -5374,7 +5702,7 @@ static hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags: Function = F
     field("dynSharedMemPerBlk", 24, "size_t", &int(8, false, Role::Size)),
     field("flags", 32, "unsigned int", &Type::Flags { bytes: 4, of: &OccupancyFlags }),
   ] }, effects: &[] };
-static hipModuleOccupancyMaxPotentialBlockSize: Function = Function { index: 425, name: "hipModuleOccupancyMaxPotentialBlockSize", symbol: "hipModuleOccupancyMaxPotentialBlockSize", base: "hipModuleOccupancyMaxPotentialBlockSize", area: "occupancy", refusal: None,
+static hipModuleOccupancyMaxPotentialBlockSize: Function = Function { index: 459, name: "hipModuleOccupancyMaxPotentialBlockSize", symbol: "hipModuleOccupancyMaxPotentialBlockSize", base: "hipModuleOccupancyMaxPotentialBlockSize", area: "occupancy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipModuleOccupancyMaxPotentialBlockSize", size: 40, fields: &[
     Field { nature: Nature::Fact, ..field("gridSize", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
@@ -5383,7 +5711,7 @@ static hipModuleOccupancyMaxPotentialBlockSize: Function = Function { index: 425
     field("dynSharedMemPerBlk", 24, "size_t", &int(8, false, Role::Size)),
     field("blockSizeLimit", 32, "int", &int(4, true, Role::Plain)),
   ] }, effects: &[] };
-static hipModuleOccupancyMaxPotentialBlockSizeWithFlags: Function = Function { index: 426, name: "hipModuleOccupancyMaxPotentialBlockSizeWithFlags", symbol: "hipModuleOccupancyMaxPotentialBlockSizeWithFlags", base: "hipModuleOccupancyMaxPotentialBlockSizeWithFlags", area: "occupancy", refusal: None,
+static hipModuleOccupancyMaxPotentialBlockSizeWithFlags: Function = Function { index: 460, name: "hipModuleOccupancyMaxPotentialBlockSizeWithFlags", symbol: "hipModuleOccupancyMaxPotentialBlockSizeWithFlags", base: "hipModuleOccupancyMaxPotentialBlockSizeWithFlags", area: "occupancy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipModuleOccupancyMaxPotentialBlockSizeWithFlags", size: 40, fields: &[
     Field { nature: Nature::Fact, ..field("gridSize", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
@@ -5393,12 +5721,12 @@ static hipModuleOccupancyMaxPotentialBlockSizeWithFlags: Function = Function { i
     field("blockSizeLimit", 32, "int", &int(4, true, Role::Plain)),
     field("flags", 36, "unsigned int", &Type::Flags { bytes: 4, of: &OccupancyFlags }),
   ] }, effects: &[] };
-static hipModuleUnload: Function = Function { index: 427, name: "hipModuleUnload", symbol: "hipModuleUnload", base: "hipModuleUnload", area: "module", refusal: None,
+static hipModuleUnload: Function = Function { index: 461, name: "hipModuleUnload", symbol: "hipModuleUnload", base: "hipModuleUnload", area: "module", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipModuleUnload", size: 8, fields: &[
     field("module", 0, "hipModule_t", &Type::Handle(HandleKind::Module, Life::Destroy)),
   ] }, effects: &[] };
-static hipOccupancyAvailableDynamicSMemPerBlock: Function = Function { index: 428, name: "hipOccupancyAvailableDynamicSMemPerBlock", symbol: "hipOccupancyAvailableDynamicSMemPerBlock", base: "hipOccupancyAvailableDynamicSMemPerBlock", area: "occupancy", refusal: None,
+static hipOccupancyAvailableDynamicSMemPerBlock: Function = Function { index: 462, name: "hipOccupancyAvailableDynamicSMemPerBlock", symbol: "hipOccupancyAvailableDynamicSMemPerBlock", base: "hipOccupancyAvailableDynamicSMemPerBlock", area: "occupancy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipOccupancyAvailableDynamicSMemPerBlock", size: 24, fields: &[
     Field { nature: Nature::Fact, ..field("dynamicSmemSize", 0, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
@@ -5406,7 +5734,7 @@ static hipOccupancyAvailableDynamicSMemPerBlock: Function = Function { index: 42
     field("numBlocks", 16, "int", &int(4, true, Role::Plain)),
     field("blockSize", 20, "int", &int(4, true, Role::Plain)),
   ] }, effects: &[] };
-static hipOccupancyMaxActiveBlocksPerMultiprocessor: Function = Function { index: 429, name: "hipOccupancyMaxActiveBlocksPerMultiprocessor", symbol: "hipOccupancyMaxActiveBlocksPerMultiprocessor", base: "hipOccupancyMaxActiveBlocksPerMultiprocessor", area: "occupancy", refusal: None,
+static hipOccupancyMaxActiveBlocksPerMultiprocessor: Function = Function { index: 463, name: "hipOccupancyMaxActiveBlocksPerMultiprocessor", symbol: "hipOccupancyMaxActiveBlocksPerMultiprocessor", base: "hipOccupancyMaxActiveBlocksPerMultiprocessor", area: "occupancy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipOccupancyMaxActiveBlocksPerMultiprocessor", size: 32, fields: &[
     Field { nature: Nature::Fact, ..field("numBlocks", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
@@ -5414,7 +5742,7 @@ static hipOccupancyMaxActiveBlocksPerMultiprocessor: Function = Function { index
     field("blockSize", 16, "int", &int(4, true, Role::Plain)),
     field("dynSharedMemPerBlk", 24, "size_t", &int(8, false, Role::Size)),
   ] }, effects: &[] };
-static hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags: Function = Function { index: 430, name: "hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", symbol: "hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", base: "hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", area: "occupancy", refusal: None,
+static hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags: Function = Function { index: 464, name: "hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", symbol: "hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", base: "hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", area: "occupancy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", size: 40, fields: &[
     Field { nature: Nature::Fact, ..field("numBlocks", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
@@ -5423,7 +5751,21 @@ static hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags: Function = Functio
     field("dynSharedMemPerBlk", 24, "size_t", &int(8, false, Role::Size)),
     field("flags", 32, "unsigned int", &Type::Flags { bytes: 4, of: &OccupancyFlags }),
   ] }, effects: &[] };
-static hipOccupancyMaxPotentialBlockSize: Function = Function { index: 431, name: "hipOccupancyMaxPotentialBlockSize", symbol: "hipOccupancyMaxPotentialBlockSize", base: "hipOccupancyMaxPotentialBlockSize", area: "occupancy", refusal: None,
+static hipOccupancyMaxActiveClusters: Function = Function { index: 465, name: "hipOccupancyMaxActiveClusters", symbol: "hipOccupancyMaxActiveClusters", base: "hipOccupancyMaxActiveClusters", area: "occupancy", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipOccupancyMaxActiveClusters", size: 24, fields: &[
+    Field { nature: Nature::Fact, ..field("numClusters", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
+    field("f", 8, "const void*", &Type::Handle(HandleKind::Function, Life::Use)),
+    field("config", 16, "const hipLaunchConfig_t*", &Type::Pointer { to: &Type::Struct(&hipLaunchConfig_t), direction: Direction::In, count: None }),
+  ] }, effects: &[] };
+static hipOccupancyMaxActiveClusters_V6: Function = Function { index: 465, name: "hipOccupancyMaxActiveClusters", symbol: "hipOccupancyMaxActiveClusters", base: "hipOccupancyMaxActiveClusters", area: "occupancy", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipOccupancyMaxActiveClusters", size: 24, fields: &[
+    Field { nature: Nature::Fact, ..field("numClusters", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
+    field("f", 8, "const void*", &Type::Handle(HandleKind::Function, Life::Use)),
+    field("config", 16, "const hipLaunchConfig_t*", &Type::Pointer { to: &Type::Struct(&hipLaunchConfig_t_V6), direction: Direction::In, count: None }),
+  ] }, effects: &[] };
+static hipOccupancyMaxPotentialBlockSize: Function = Function { index: 466, name: "hipOccupancyMaxPotentialBlockSize", symbol: "hipOccupancyMaxPotentialBlockSize", base: "hipOccupancyMaxPotentialBlockSize", area: "occupancy", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipOccupancyMaxPotentialBlockSize", size: 40, fields: &[
     Field { nature: Nature::Fact, ..field("gridSize", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
@@ -5432,12 +5774,26 @@ static hipOccupancyMaxPotentialBlockSize: Function = Function { index: 431, name
     field("dynSharedMemPerBlk", 24, "size_t", &int(8, false, Role::Size)),
     field("blockSizeLimit", 32, "int", &int(4, true, Role::Plain)),
   ] }, effects: &[] };
+static hipOccupancyMaxPotentialClusterSize: Function = Function { index: 467, name: "hipOccupancyMaxPotentialClusterSize", symbol: "hipOccupancyMaxPotentialClusterSize", base: "hipOccupancyMaxPotentialClusterSize", area: "occupancy", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipOccupancyMaxPotentialClusterSize", size: 24, fields: &[
+    Field { nature: Nature::Fact, ..field("clusterSize", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
+    field("f", 8, "const void*", &Type::Handle(HandleKind::Function, Life::Use)),
+    field("config", 16, "const hipLaunchConfig_t*", &Type::Pointer { to: &Type::Struct(&hipLaunchConfig_t), direction: Direction::In, count: None }),
+  ] }, effects: &[] };
+static hipOccupancyMaxPotentialClusterSize_V6: Function = Function { index: 467, name: "hipOccupancyMaxPotentialClusterSize", symbol: "hipOccupancyMaxPotentialClusterSize", base: "hipOccupancyMaxPotentialClusterSize", area: "occupancy", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipOccupancyMaxPotentialClusterSize", size: 24, fields: &[
+    Field { nature: Nature::Fact, ..field("clusterSize", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
+    field("f", 8, "const void*", &Type::Handle(HandleKind::Function, Life::Use)),
+    field("config", 16, "const hipLaunchConfig_t*", &Type::Pointer { to: &Type::Struct(&hipLaunchConfig_t_V6), direction: Direction::In, count: None }),
+  ] }, effects: &[] };
 static hipOffset3D: Record = Record { name: "hipOffset3D", size: 24, fields: &[
     field("x", 0, "size_t", &int(8, false, Role::Size)),
     field("y", 8, "size_t", &int(8, false, Role::Size)),
     field("z", 16, "size_t", &int(8, false, Role::Size)),
   ] };
-static hipPeekAtLastError: Function = Function { index: 432, name: "hipPeekAtLastError", symbol: "hipPeekAtLastError", base: "hipPeekAtLastError", area: "error", refusal: None,
+static hipPeekAtLastError: Function = Function { index: 468, name: "hipPeekAtLastError", symbol: "hipPeekAtLastError", base: "hipPeekAtLastError", area: "error", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipPeekAtLastError", size: 0, fields: &[] }, effects: &[] };
 static hipPitchedPtr: Record = Record { name: "hipPitchedPtr", size: 32, fields: &[
@@ -5462,7 +5818,7 @@ static hipPointerAttribute_t_V5: Record = Record { name: "hipPointerAttribute_t"
     field("isManaged", 24, "int", &int(4, true, Role::Plain)),
     field("allocationFlags", 28, "unsigned int", &int(4, false, Role::Plain)),
   ] };
-static hipPointerGetAttribute: Function = Function { index: 433, name: "hipPointerGetAttribute", symbol: "hipPointerGetAttribute", base: "hipPointerGetAttribute", area: "memory", refusal: None,
+static hipPointerGetAttribute: Function = Function { index: 469, name: "hipPointerGetAttribute", symbol: "hipPointerGetAttribute", base: "hipPointerGetAttribute", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipPointerGetAttribute", size: 24, fields: &[
     Field { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attribute", 8)]), &Expr::Const(3)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attribute", 8)]), &Expr::Const(4))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attribute", 8)]), &Expr::Const(11)))), ..field("data", 0, "void*", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }) },
@@ -5475,7 +5831,7 @@ static hipPointerGetAttribute: Function = Function { index: 433, name: "hipPoint
     field("attribute", 8, "hipPointer_attribute", &Type::Enum { bytes: 4, of: &hipPointer_attribute }),
     field("ptr", 16, "hipDeviceptr_t", &Type::Address),
   ] }, effects: &[] };
-static hipPointerGetAttribute_V5: Function = Function { index: 433, name: "hipPointerGetAttribute", symbol: "hipPointerGetAttribute", base: "hipPointerGetAttribute", area: "memory", refusal: None,
+static hipPointerGetAttribute_V5: Function = Function { index: 469, name: "hipPointerGetAttribute", symbol: "hipPointerGetAttribute", base: "hipPointerGetAttribute", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipPointerGetAttribute", size: 24, fields: &[
     Field { when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attribute", 8)]), &Expr::Const(3)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attribute", 8)]), &Expr::Const(4))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attribute", 8)]), &Expr::Const(11)))), ..field("data", 0, "void*", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }) },
@@ -5488,19 +5844,19 @@ static hipPointerGetAttribute_V5: Function = Function { index: 433, name: "hipPo
     field("attribute", 8, "hipPointer_attribute", &Type::Enum { bytes: 4, of: &hipPointer_attribute }),
     field("ptr", 16, "hipDeviceptr_t", &Type::Address),
   ] }, effects: &[] };
-static hipPointerGetAttributes: Function = Function { index: 434, name: "hipPointerGetAttributes", symbol: "hipPointerGetAttributes", base: "hipPointerGetAttributes", area: "memory", refusal: None,
+static hipPointerGetAttributes: Function = Function { index: 470, name: "hipPointerGetAttributes", symbol: "hipPointerGetAttributes", base: "hipPointerGetAttributes", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipPointerGetAttributes", size: 16, fields: &[
     field("attributes", 0, "hipPointerAttribute_t*", &Type::Pointer { to: &Type::Struct(&hipPointerAttribute_t), direction: Direction::Out, count: None }),
     field("ptr", 8, "const void*", &Type::Address),
   ] }, effects: &[] };
-static hipPointerGetAttributes_V5: Function = Function { index: 434, name: "hipPointerGetAttributes", symbol: "hipPointerGetAttributes", base: "hipPointerGetAttributes", area: "memory", refusal: None,
+static hipPointerGetAttributes_V5: Function = Function { index: 470, name: "hipPointerGetAttributes", symbol: "hipPointerGetAttributes", base: "hipPointerGetAttributes", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipPointerGetAttributes", size: 16, fields: &[
     field("attributes", 0, "hipPointerAttribute_t*", &Type::Pointer { to: &Type::Struct(&hipPointerAttribute_t_V5), direction: Direction::Out, count: None }),
     field("ptr", 8, "const void*", &Type::Address),
   ] }, effects: &[] };
-static hipPointerSetAttribute: Function = Function { index: 435, name: "hipPointerSetAttribute", symbol: "hipPointerSetAttribute", base: "hipPointerSetAttribute", area: "memory", refusal: None,
+static hipPointerSetAttribute: Function = Function { index: 471, name: "hipPointerSetAttribute", symbol: "hipPointerSetAttribute", base: "hipPointerSetAttribute", area: "memory", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipPointerSetAttribute", size: 24, fields: &[
     field("value", 0, "const void*", &Type::Pointer { to: &int(1, false, Role::Plain), direction: Direction::In, count: None }),
@@ -5531,13 +5887,38 @@ static hipPos: Record = Record { name: "hipPos", size: 24, fields: &[
     field("y", 8, "size_t", &int(8, false, Role::Size)),
     field("z", 16, "size_t", &int(8, false, Role::Size)),
   ] };
-static hipProfilerStart: Function = Function { index: 436, name: "hipProfilerStart", symbol: "hipProfilerStart", base: "hipProfilerStart", area: "runtime", refusal: None,
+static hipProfilerDisableExt: Function = Function { index: 472, name: "hipProfilerDisableExt", symbol: "hipProfilerDisableExt", base: "hipProfilerDisableExt", area: "runtime", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipProfilerDisableExt", size: 8, fields: &[
+    Field { nature: Nature::Volatile, ..field("end_record_id", 0, "uint64_t*", &Type::Pointer { to: &int(8, false, Role::Plain), direction: Direction::Out, count: None }) },
+  ] }, effects: &[] };
+static hipProfilerEnableExt: Function = Function { index: 473, name: "hipProfilerEnableExt", symbol: "hipProfilerEnableExt", base: "hipProfilerEnableExt", area: "runtime", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipProfilerEnableExt", size: 16, fields: &[
+    Field { nature: Nature::Volatile, ..field("start_record_id", 0, "uint64_t*", &Type::Pointer { to: &int(8, false, Role::Plain), direction: Direction::Out, count: None }) },
+    field("state", 8, "uint64_t", &int(8, false, Role::Plain)),
+  ] }, effects: &[] };
+static hipProfilerGetRecordsExt: Function = Function { index: 474, name: "hipProfilerGetRecordsExt", symbol: "hipProfilerGetRecordsExt", base: "hipProfilerGetRecordsExt", area: "runtime", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipProfilerGetRecordsExt", size: 32, fields: &[
+    field("chunks", 0, "const void**", &Type::Pointer { to: &Type::Token, direction: Direction::Out, count: None }),
+    Field { nature: Nature::Volatile, ..field("chunk_count", 8, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
+    Field { nature: Nature::Version, ..field("chunk_size", 16, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
+    Field { nature: Nature::Volatile, ..field("total_count", 24, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
+  ] }, effects: &[] };
+static hipProfilerRegisterChunkCallbackExt: Function = Function { index: 475, name: "hipProfilerRegisterChunkCallbackExt", symbol: "hipProfilerRegisterChunkCallbackExt", base: "hipProfilerRegisterChunkCallbackExt", area: "runtime", refusal: Some("it hands the runtime a profiler, which a tape does not hold"),
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipProfilerRegisterChunkCallbackExt", size: 16, fields: &[
+    field("cb", 0, "const void*", &Type::Token),
+    field("user_data", 8, "void*", &Type::Token),
+  ] }, effects: &[] };
+static hipProfilerStart: Function = Function { index: 476, name: "hipProfilerStart", symbol: "hipProfilerStart", base: "hipProfilerStart", area: "runtime", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipProfilerStart", size: 0, fields: &[] }, effects: &[] };
-static hipProfilerStop: Function = Function { index: 437, name: "hipProfilerStop", symbol: "hipProfilerStop", base: "hipProfilerStop", area: "runtime", refusal: None,
+static hipProfilerStop: Function = Function { index: 477, name: "hipProfilerStop", symbol: "hipProfilerStop", base: "hipProfilerStop", area: "runtime", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipProfilerStop", size: 0, fields: &[] }, effects: &[] };
-static hipRegisterTracerCallback: Function = Function { index: 438, name: "hipRegisterTracerCallback", symbol: "hipRegisterTracerCallback", base: "hipRegisterTracerCallback", area: "runtime", refusal: Some("it hands the runtime a profiler, which a tape does not hold"),
+static hipRegisterTracerCallback: Function = Function { index: 478, name: "hipRegisterTracerCallback", symbol: "hipRegisterTracerCallback", base: "hipRegisterTracerCallback", area: "runtime", refusal: Some("it hands the runtime a profiler, which a tape does not hold"),
   result: &field("result", 0, "void", &Type::Void),
   params: &Record { name: "hipRegisterTracerCallback", size: 8, fields: &[
     field("function", 0, "const void*", &Type::Token),
@@ -5608,30 +5989,30 @@ static hipResourceViewFormat: Enum = Enum { name: "hipResourceViewFormat", value
     ("hipResViewFormatSignedBlockCompressed6H", 33),
     ("hipResViewFormatUnsignedBlockCompressed7", 34),
   ] };
-static hipRuntimeGetVersion: Function = Function { index: 439, name: "hipRuntimeGetVersion", symbol: "hipRuntimeGetVersion", base: "hipRuntimeGetVersion", area: "runtime", refusal: None,
+static hipRuntimeGetVersion: Function = Function { index: 479, name: "hipRuntimeGetVersion", symbol: "hipRuntimeGetVersion", base: "hipRuntimeGetVersion", area: "runtime", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipRuntimeGetVersion", size: 8, fields: &[
     Field { nature: Nature::Version, ..field("runtimeVersion", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
   ] }, effects: &[] };
-static hipSetDevice: Function = Function { index: 440, name: "hipSetDevice", symbol: "hipSetDevice", base: "hipSetDevice", area: "device", refusal: None,
+static hipSetDevice: Function = Function { index: 480, name: "hipSetDevice", symbol: "hipSetDevice", base: "hipSetDevice", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipSetDevice", size: 4, fields: &[
     field("deviceId", 0, "int", &int(4, true, Role::Device)),
   ] }, effects: &[
     Effect::SelectsDevice(path(4, &[Step::Field("deviceId", 0)])),
   ] };
-static hipSetDeviceFlags: Function = Function { index: 441, name: "hipSetDeviceFlags", symbol: "hipSetDeviceFlags", base: "hipSetDeviceFlags", area: "device", refusal: None,
+static hipSetDeviceFlags: Function = Function { index: 481, name: "hipSetDeviceFlags", symbol: "hipSetDeviceFlags", base: "hipSetDeviceFlags", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipSetDeviceFlags", size: 4, fields: &[
     field("flags", 0, "unsigned int", &Type::Flags { bytes: 4, of: &DeviceFlags }),
   ] }, effects: &[] };
-static hipSetValidDevices: Function = Function { index: 442, name: "hipSetValidDevices", symbol: "hipSetValidDevices", base: "hipSetValidDevices", area: "device", refusal: None,
+static hipSetValidDevices: Function = Function { index: 482, name: "hipSetValidDevices", symbol: "hipSetValidDevices", base: "hipSetValidDevices", area: "device", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipSetValidDevices", size: 16, fields: &[
     field("device_arr", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Device), direction: Direction::In, count: Some(load(4, &[Step::Field("len", 8)])) }),
     field("len", 8, "int", &int(4, true, Role::Count)),
   ] }, effects: &[] };
-static hipSetupArgument: Function = Function { index: 443, name: "hipSetupArgument", symbol: "hipSetupArgument", base: "hipSetupArgument", area: "launch", refusal: None,
+static hipSetupArgument: Function = Function { index: 483, name: "hipSetupArgument", symbol: "hipSetupArgument", base: "hipSetupArgument", area: "launch", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipSetupArgument", size: 24, fields: &[
     Field { when: Some(Expr::Binary(Operator::Eq, &load(8, &[Step::Field("size", 8)]), &Expr::Const(8))), ..field("arg", 0, "const void*", &Type::Pointer { to: &Type::Address, direction: Direction::In, count: None }) },
@@ -5644,7 +6025,7 @@ static hipSharedMemConfig: Enum = Enum { name: "hipSharedMemConfig", values: &[
     ("hipSharedMemBankSizeFourByte", 1),
     ("hipSharedMemBankSizeEightByte", 2),
   ] };
-static hipSignalExternalSemaphoresAsync: Function = Function { index: 444, name: "hipSignalExternalSemaphoresAsync", symbol: "hipSignalExternalSemaphoresAsync", base: "hipSignalExternalSemaphoresAsync", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
+static hipSignalExternalSemaphoresAsync: Function = Function { index: 484, name: "hipSignalExternalSemaphoresAsync", symbol: "hipSignalExternalSemaphoresAsync", base: "hipSignalExternalSemaphoresAsync", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipSignalExternalSemaphoresAsync", size: 32, fields: &[
     field("extSemArray", 0, "const hipExternalSemaphore_t*", &Type::Pointer { to: &Type::Handle(HandleKind::ExternalSemaphore, Life::Use), direction: Direction::In, count: Some(load(4, &[Step::Field("numExtSems", 16)])) }),
@@ -5654,7 +6035,7 @@ static hipSignalExternalSemaphoresAsync: Function = Function { index: 444, name:
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 24)]))),
   ] };
-static hipSignalExternalSemaphoresAsync_V5: Function = Function { index: 444, name: "hipSignalExternalSemaphoresAsync", symbol: "hipSignalExternalSemaphoresAsync", base: "hipSignalExternalSemaphoresAsync", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
+static hipSignalExternalSemaphoresAsync_V5: Function = Function { index: 484, name: "hipSignalExternalSemaphoresAsync", symbol: "hipSignalExternalSemaphoresAsync", base: "hipSignalExternalSemaphoresAsync", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipSignalExternalSemaphoresAsync", size: 32, fields: &[
     field("extSemArray", 0, "const hipExternalSemaphore_t*", &Type::Pointer { to: &Type::Handle(HandleKind::ExternalSemaphore, Life::Use), direction: Direction::In, count: Some(load(4, &[Step::Field("numExtSems", 16)])) }),
@@ -5664,7 +6045,7 @@ static hipSignalExternalSemaphoresAsync_V5: Function = Function { index: 444, na
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 24)]))),
   ] };
-static hipStreamAddCallback: Function = Function { index: 445, name: "hipStreamAddCallback", symbol: "hipStreamAddCallback", base: "hipStreamAddCallback", area: "stream", refusal: None,
+static hipStreamAddCallback: Function = Function { index: 485, name: "hipStreamAddCallback", symbol: "hipStreamAddCallback", base: "hipStreamAddCallback", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamAddCallback", size: 32, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -5674,7 +6055,7 @@ static hipStreamAddCallback: Function = Function { index: 445, name: "hipStreamA
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 0)]))),
   ] };
-static hipStreamAddCallback_spt: Function = Function { index: 446, name: "hipStreamAddCallback_spt", symbol: "hipStreamAddCallback_spt", base: "hipStreamAddCallback", area: "stream", refusal: None,
+static hipStreamAddCallback_spt: Function = Function { index: 486, name: "hipStreamAddCallback_spt", symbol: "hipStreamAddCallback_spt", base: "hipStreamAddCallback", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamAddCallback_spt", size: 32, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -5684,7 +6065,7 @@ static hipStreamAddCallback_spt: Function = Function { index: 446, name: "hipStr
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 0)]))),
   ] };
-static hipStreamAttachMemAsync: Function = Function { index: 447, name: "hipStreamAttachMemAsync", symbol: "hipStreamAttachMemAsync", base: "hipStreamAttachMemAsync", area: "managed", refusal: None,
+static hipStreamAttachMemAsync: Function = Function { index: 487, name: "hipStreamAttachMemAsync", symbol: "hipStreamAttachMemAsync", base: "hipStreamAttachMemAsync", area: "managed", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamAttachMemAsync", size: 32, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -5694,7 +6075,7 @@ static hipStreamAttachMemAsync: Function = Function { index: 447, name: "hipStre
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 0)]))),
   ] };
-static hipStreamBatchMemOp: Function = Function { index: 448, name: "hipStreamBatchMemOp", symbol: "hipStreamBatchMemOp", base: "hipStreamBatchMemOp", area: "stream", refusal: None,
+static hipStreamBatchMemOp: Function = Function { index: 488, name: "hipStreamBatchMemOp", symbol: "hipStreamBatchMemOp", base: "hipStreamBatchMemOp", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamBatchMemOp", size: 32, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -5723,7 +6104,7 @@ static hipStreamBatchMemOpType: Enum = Enum { name: "hipStreamBatchMemOpType", v
     ("hipStreamMemOpBarrier", 6),
     ("hipStreamMemOpFlushRemoteWrites", 3),
   ] };
-static hipStreamBeginCapture: Function = Function { index: 449, name: "hipStreamBeginCapture", symbol: "hipStreamBeginCapture", base: "hipStreamBeginCapture", area: "capture", refusal: None,
+static hipStreamBeginCapture: Function = Function { index: 489, name: "hipStreamBeginCapture", symbol: "hipStreamBeginCapture", base: "hipStreamBeginCapture", area: "capture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamBeginCapture", size: 16, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -5731,7 +6112,7 @@ static hipStreamBeginCapture: Function = Function { index: 449, name: "hipStream
   ] }, effects: &[
     Effect::BeginsCapture { stream: path(8, &[Step::Field("stream", 0)]), graph: None },
   ] };
-static hipStreamBeginCaptureToGraph: Function = Function { index: 450, name: "hipStreamBeginCaptureToGraph", symbol: "hipStreamBeginCaptureToGraph", base: "hipStreamBeginCaptureToGraph", area: "capture", refusal: None,
+static hipStreamBeginCaptureToGraph: Function = Function { index: 490, name: "hipStreamBeginCaptureToGraph", symbol: "hipStreamBeginCaptureToGraph", base: "hipStreamBeginCaptureToGraph", area: "capture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamBeginCaptureToGraph", size: 48, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -5743,7 +6124,7 @@ static hipStreamBeginCaptureToGraph: Function = Function { index: 450, name: "hi
   ] }, effects: &[
     Effect::BeginsCapture { stream: path(8, &[Step::Field("stream", 0)]), graph: Some(path(8, &[Step::Field("graph", 8)])) },
   ] };
-static hipStreamBeginCapture_spt: Function = Function { index: 451, name: "hipStreamBeginCapture_spt", symbol: "hipStreamBeginCapture_spt", base: "hipStreamBeginCapture", area: "capture", refusal: None,
+static hipStreamBeginCapture_spt: Function = Function { index: 491, name: "hipStreamBeginCapture_spt", symbol: "hipStreamBeginCapture_spt", base: "hipStreamBeginCapture", area: "capture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamBeginCapture_spt", size: 16, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -5761,36 +6142,36 @@ static hipStreamCaptureStatus: Enum = Enum { name: "hipStreamCaptureStatus", val
     ("hipStreamCaptureStatusActive", 1),
     ("hipStreamCaptureStatusInvalidated", 2),
   ] };
-static hipStreamCopyAttributes: Function = Function { index: 452, name: "hipStreamCopyAttributes", symbol: "hipStreamCopyAttributes", base: "hipStreamCopyAttributes", area: "stream", refusal: None,
+static hipStreamCopyAttributes: Function = Function { index: 492, name: "hipStreamCopyAttributes", symbol: "hipStreamCopyAttributes", base: "hipStreamCopyAttributes", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamCopyAttributes", size: 16, fields: &[
     field("dst", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
     field("src", 8, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
   ] }, effects: &[] };
-static hipStreamCreate: Function = Function { index: 453, name: "hipStreamCreate", symbol: "hipStreamCreate", base: "hipStreamCreate", area: "stream", refusal: None,
+static hipStreamCreate: Function = Function { index: 493, name: "hipStreamCreate", symbol: "hipStreamCreate", base: "hipStreamCreate", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamCreate", size: 8, fields: &[
     field("stream", 0, "hipStream_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Stream, Life::Create), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipStreamCreateWithFlags: Function = Function { index: 454, name: "hipStreamCreateWithFlags", symbol: "hipStreamCreateWithFlags", base: "hipStreamCreateWithFlags", area: "stream", refusal: None,
+static hipStreamCreateWithFlags: Function = Function { index: 494, name: "hipStreamCreateWithFlags", symbol: "hipStreamCreateWithFlags", base: "hipStreamCreateWithFlags", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamCreateWithFlags", size: 16, fields: &[
     field("stream", 0, "hipStream_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Stream, Life::Create), direction: Direction::Out, count: None }),
     field("flags", 8, "unsigned int", &Type::Flags { bytes: 4, of: &StreamFlags }),
   ] }, effects: &[] };
-static hipStreamCreateWithPriority: Function = Function { index: 455, name: "hipStreamCreateWithPriority", symbol: "hipStreamCreateWithPriority", base: "hipStreamCreateWithPriority", area: "stream", refusal: None,
+static hipStreamCreateWithPriority: Function = Function { index: 495, name: "hipStreamCreateWithPriority", symbol: "hipStreamCreateWithPriority", base: "hipStreamCreateWithPriority", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamCreateWithPriority", size: 16, fields: &[
     field("stream", 0, "hipStream_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Stream, Life::Create), direction: Direction::Out, count: None }),
     field("flags", 8, "unsigned int", &Type::Flags { bytes: 4, of: &StreamFlags }),
     field("priority", 12, "int", &int(4, true, Role::Plain)),
   ] }, effects: &[] };
-static hipStreamDestroy: Function = Function { index: 456, name: "hipStreamDestroy", symbol: "hipStreamDestroy", base: "hipStreamDestroy", area: "stream", refusal: None,
+static hipStreamDestroy: Function = Function { index: 496, name: "hipStreamDestroy", symbol: "hipStreamDestroy", base: "hipStreamDestroy", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamDestroy", size: 8, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Destroy)),
   ] }, effects: &[] };
-static hipStreamEndCapture: Function = Function { index: 457, name: "hipStreamEndCapture", symbol: "hipStreamEndCapture", base: "hipStreamEndCapture", area: "capture", refusal: None,
+static hipStreamEndCapture: Function = Function { index: 497, name: "hipStreamEndCapture", symbol: "hipStreamEndCapture", base: "hipStreamEndCapture", area: "capture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamEndCapture", size: 16, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -5798,7 +6179,7 @@ static hipStreamEndCapture: Function = Function { index: 457, name: "hipStreamEn
   ] }, effects: &[
     Effect::EndsCapture { stream: path(8, &[Step::Field("stream", 0)]), graph: path(8, &[Step::Field("pGraph", 8), Step::Deref]) },
   ] };
-static hipStreamEndCapture_spt: Function = Function { index: 458, name: "hipStreamEndCapture_spt", symbol: "hipStreamEndCapture_spt", base: "hipStreamEndCapture", area: "capture", refusal: None,
+static hipStreamEndCapture_spt: Function = Function { index: 498, name: "hipStreamEndCapture_spt", symbol: "hipStreamEndCapture_spt", base: "hipStreamEndCapture", area: "capture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamEndCapture_spt", size: 16, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -5806,7 +6187,7 @@ static hipStreamEndCapture_spt: Function = Function { index: 458, name: "hipStre
   ] }, effects: &[
     Effect::EndsCapture { stream: path(8, &[Step::Field("stream", 0)]), graph: path(8, &[Step::Field("pGraph", 8), Step::Deref]) },
   ] };
-static hipStreamGetAttribute: Function = Function { index: 459, name: "hipStreamGetAttribute", symbol: "hipStreamGetAttribute", base: "hipStreamGetAttribute", area: "stream", refusal: None,
+static hipStreamGetAttribute: Function = Function { index: 499, name: "hipStreamGetAttribute", symbol: "hipStreamGetAttribute", base: "hipStreamGetAttribute", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamGetAttribute", size: 24, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -5817,21 +6198,21 @@ static hipStreamGetAttribute: Function = Function { index: 459, name: "hipStream
     Field { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(10))), ..field("value_out", 16, "hipLaunchAttributeValue*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipLaunchMemSyncDomain }, direction: Direction::Out, count: None }) },
     Field { when: Some(Expr::Binary(Operator::Eq, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(1)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(3))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(9))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(10))), &Expr::Const(0))), ..field("value_out", 16, "hipLaunchAttributeValue*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
   ] }, effects: &[] };
-static hipStreamGetCaptureInfo: Function = Function { index: 460, name: "hipStreamGetCaptureInfo", symbol: "hipStreamGetCaptureInfo", base: "hipStreamGetCaptureInfo", area: "capture", refusal: None,
+static hipStreamGetCaptureInfo: Function = Function { index: 500, name: "hipStreamGetCaptureInfo", symbol: "hipStreamGetCaptureInfo", base: "hipStreamGetCaptureInfo", area: "capture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamGetCaptureInfo", size: 24, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
     field("pCaptureStatus", 8, "hipStreamCaptureStatus*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipStreamCaptureStatus }, direction: Direction::Out, count: None }),
     Field { nature: Nature::Volatile, ..field("pId", 16, "unsigned long long*", &Type::Pointer { to: &int(8, false, Role::Plain), direction: Direction::Out, count: None }) },
   ] }, effects: &[] };
-static hipStreamGetCaptureInfo_spt: Function = Function { index: 461, name: "hipStreamGetCaptureInfo_spt", symbol: "hipStreamGetCaptureInfo_spt", base: "hipStreamGetCaptureInfo", area: "capture", refusal: None,
+static hipStreamGetCaptureInfo_spt: Function = Function { index: 501, name: "hipStreamGetCaptureInfo_spt", symbol: "hipStreamGetCaptureInfo_spt", base: "hipStreamGetCaptureInfo", area: "capture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamGetCaptureInfo_spt", size: 24, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
     field("pCaptureStatus", 8, "hipStreamCaptureStatus*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipStreamCaptureStatus }, direction: Direction::Out, count: None }),
     Field { nature: Nature::Volatile, ..field("pId", 16, "unsigned long long*", &Type::Pointer { to: &int(8, false, Role::Plain), direction: Direction::Out, count: None }) },
   ] }, effects: &[] };
-static hipStreamGetCaptureInfo_v2: Function = Function { index: 462, name: "hipStreamGetCaptureInfo_v2", symbol: "hipStreamGetCaptureInfo_v2", base: "hipStreamGetCaptureInfo_v2", area: "capture", refusal: None,
+static hipStreamGetCaptureInfo_v2: Function = Function { index: 502, name: "hipStreamGetCaptureInfo_v2", symbol: "hipStreamGetCaptureInfo_v2", base: "hipStreamGetCaptureInfo_v2", area: "capture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamGetCaptureInfo_v2", size: 48, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -5841,7 +6222,7 @@ static hipStreamGetCaptureInfo_v2: Function = Function { index: 462, name: "hipS
     field("dependencies_out", 32, "const hipGraphNode_t**", &Type::Pointer { to: &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Use), direction: Direction::Out, count: Some(load(8, &[Step::Field("numDependencies_out", 40), Step::Deref])) }, direction: Direction::Out, count: None }),
     field("numDependencies_out", 40, "size_t*", &Type::Pointer { to: &int(8, false, Role::Count), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipStreamGetCaptureInfo_v2_spt: Function = Function { index: 463, name: "hipStreamGetCaptureInfo_v2_spt", symbol: "hipStreamGetCaptureInfo_v2_spt", base: "hipStreamGetCaptureInfo_v2", area: "capture", refusal: None,
+static hipStreamGetCaptureInfo_v2_spt: Function = Function { index: 503, name: "hipStreamGetCaptureInfo_v2_spt", symbol: "hipStreamGetCaptureInfo_v2_spt", base: "hipStreamGetCaptureInfo_v2", area: "capture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamGetCaptureInfo_v2_spt", size: 48, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -5851,69 +6232,76 @@ static hipStreamGetCaptureInfo_v2_spt: Function = Function { index: 463, name: "
     field("dependencies_out", 32, "const hipGraphNode_t**", &Type::Pointer { to: &Type::Pointer { to: &Type::Handle(HandleKind::Node, Life::Use), direction: Direction::Out, count: Some(load(8, &[Step::Field("numDependencies_out", 40), Step::Deref])) }, direction: Direction::Out, count: None }),
     field("numDependencies_out", 40, "size_t*", &Type::Pointer { to: &int(8, false, Role::Count), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipStreamGetDevice: Function = Function { index: 464, name: "hipStreamGetDevice", symbol: "hipStreamGetDevice", base: "hipStreamGetDevice", area: "stream", refusal: None,
+static hipStreamGetDevResource: Function = Function { index: 504, name: "hipStreamGetDevResource", symbol: "hipStreamGetDevResource", base: "hipStreamGetDevResource", area: "execution_context", refusal: None,
+  result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
+  params: &Record { name: "hipStreamGetDevResource", size: 24, fields: &[
+    field("hStream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
+    field("resource", 8, "hipDevResource*", &Type::Pointer { to: &Type::Struct(&hipDevResource), direction: Direction::Out, count: None }),
+    field("type", 16, "hipDevResourceType", &Type::Enum { bytes: 4, of: &hipDevResourceType }),
+  ] }, effects: &[] };
+static hipStreamGetDevice: Function = Function { index: 505, name: "hipStreamGetDevice", symbol: "hipStreamGetDevice", base: "hipStreamGetDevice", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamGetDevice", size: 16, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
     field("device", 8, "hipDevice_t*", &Type::Pointer { to: &int(4, true, Role::Device), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipStreamGetFlags: Function = Function { index: 465, name: "hipStreamGetFlags", symbol: "hipStreamGetFlags", base: "hipStreamGetFlags", area: "stream", refusal: None,
+static hipStreamGetFlags: Function = Function { index: 506, name: "hipStreamGetFlags", symbol: "hipStreamGetFlags", base: "hipStreamGetFlags", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamGetFlags", size: 16, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
     field("flags", 8, "unsigned int*", &Type::Pointer { to: &Type::Flags { bytes: 4, of: &StreamFlags }, direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipStreamGetFlags_spt: Function = Function { index: 466, name: "hipStreamGetFlags_spt", symbol: "hipStreamGetFlags_spt", base: "hipStreamGetFlags", area: "stream", refusal: None,
+static hipStreamGetFlags_spt: Function = Function { index: 507, name: "hipStreamGetFlags_spt", symbol: "hipStreamGetFlags_spt", base: "hipStreamGetFlags", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamGetFlags_spt", size: 16, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
     field("flags", 8, "unsigned int*", &Type::Pointer { to: &Type::Flags { bytes: 4, of: &StreamFlags }, direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipStreamGetId: Function = Function { index: 467, name: "hipStreamGetId", symbol: "hipStreamGetId", base: "hipStreamGetId", area: "stream", refusal: None,
+static hipStreamGetId: Function = Function { index: 508, name: "hipStreamGetId", symbol: "hipStreamGetId", base: "hipStreamGetId", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamGetId", size: 16, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
     Field { nature: Nature::Volatile, ..field("streamId", 8, "unsigned long long*", &Type::Pointer { to: &int(8, false, Role::Plain), direction: Direction::Out, count: None }) },
   ] }, effects: &[] };
-static hipStreamGetPriority: Function = Function { index: 468, name: "hipStreamGetPriority", symbol: "hipStreamGetPriority", base: "hipStreamGetPriority", area: "stream", refusal: None,
+static hipStreamGetPriority: Function = Function { index: 509, name: "hipStreamGetPriority", symbol: "hipStreamGetPriority", base: "hipStreamGetPriority", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamGetPriority", size: 16, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
     field("priority", 8, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipStreamGetPriority_spt: Function = Function { index: 469, name: "hipStreamGetPriority_spt", symbol: "hipStreamGetPriority_spt", base: "hipStreamGetPriority", area: "stream", refusal: None,
+static hipStreamGetPriority_spt: Function = Function { index: 510, name: "hipStreamGetPriority_spt", symbol: "hipStreamGetPriority_spt", base: "hipStreamGetPriority", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamGetPriority_spt", size: 16, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
     field("priority", 8, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipStreamIsCapturing: Function = Function { index: 470, name: "hipStreamIsCapturing", symbol: "hipStreamIsCapturing", base: "hipStreamIsCapturing", area: "capture", refusal: None,
+static hipStreamIsCapturing: Function = Function { index: 511, name: "hipStreamIsCapturing", symbol: "hipStreamIsCapturing", base: "hipStreamIsCapturing", area: "capture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamIsCapturing", size: 16, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
     field("pCaptureStatus", 8, "hipStreamCaptureStatus*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipStreamCaptureStatus }, direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipStreamIsCapturing_spt: Function = Function { index: 471, name: "hipStreamIsCapturing_spt", symbol: "hipStreamIsCapturing_spt", base: "hipStreamIsCapturing", area: "capture", refusal: None,
+static hipStreamIsCapturing_spt: Function = Function { index: 512, name: "hipStreamIsCapturing_spt", symbol: "hipStreamIsCapturing_spt", base: "hipStreamIsCapturing", area: "capture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamIsCapturing_spt", size: 16, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
     field("pCaptureStatus", 8, "hipStreamCaptureStatus*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipStreamCaptureStatus }, direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hipStreamQuery: Function = Function { index: 472, name: "hipStreamQuery", symbol: "hipStreamQuery", base: "hipStreamQuery", area: "stream", refusal: None,
+static hipStreamQuery: Function = Function { index: 513, name: "hipStreamQuery", symbol: "hipStreamQuery", base: "hipStreamQuery", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamQuery", size: 8, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
   ] }, effects: &[
     Effect::Polls(path(8, &[Step::Field("stream", 0)])),
   ] };
-static hipStreamQuery_spt: Function = Function { index: 473, name: "hipStreamQuery_spt", symbol: "hipStreamQuery_spt", base: "hipStreamQuery", area: "stream", refusal: None,
+static hipStreamQuery_spt: Function = Function { index: 514, name: "hipStreamQuery_spt", symbol: "hipStreamQuery_spt", base: "hipStreamQuery", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamQuery_spt", size: 8, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
   ] }, effects: &[
     Effect::Polls(path(8, &[Step::Field("stream", 0)])),
   ] };
-static hipStreamSetAttribute: Function = Function { index: 474, name: "hipStreamSetAttribute", symbol: "hipStreamSetAttribute", base: "hipStreamSetAttribute", area: "stream", refusal: None,
+static hipStreamSetAttribute: Function = Function { index: 515, name: "hipStreamSetAttribute", symbol: "hipStreamSetAttribute", base: "hipStreamSetAttribute", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamSetAttribute", size: 24, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -5924,21 +6312,21 @@ static hipStreamSetAttribute: Function = Function { index: 474, name: "hipStream
     Field { when: Some(Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(10))), ..field("value", 16, "const hipLaunchAttributeValue*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipLaunchMemSyncDomain }, direction: Direction::In, count: None }) },
     Field { when: Some(Expr::Binary(Operator::Eq, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(1)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(3))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(9))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(10))), &Expr::Const(0))), ..field("value", 16, "const hipLaunchAttributeValue*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::In, count: None }) },
   ] }, effects: &[] };
-static hipStreamSynchronize: Function = Function { index: 475, name: "hipStreamSynchronize", symbol: "hipStreamSynchronize", base: "hipStreamSynchronize", area: "stream", refusal: None,
+static hipStreamSynchronize: Function = Function { index: 516, name: "hipStreamSynchronize", symbol: "hipStreamSynchronize", base: "hipStreamSynchronize", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamSynchronize", size: 8, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
   ] }, effects: &[
     Effect::Waits(Some(path(8, &[Step::Field("stream", 0)]))),
   ] };
-static hipStreamSynchronize_spt: Function = Function { index: 476, name: "hipStreamSynchronize_spt", symbol: "hipStreamSynchronize_spt", base: "hipStreamSynchronize", area: "stream", refusal: None,
+static hipStreamSynchronize_spt: Function = Function { index: 517, name: "hipStreamSynchronize_spt", symbol: "hipStreamSynchronize_spt", base: "hipStreamSynchronize", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamSynchronize_spt", size: 8, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
   ] }, effects: &[
     Effect::Waits(Some(path(8, &[Step::Field("stream", 0)]))),
   ] };
-static hipStreamUpdateCaptureDependencies: Function = Function { index: 477, name: "hipStreamUpdateCaptureDependencies", symbol: "hipStreamUpdateCaptureDependencies", base: "hipStreamUpdateCaptureDependencies", area: "capture", refusal: None,
+static hipStreamUpdateCaptureDependencies: Function = Function { index: 518, name: "hipStreamUpdateCaptureDependencies", symbol: "hipStreamUpdateCaptureDependencies", base: "hipStreamUpdateCaptureDependencies", area: "capture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamUpdateCaptureDependencies", size: 32, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -5950,7 +6338,7 @@ static hipStreamUpdateCaptureDependenciesFlags: Enum = Enum { name: "hipStreamUp
     ("hipStreamAddCaptureDependencies", 0),
     ("hipStreamSetCaptureDependencies", 1),
   ] };
-static hipStreamWaitEvent: Function = Function { index: 478, name: "hipStreamWaitEvent", symbol: "hipStreamWaitEvent", base: "hipStreamWaitEvent", area: "stream", refusal: None,
+static hipStreamWaitEvent: Function = Function { index: 519, name: "hipStreamWaitEvent", symbol: "hipStreamWaitEvent", base: "hipStreamWaitEvent", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamWaitEvent", size: 24, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -5960,7 +6348,7 @@ static hipStreamWaitEvent: Function = Function { index: 478, name: "hipStreamWai
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 0)]))),
     Effect::Awaits { stream: path(8, &[Step::Field("stream", 0)]), event: path(8, &[Step::Field("event", 8)]) },
   ] };
-static hipStreamWaitEvent_spt: Function = Function { index: 479, name: "hipStreamWaitEvent_spt", symbol: "hipStreamWaitEvent_spt", base: "hipStreamWaitEvent", area: "stream", refusal: None,
+static hipStreamWaitEvent_spt: Function = Function { index: 520, name: "hipStreamWaitEvent_spt", symbol: "hipStreamWaitEvent_spt", base: "hipStreamWaitEvent", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamWaitEvent_spt", size: 24, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -5970,7 +6358,7 @@ static hipStreamWaitEvent_spt: Function = Function { index: 479, name: "hipStrea
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 0)]))),
     Effect::Awaits { stream: path(8, &[Step::Field("stream", 0)]), event: path(8, &[Step::Field("event", 8)]) },
   ] };
-static hipStreamWaitValue32: Function = Function { index: 480, name: "hipStreamWaitValue32", symbol: "hipStreamWaitValue32", base: "hipStreamWaitValue32", area: "stream", refusal: None,
+static hipStreamWaitValue32: Function = Function { index: 521, name: "hipStreamWaitValue32", symbol: "hipStreamWaitValue32", base: "hipStreamWaitValue32", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamWaitValue32", size: 32, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -5981,7 +6369,7 @@ static hipStreamWaitValue32: Function = Function { index: 480, name: "hipStreamW
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 0)]))),
   ] };
-static hipStreamWaitValue64: Function = Function { index: 481, name: "hipStreamWaitValue64", symbol: "hipStreamWaitValue64", base: "hipStreamWaitValue64", area: "stream", refusal: None,
+static hipStreamWaitValue64: Function = Function { index: 522, name: "hipStreamWaitValue64", symbol: "hipStreamWaitValue64", base: "hipStreamWaitValue64", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamWaitValue64", size: 40, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -5992,7 +6380,7 @@ static hipStreamWaitValue64: Function = Function { index: 481, name: "hipStreamW
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 0)]))),
   ] };
-static hipStreamWriteValue32: Function = Function { index: 482, name: "hipStreamWriteValue32", symbol: "hipStreamWriteValue32", base: "hipStreamWriteValue32", area: "stream", refusal: None,
+static hipStreamWriteValue32: Function = Function { index: 523, name: "hipStreamWriteValue32", symbol: "hipStreamWriteValue32", base: "hipStreamWriteValue32", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamWriteValue32", size: 24, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -6002,7 +6390,7 @@ static hipStreamWriteValue32: Function = Function { index: 482, name: "hipStream
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 0)]))),
   ] };
-static hipStreamWriteValue64: Function = Function { index: 483, name: "hipStreamWriteValue64", symbol: "hipStreamWriteValue64", base: "hipStreamWriteValue64", area: "stream", refusal: None,
+static hipStreamWriteValue64: Function = Function { index: 524, name: "hipStreamWriteValue64", symbol: "hipStreamWriteValue64", base: "hipStreamWriteValue64", area: "stream", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipStreamWriteValue64", size: 32, fields: &[
     field("stream", 0, "hipStream_t", &Type::Handle(HandleKind::Stream, Life::Use)),
@@ -6018,7 +6406,7 @@ static hipSynchronizationPolicy: Enum = Enum { name: "hipSynchronizationPolicy",
     ("hipSyncPolicyYield", 3),
     ("hipSyncPolicyBlockingSync", 4),
   ] };
-static hipTexObjectCreate: Function = Function { index: 484, name: "hipTexObjectCreate", symbol: "hipTexObjectCreate", base: "hipTexObjectCreate", area: "texture", refusal: None,
+static hipTexObjectCreate: Function = Function { index: 525, name: "hipTexObjectCreate", symbol: "hipTexObjectCreate", base: "hipTexObjectCreate", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexObjectCreate", size: 32, fields: &[
     field("pTexObject", 0, "hipTextureObject_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Texture, Life::Create), direction: Direction::Out, count: None }),
@@ -6026,105 +6414,105 @@ static hipTexObjectCreate: Function = Function { index: 484, name: "hipTexObject
     field("pTexDesc", 16, "const HIP_TEXTURE_DESC*", &Type::Pointer { to: &Type::Struct(&HIP_TEXTURE_DESC), direction: Direction::In, count: None }),
     field("pResViewDesc", 24, "const HIP_RESOURCE_VIEW_DESC*", &Type::Pointer { to: &Type::Struct(&HIP_RESOURCE_VIEW_DESC), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hipTexObjectDestroy: Function = Function { index: 485, name: "hipTexObjectDestroy", symbol: "hipTexObjectDestroy", base: "hipTexObjectDestroy", area: "texture", refusal: None,
+static hipTexObjectDestroy: Function = Function { index: 526, name: "hipTexObjectDestroy", symbol: "hipTexObjectDestroy", base: "hipTexObjectDestroy", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexObjectDestroy", size: 8, fields: &[
     field("texObject", 0, "hipTextureObject_t", &Type::Handle(HandleKind::Texture, Life::Destroy)),
   ] }, effects: &[] };
-static hipTexObjectGetResourceDesc: Function = Function { index: 486, name: "hipTexObjectGetResourceDesc", symbol: "hipTexObjectGetResourceDesc", base: "hipTexObjectGetResourceDesc", area: "texture", refusal: None,
+static hipTexObjectGetResourceDesc: Function = Function { index: 527, name: "hipTexObjectGetResourceDesc", symbol: "hipTexObjectGetResourceDesc", base: "hipTexObjectGetResourceDesc", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexObjectGetResourceDesc", size: 16, fields: &[
     field("pResDesc", 0, "HIP_RESOURCE_DESC*", &Type::Pointer { to: &Type::Struct(&HIP_RESOURCE_DESC), direction: Direction::Out, count: None }),
     field("texObject", 8, "hipTextureObject_t", &Type::Handle(HandleKind::Texture, Life::Use)),
   ] }, effects: &[] };
-static hipTexObjectGetResourceViewDesc: Function = Function { index: 487, name: "hipTexObjectGetResourceViewDesc", symbol: "hipTexObjectGetResourceViewDesc", base: "hipTexObjectGetResourceViewDesc", area: "texture", refusal: None,
+static hipTexObjectGetResourceViewDesc: Function = Function { index: 528, name: "hipTexObjectGetResourceViewDesc", symbol: "hipTexObjectGetResourceViewDesc", base: "hipTexObjectGetResourceViewDesc", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexObjectGetResourceViewDesc", size: 16, fields: &[
     field("pResViewDesc", 0, "HIP_RESOURCE_VIEW_DESC*", &Type::Pointer { to: &Type::Struct(&HIP_RESOURCE_VIEW_DESC), direction: Direction::Out, count: None }),
     field("texObject", 8, "hipTextureObject_t", &Type::Handle(HandleKind::Texture, Life::Use)),
   ] }, effects: &[] };
-static hipTexObjectGetTextureDesc: Function = Function { index: 488, name: "hipTexObjectGetTextureDesc", symbol: "hipTexObjectGetTextureDesc", base: "hipTexObjectGetTextureDesc", area: "texture", refusal: None,
+static hipTexObjectGetTextureDesc: Function = Function { index: 529, name: "hipTexObjectGetTextureDesc", symbol: "hipTexObjectGetTextureDesc", base: "hipTexObjectGetTextureDesc", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexObjectGetTextureDesc", size: 16, fields: &[
     field("pTexDesc", 0, "HIP_TEXTURE_DESC*", &Type::Pointer { to: &Type::Struct(&HIP_TEXTURE_DESC), direction: Direction::Out, count: None }),
     field("texObject", 8, "hipTextureObject_t", &Type::Handle(HandleKind::Texture, Life::Use)),
   ] }, effects: &[] };
-static hipTexRefGetAddress: Function = Function { index: 489, name: "hipTexRefGetAddress", symbol: "hipTexRefGetAddress", base: "hipTexRefGetAddress", area: "texture", refusal: None,
+static hipTexRefGetAddress: Function = Function { index: 530, name: "hipTexRefGetAddress", symbol: "hipTexRefGetAddress", base: "hipTexRefGetAddress", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefGetAddress", size: 16, fields: &[
     field("dev_ptr", 0, "hipDeviceptr_t*", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
     field("texRef", 8, "const textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
   ] }, effects: &[] };
-static hipTexRefGetAddressMode: Function = Function { index: 490, name: "hipTexRefGetAddressMode", symbol: "hipTexRefGetAddressMode", base: "hipTexRefGetAddressMode", area: "texture", refusal: None,
+static hipTexRefGetAddressMode: Function = Function { index: 531, name: "hipTexRefGetAddressMode", symbol: "hipTexRefGetAddressMode", base: "hipTexRefGetAddressMode", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefGetAddressMode", size: 24, fields: &[
     field("pam", 0, "hipTextureAddressMode*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipTextureAddressMode }, direction: Direction::Out, count: None }),
     field("texRef", 8, "const textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
     field("dim", 16, "int", &int(4, true, Role::Plain)),
   ] }, effects: &[] };
-static hipTexRefGetArray: Function = Function { index: 491, name: "hipTexRefGetArray", symbol: "hipTexRefGetArray", base: "hipTexRefGetArray", area: "texture", refusal: None,
+static hipTexRefGetArray: Function = Function { index: 532, name: "hipTexRefGetArray", symbol: "hipTexRefGetArray", base: "hipTexRefGetArray", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefGetArray", size: 16, fields: &[
     field("pArray", 0, "hipArray_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Array, Life::Use), direction: Direction::Out, count: None }),
     field("texRef", 8, "const textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
   ] }, effects: &[] };
-static hipTexRefGetBorderColor: Function = Function { index: 492, name: "hipTexRefGetBorderColor", symbol: "hipTexRefGetBorderColor", base: "hipTexRefGetBorderColor", area: "texture", refusal: None,
+static hipTexRefGetBorderColor: Function = Function { index: 533, name: "hipTexRefGetBorderColor", symbol: "hipTexRefGetBorderColor", base: "hipTexRefGetBorderColor", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefGetBorderColor", size: 16, fields: &[
     field("pBorderColor", 0, "float*", &Type::Pointer { to: &Type::Float { bytes: 4 }, direction: Direction::Out, count: Some(Expr::Const(4)) }),
     field("texRef", 8, "const textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
   ] }, effects: &[] };
-static hipTexRefGetFilterMode: Function = Function { index: 493, name: "hipTexRefGetFilterMode", symbol: "hipTexRefGetFilterMode", base: "hipTexRefGetFilterMode", area: "texture", refusal: None,
+static hipTexRefGetFilterMode: Function = Function { index: 534, name: "hipTexRefGetFilterMode", symbol: "hipTexRefGetFilterMode", base: "hipTexRefGetFilterMode", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefGetFilterMode", size: 16, fields: &[
     field("pfm", 0, "hipTextureFilterMode*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipTextureFilterMode }, direction: Direction::Out, count: None }),
     field("texRef", 8, "const textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
   ] }, effects: &[] };
-static hipTexRefGetFlags: Function = Function { index: 494, name: "hipTexRefGetFlags", symbol: "hipTexRefGetFlags", base: "hipTexRefGetFlags", area: "texture", refusal: None,
+static hipTexRefGetFlags: Function = Function { index: 535, name: "hipTexRefGetFlags", symbol: "hipTexRefGetFlags", base: "hipTexRefGetFlags", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefGetFlags", size: 16, fields: &[
     field("pFlags", 0, "unsigned int*", &Type::Pointer { to: &Type::Flags { bytes: 4, of: &TextureFlags }, direction: Direction::Out, count: None }),
     field("texRef", 8, "const textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
   ] }, effects: &[] };
-static hipTexRefGetFormat: Function = Function { index: 495, name: "hipTexRefGetFormat", symbol: "hipTexRefGetFormat", base: "hipTexRefGetFormat", area: "texture", refusal: None,
+static hipTexRefGetFormat: Function = Function { index: 536, name: "hipTexRefGetFormat", symbol: "hipTexRefGetFormat", base: "hipTexRefGetFormat", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefGetFormat", size: 24, fields: &[
     field("pFormat", 0, "hipArray_Format*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipArray_Format }, direction: Direction::Out, count: None }),
     field("pNumChannels", 8, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }),
     field("texRef", 16, "const textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
   ] }, effects: &[] };
-static hipTexRefGetMaxAnisotropy: Function = Function { index: 496, name: "hipTexRefGetMaxAnisotropy", symbol: "hipTexRefGetMaxAnisotropy", base: "hipTexRefGetMaxAnisotropy", area: "texture", refusal: None,
+static hipTexRefGetMaxAnisotropy: Function = Function { index: 537, name: "hipTexRefGetMaxAnisotropy", symbol: "hipTexRefGetMaxAnisotropy", base: "hipTexRefGetMaxAnisotropy", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefGetMaxAnisotropy", size: 16, fields: &[
     field("pmaxAnsio", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }),
     field("texRef", 8, "const textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
   ] }, effects: &[] };
-static hipTexRefGetMipMappedArray: Function = Function { index: 497, name: "hipTexRefGetMipMappedArray", symbol: "hipTexRefGetMipMappedArray", base: "hipTexRefGetMipMappedArray", area: "texture", refusal: None,
+static hipTexRefGetMipMappedArray: Function = Function { index: 538, name: "hipTexRefGetMipMappedArray", symbol: "hipTexRefGetMipMappedArray", base: "hipTexRefGetMipMappedArray", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefGetMipMappedArray", size: 16, fields: &[
     field("pArray", 0, "hipMipmappedArray_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Mipmap, Life::Use), direction: Direction::Out, count: None }),
     field("texRef", 8, "const textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
   ] }, effects: &[] };
-static hipTexRefGetMipmapFilterMode: Function = Function { index: 498, name: "hipTexRefGetMipmapFilterMode", symbol: "hipTexRefGetMipmapFilterMode", base: "hipTexRefGetMipmapFilterMode", area: "texture", refusal: None,
+static hipTexRefGetMipmapFilterMode: Function = Function { index: 539, name: "hipTexRefGetMipmapFilterMode", symbol: "hipTexRefGetMipmapFilterMode", base: "hipTexRefGetMipmapFilterMode", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefGetMipmapFilterMode", size: 16, fields: &[
     field("pfm", 0, "hipTextureFilterMode*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipTextureFilterMode }, direction: Direction::Out, count: None }),
     field("texRef", 8, "const textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
   ] }, effects: &[] };
-static hipTexRefGetMipmapLevelBias: Function = Function { index: 499, name: "hipTexRefGetMipmapLevelBias", symbol: "hipTexRefGetMipmapLevelBias", base: "hipTexRefGetMipmapLevelBias", area: "texture", refusal: None,
+static hipTexRefGetMipmapLevelBias: Function = Function { index: 540, name: "hipTexRefGetMipmapLevelBias", symbol: "hipTexRefGetMipmapLevelBias", base: "hipTexRefGetMipmapLevelBias", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefGetMipmapLevelBias", size: 16, fields: &[
     field("pbias", 0, "float*", &Type::Pointer { to: &Type::Float { bytes: 4 }, direction: Direction::Out, count: None }),
     field("texRef", 8, "const textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
   ] }, effects: &[] };
-static hipTexRefGetMipmapLevelClamp: Function = Function { index: 500, name: "hipTexRefGetMipmapLevelClamp", symbol: "hipTexRefGetMipmapLevelClamp", base: "hipTexRefGetMipmapLevelClamp", area: "texture", refusal: None,
+static hipTexRefGetMipmapLevelClamp: Function = Function { index: 541, name: "hipTexRefGetMipmapLevelClamp", symbol: "hipTexRefGetMipmapLevelClamp", base: "hipTexRefGetMipmapLevelClamp", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefGetMipmapLevelClamp", size: 24, fields: &[
     field("pminMipmapLevelClamp", 0, "float*", &Type::Pointer { to: &Type::Float { bytes: 4 }, direction: Direction::Out, count: None }),
     field("pmaxMipmapLevelClamp", 8, "float*", &Type::Pointer { to: &Type::Float { bytes: 4 }, direction: Direction::Out, count: None }),
     field("texRef", 16, "const textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
   ] }, effects: &[] };
-static hipTexRefSetAddress: Function = Function { index: 501, name: "hipTexRefSetAddress", symbol: "hipTexRefSetAddress", base: "hipTexRefSetAddress", area: "texture", refusal: None,
+static hipTexRefSetAddress: Function = Function { index: 542, name: "hipTexRefSetAddress", symbol: "hipTexRefSetAddress", base: "hipTexRefSetAddress", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefSetAddress", size: 32, fields: &[
     field("ByteOffset", 0, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }),
@@ -6132,7 +6520,7 @@ static hipTexRefSetAddress: Function = Function { index: 501, name: "hipTexRefSe
     field("dptr", 16, "hipDeviceptr_t", &Type::Address),
     field("bytes", 24, "size_t", &int(8, false, Role::Size)),
   ] }, effects: &[] };
-static hipTexRefSetAddress2D: Function = Function { index: 502, name: "hipTexRefSetAddress2D", symbol: "hipTexRefSetAddress2D", base: "hipTexRefSetAddress2D", area: "texture", refusal: None,
+static hipTexRefSetAddress2D: Function = Function { index: 543, name: "hipTexRefSetAddress2D", symbol: "hipTexRefSetAddress2D", base: "hipTexRefSetAddress2D", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefSetAddress2D", size: 32, fields: &[
     field("texRef", 0, "textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
@@ -6140,71 +6528,71 @@ static hipTexRefSetAddress2D: Function = Function { index: 502, name: "hipTexRef
     field("dptr", 16, "hipDeviceptr_t", &Type::Address),
     field("Pitch", 24, "size_t", &int(8, false, Role::Pitch)),
   ] }, effects: &[] };
-static hipTexRefSetAddressMode: Function = Function { index: 503, name: "hipTexRefSetAddressMode", symbol: "hipTexRefSetAddressMode", base: "hipTexRefSetAddressMode", area: "texture", refusal: None,
+static hipTexRefSetAddressMode: Function = Function { index: 544, name: "hipTexRefSetAddressMode", symbol: "hipTexRefSetAddressMode", base: "hipTexRefSetAddressMode", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefSetAddressMode", size: 16, fields: &[
     field("texRef", 0, "textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
     field("dim", 8, "int", &int(4, true, Role::Plain)),
     field("am", 12, "hipTextureAddressMode", &Type::Enum { bytes: 4, of: &hipTextureAddressMode }),
   ] }, effects: &[] };
-static hipTexRefSetArray: Function = Function { index: 504, name: "hipTexRefSetArray", symbol: "hipTexRefSetArray", base: "hipTexRefSetArray", area: "texture", refusal: None,
+static hipTexRefSetArray: Function = Function { index: 545, name: "hipTexRefSetArray", symbol: "hipTexRefSetArray", base: "hipTexRefSetArray", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefSetArray", size: 24, fields: &[
     field("tex", 0, "textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
     field("array", 8, "hipArray_const_t", &Type::Handle(HandleKind::Array, Life::Use)),
     field("flags", 16, "unsigned int", &Type::Flags { bytes: 4, of: &TextureArrayFlags }),
   ] }, effects: &[] };
-static hipTexRefSetBorderColor: Function = Function { index: 505, name: "hipTexRefSetBorderColor", symbol: "hipTexRefSetBorderColor", base: "hipTexRefSetBorderColor", area: "texture", refusal: None,
+static hipTexRefSetBorderColor: Function = Function { index: 546, name: "hipTexRefSetBorderColor", symbol: "hipTexRefSetBorderColor", base: "hipTexRefSetBorderColor", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefSetBorderColor", size: 16, fields: &[
     field("texRef", 0, "textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
     field("pBorderColor", 8, "float*", &Type::Pointer { to: &Type::Float { bytes: 4 }, direction: Direction::In, count: Some(Expr::Const(4)) }),
   ] }, effects: &[] };
-static hipTexRefSetFilterMode: Function = Function { index: 506, name: "hipTexRefSetFilterMode", symbol: "hipTexRefSetFilterMode", base: "hipTexRefSetFilterMode", area: "texture", refusal: None,
+static hipTexRefSetFilterMode: Function = Function { index: 547, name: "hipTexRefSetFilterMode", symbol: "hipTexRefSetFilterMode", base: "hipTexRefSetFilterMode", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefSetFilterMode", size: 16, fields: &[
     field("texRef", 0, "textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
     field("fm", 8, "hipTextureFilterMode", &Type::Enum { bytes: 4, of: &hipTextureFilterMode }),
   ] }, effects: &[] };
-static hipTexRefSetFlags: Function = Function { index: 507, name: "hipTexRefSetFlags", symbol: "hipTexRefSetFlags", base: "hipTexRefSetFlags", area: "texture", refusal: None,
+static hipTexRefSetFlags: Function = Function { index: 548, name: "hipTexRefSetFlags", symbol: "hipTexRefSetFlags", base: "hipTexRefSetFlags", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefSetFlags", size: 16, fields: &[
     field("texRef", 0, "textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
     field("Flags", 8, "unsigned int", &Type::Flags { bytes: 4, of: &TextureFlags }),
   ] }, effects: &[] };
-static hipTexRefSetFormat: Function = Function { index: 508, name: "hipTexRefSetFormat", symbol: "hipTexRefSetFormat", base: "hipTexRefSetFormat", area: "texture", refusal: None,
+static hipTexRefSetFormat: Function = Function { index: 549, name: "hipTexRefSetFormat", symbol: "hipTexRefSetFormat", base: "hipTexRefSetFormat", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefSetFormat", size: 16, fields: &[
     field("texRef", 0, "textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
     field("fmt", 8, "hipArray_Format", &Type::Enum { bytes: 4, of: &hipArray_Format }),
     field("NumPackedComponents", 12, "int", &int(4, true, Role::Plain)),
   ] }, effects: &[] };
-static hipTexRefSetMaxAnisotropy: Function = Function { index: 509, name: "hipTexRefSetMaxAnisotropy", symbol: "hipTexRefSetMaxAnisotropy", base: "hipTexRefSetMaxAnisotropy", area: "texture", refusal: None,
+static hipTexRefSetMaxAnisotropy: Function = Function { index: 550, name: "hipTexRefSetMaxAnisotropy", symbol: "hipTexRefSetMaxAnisotropy", base: "hipTexRefSetMaxAnisotropy", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefSetMaxAnisotropy", size: 16, fields: &[
     field("texRef", 0, "textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
     field("maxAniso", 8, "unsigned int", &int(4, false, Role::Plain)),
   ] }, effects: &[] };
-static hipTexRefSetMipmapFilterMode: Function = Function { index: 510, name: "hipTexRefSetMipmapFilterMode", symbol: "hipTexRefSetMipmapFilterMode", base: "hipTexRefSetMipmapFilterMode", area: "texture", refusal: None,
+static hipTexRefSetMipmapFilterMode: Function = Function { index: 551, name: "hipTexRefSetMipmapFilterMode", symbol: "hipTexRefSetMipmapFilterMode", base: "hipTexRefSetMipmapFilterMode", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefSetMipmapFilterMode", size: 16, fields: &[
     field("texRef", 0, "textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
     field("fm", 8, "hipTextureFilterMode", &Type::Enum { bytes: 4, of: &hipTextureFilterMode }),
   ] }, effects: &[] };
-static hipTexRefSetMipmapLevelBias: Function = Function { index: 511, name: "hipTexRefSetMipmapLevelBias", symbol: "hipTexRefSetMipmapLevelBias", base: "hipTexRefSetMipmapLevelBias", area: "texture", refusal: None,
+static hipTexRefSetMipmapLevelBias: Function = Function { index: 552, name: "hipTexRefSetMipmapLevelBias", symbol: "hipTexRefSetMipmapLevelBias", base: "hipTexRefSetMipmapLevelBias", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefSetMipmapLevelBias", size: 16, fields: &[
     field("texRef", 0, "textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
     field("bias", 8, "float", &Type::Float { bytes: 4 }),
   ] }, effects: &[] };
-static hipTexRefSetMipmapLevelClamp: Function = Function { index: 512, name: "hipTexRefSetMipmapLevelClamp", symbol: "hipTexRefSetMipmapLevelClamp", base: "hipTexRefSetMipmapLevelClamp", area: "texture", refusal: None,
+static hipTexRefSetMipmapLevelClamp: Function = Function { index: 553, name: "hipTexRefSetMipmapLevelClamp", symbol: "hipTexRefSetMipmapLevelClamp", base: "hipTexRefSetMipmapLevelClamp", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefSetMipmapLevelClamp", size: 16, fields: &[
     field("texRef", 0, "textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
     field("minMipMapLevelClamp", 8, "float", &Type::Float { bytes: 4 }),
     field("maxMipMapLevelClamp", 12, "float", &Type::Float { bytes: 4 }),
   ] }, effects: &[] };
-static hipTexRefSetMipmappedArray: Function = Function { index: 513, name: "hipTexRefSetMipmappedArray", symbol: "hipTexRefSetMipmappedArray", base: "hipTexRefSetMipmappedArray", area: "texture", refusal: None,
+static hipTexRefSetMipmappedArray: Function = Function { index: 554, name: "hipTexRefSetMipmappedArray", symbol: "hipTexRefSetMipmappedArray", base: "hipTexRefSetMipmappedArray", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipTexRefSetMipmappedArray", size: 24, fields: &[
     field("texRef", 0, "textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
@@ -6238,7 +6626,7 @@ static hipTextureReadMode: Enum = Enum { name: "hipTextureReadMode", values: &[
     ("hipReadModeElementType", 0),
     ("hipReadModeNormalizedFloat", 1),
   ] };
-static hipThreadExchangeStreamCaptureMode: Function = Function { index: 514, name: "hipThreadExchangeStreamCaptureMode", symbol: "hipThreadExchangeStreamCaptureMode", base: "hipThreadExchangeStreamCaptureMode", area: "capture", refusal: None,
+static hipThreadExchangeStreamCaptureMode: Function = Function { index: 555, name: "hipThreadExchangeStreamCaptureMode", symbol: "hipThreadExchangeStreamCaptureMode", base: "hipThreadExchangeStreamCaptureMode", area: "capture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipThreadExchangeStreamCaptureMode", size: 8, fields: &[
     field("mode", 0, "hipStreamCaptureMode*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipStreamCaptureMode }, direction: Direction::InOut, count: None }),
@@ -6246,12 +6634,12 @@ static hipThreadExchangeStreamCaptureMode: Function = Function { index: 514, nam
 static hipUUID: Record = Record { name: "hipUUID", size: 16, fields: &[
     field("bytes", 0, "char[16]", &Type::Bytes(16)),
   ] };
-static hipUnbindTexture: Function = Function { index: 515, name: "hipUnbindTexture", symbol: "hipUnbindTexture", base: "hipUnbindTexture", area: "texture", refusal: None,
+static hipUnbindTexture: Function = Function { index: 556, name: "hipUnbindTexture", symbol: "hipUnbindTexture", base: "hipUnbindTexture", area: "texture", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipUnbindTexture", size: 8, fields: &[
     field("tex", 0, "const textureReference*", &Type::Handle(HandleKind::TextureRef, Life::Use)),
   ] }, effects: &[] };
-static hipUserObjectCreate: Function = Function { index: 516, name: "hipUserObjectCreate", symbol: "hipUserObjectCreate", base: "hipUserObjectCreate", area: "graph", refusal: None,
+static hipUserObjectCreate: Function = Function { index: 557, name: "hipUserObjectCreate", symbol: "hipUserObjectCreate", base: "hipUserObjectCreate", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipUserObjectCreate", size: 32, fields: &[
     field("object_out", 0, "hipUserObject_t*", &Type::Pointer { to: &Type::Handle(HandleKind::UserObject, Life::Create), direction: Direction::Out, count: None }),
@@ -6263,13 +6651,13 @@ static hipUserObjectCreate: Function = Function { index: 516, name: "hipUserObje
 static hipUserObjectFlags: Enum = Enum { name: "hipUserObjectFlags", values: &[
     ("hipUserObjectNoDestructorSync", 1),
   ] };
-static hipUserObjectRelease: Function = Function { index: 517, name: "hipUserObjectRelease", symbol: "hipUserObjectRelease", base: "hipUserObjectRelease", area: "graph", refusal: None,
+static hipUserObjectRelease: Function = Function { index: 558, name: "hipUserObjectRelease", symbol: "hipUserObjectRelease", base: "hipUserObjectRelease", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipUserObjectRelease", size: 16, fields: &[
     field("object", 0, "hipUserObject_t", &Type::Handle(HandleKind::UserObject, Life::Use)),
     field("count", 8, "unsigned int", &int(4, false, Role::Plain)),
   ] }, effects: &[] };
-static hipUserObjectRetain: Function = Function { index: 518, name: "hipUserObjectRetain", symbol: "hipUserObjectRetain", base: "hipUserObjectRetain", area: "graph", refusal: None,
+static hipUserObjectRetain: Function = Function { index: 559, name: "hipUserObjectRetain", symbol: "hipUserObjectRetain", base: "hipUserObjectRetain", area: "graph", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipUserObjectRetain", size: 16, fields: &[
     field("object", 0, "hipUserObject_t", &Type::Handle(HandleKind::UserObject, Life::Use)),
@@ -6278,7 +6666,7 @@ static hipUserObjectRetain: Function = Function { index: 518, name: "hipUserObje
 static hipUserObjectRetainFlags: Enum = Enum { name: "hipUserObjectRetainFlags", values: &[
     ("hipGraphUserObjectMove", 1),
   ] };
-static hipWaitExternalSemaphoresAsync: Function = Function { index: 519, name: "hipWaitExternalSemaphoresAsync", symbol: "hipWaitExternalSemaphoresAsync", base: "hipWaitExternalSemaphoresAsync", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
+static hipWaitExternalSemaphoresAsync: Function = Function { index: 560, name: "hipWaitExternalSemaphoresAsync", symbol: "hipWaitExternalSemaphoresAsync", base: "hipWaitExternalSemaphoresAsync", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipWaitExternalSemaphoresAsync", size: 32, fields: &[
     field("extSemArray", 0, "const hipExternalSemaphore_t*", &Type::Pointer { to: &Type::Handle(HandleKind::ExternalSemaphore, Life::Use), direction: Direction::In, count: Some(load(4, &[Step::Field("numExtSems", 16)])) }),
@@ -6288,7 +6676,7 @@ static hipWaitExternalSemaphoresAsync: Function = Function { index: 519, name: "
   ] }, effects: &[
     Effect::Enqueues(Some(path(8, &[Step::Field("stream", 24)]))),
   ] };
-static hipWaitExternalSemaphoresAsync_V5: Function = Function { index: 519, name: "hipWaitExternalSemaphoresAsync", symbol: "hipWaitExternalSemaphoresAsync", base: "hipWaitExternalSemaphoresAsync", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
+static hipWaitExternalSemaphoresAsync_V5: Function = Function { index: 560, name: "hipWaitExternalSemaphoresAsync", symbol: "hipWaitExternalSemaphoresAsync", base: "hipWaitExternalSemaphoresAsync", area: "interop", refusal: Some("it needs an object of another API, which a tape does not hold"),
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipWaitExternalSemaphoresAsync", size: 32, fields: &[
     field("extSemArray", 0, "const hipExternalSemaphore_t*", &Type::Pointer { to: &Type::Handle(HandleKind::ExternalSemaphore, Life::Use), direction: Direction::In, count: Some(load(4, &[Step::Field("numExtSems", 16)])) }),
@@ -6334,83 +6722,83 @@ static hip_Memcpy2D_V5: Record = Record { name: "hip_Memcpy2D", size: 128, field
     field("WidthInBytes", 112, "size_t", &int(8, false, Role::Size)),
     field("Height", 120, "size_t", &int(8, false, Role::Size)),
   ] };
-static hiprtcAddNameExpression: Function = Function { index: 520, name: "hiprtcAddNameExpression", symbol: "hiprtcAddNameExpression", base: "hiprtcAddNameExpression", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcAddNameExpression: Function = Function { index: 561, name: "hiprtcAddNameExpression", symbol: "hiprtcAddNameExpression", base: "hiprtcAddNameExpression", area: "rtc", refusal: None,
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcAddNameExpression", size: 16, fields: &[
-    field("prog", 0, "hiprtcProgram", &Type::Token),
+    field("prog", 0, "hiprtcProgram", &Type::Handle(HandleKind::Link, Life::Use)),
     field("name_expression", 8, "const char*", &Type::Text),
   ] }, effects: &[] };
-static hiprtcCompileProgram: Function = Function { index: 521, name: "hiprtcCompileProgram", symbol: "hiprtcCompileProgram", base: "hiprtcCompileProgram", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcCompileProgram: Function = Function { index: 562, name: "hiprtcCompileProgram", symbol: "hiprtcCompileProgram", base: "hiprtcCompileProgram", area: "rtc", refusal: None,
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcCompileProgram", size: 24, fields: &[
-    field("prog", 0, "hiprtcProgram", &Type::Token),
+    field("prog", 0, "hiprtcProgram", &Type::Handle(HandleKind::Link, Life::Use)),
     field("numOptions", 8, "int", &int(4, true, Role::Count)),
     field("options", 16, "const char*const*", &Type::Pointer { to: &Type::Text, direction: Direction::In, count: Some(load(4, &[Step::Field("numOptions", 8)])) }),
   ] }, effects: &[] };
-static hiprtcCreateProgram: Function = Function { index: 522, name: "hiprtcCreateProgram", symbol: "hiprtcCreateProgram", base: "hiprtcCreateProgram", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcCreateProgram: Function = Function { index: 563, name: "hiprtcCreateProgram", symbol: "hiprtcCreateProgram", base: "hiprtcCreateProgram", area: "rtc", refusal: None,
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcCreateProgram", size: 48, fields: &[
-    field("prog", 0, "hiprtcProgram*", &Type::Pointer { to: &Type::Token, direction: Direction::Out, count: None }),
-    field("src", 8, "const char*", &Type::Token),
+    field("prog", 0, "hiprtcProgram*", &Type::Pointer { to: &Type::Handle(HandleKind::Link, Life::Create), direction: Direction::Out, count: None }),
+    field("src", 8, "const char*", &Type::Text),
     field("name", 16, "const char*", &Type::Text),
     field("numHeaders", 24, "int", &int(4, true, Role::Count)),
-    field("headers", 32, "const char*const*", &Type::Token),
+    field("headers", 32, "const char*const*", &Type::Pointer { to: &Type::Text, direction: Direction::In, count: Some(load(4, &[Step::Field("numHeaders", 24)])) }),
     field("includeNames", 40, "const char*const*", &Type::Pointer { to: &Type::Text, direction: Direction::In, count: Some(load(4, &[Step::Field("numHeaders", 24)])) }),
   ] }, effects: &[] };
-static hiprtcDestroyProgram: Function = Function { index: 523, name: "hiprtcDestroyProgram", symbol: "hiprtcDestroyProgram", base: "hiprtcDestroyProgram", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcDestroyProgram: Function = Function { index: 564, name: "hiprtcDestroyProgram", symbol: "hiprtcDestroyProgram", base: "hiprtcDestroyProgram", area: "rtc", refusal: None,
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcDestroyProgram", size: 8, fields: &[
-    field("prog", 0, "hiprtcProgram*", &Type::Pointer { to: &Type::Token, direction: Direction::In, count: None }),
+    field("prog", 0, "hiprtcProgram*", &Type::Pointer { to: &Type::Handle(HandleKind::Link, Life::Destroy), direction: Direction::In, count: None }),
   ] }, effects: &[] };
-static hiprtcGetBitcode: Function = Function { index: 524, name: "hiprtcGetBitcode", symbol: "hiprtcGetBitcode", base: "hiprtcGetBitcode", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcGetBitcode: Function = Function { index: 565, name: "hiprtcGetBitcode", symbol: "hiprtcGetBitcode", base: "hiprtcGetBitcode", area: "rtc", refusal: Some("it links or fetches compiled code; the tape holds the code that was loaded afterwards"),
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcGetBitcode", size: 16, fields: &[
-    field("prog", 0, "hiprtcProgram", &Type::Token),
+    field("prog", 0, "hiprtcProgram", &Type::Handle(HandleKind::Link, Life::Use)),
     field("bitcode", 8, "char*", &Type::Token),
   ] }, effects: &[] };
-static hiprtcGetBitcodeSize: Function = Function { index: 525, name: "hiprtcGetBitcodeSize", symbol: "hiprtcGetBitcodeSize", base: "hiprtcGetBitcodeSize", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcGetBitcodeSize: Function = Function { index: 566, name: "hiprtcGetBitcodeSize", symbol: "hiprtcGetBitcodeSize", base: "hiprtcGetBitcodeSize", area: "rtc", refusal: Some("it links or fetches compiled code; the tape holds the code that was loaded afterwards"),
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcGetBitcodeSize", size: 16, fields: &[
-    field("prog", 0, "hiprtcProgram", &Type::Token),
+    field("prog", 0, "hiprtcProgram", &Type::Handle(HandleKind::Link, Life::Use)),
     Field { nature: Nature::Version, ..field("bitcode_size", 8, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
   ] }, effects: &[] };
-static hiprtcGetCode: Function = Function { index: 526, name: "hiprtcGetCode", symbol: "hiprtcGetCode", base: "hiprtcGetCode", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcGetCode: Function = Function { index: 567, name: "hiprtcGetCode", symbol: "hiprtcGetCode", base: "hiprtcGetCode", area: "rtc", refusal: Some("it links or fetches compiled code; the tape holds the code that was loaded afterwards"),
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcGetCode", size: 16, fields: &[
-    field("prog", 0, "hiprtcProgram", &Type::Token),
+    field("prog", 0, "hiprtcProgram", &Type::Handle(HandleKind::Link, Life::Use)),
     field("code", 8, "char*", &Type::Token),
   ] }, effects: &[] };
-static hiprtcGetCodeSize: Function = Function { index: 527, name: "hiprtcGetCodeSize", symbol: "hiprtcGetCodeSize", base: "hiprtcGetCodeSize", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcGetCodeSize: Function = Function { index: 568, name: "hiprtcGetCodeSize", symbol: "hiprtcGetCodeSize", base: "hiprtcGetCodeSize", area: "rtc", refusal: Some("it links or fetches compiled code; the tape holds the code that was loaded afterwards"),
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcGetCodeSize", size: 16, fields: &[
-    field("prog", 0, "hiprtcProgram", &Type::Token),
+    field("prog", 0, "hiprtcProgram", &Type::Handle(HandleKind::Link, Life::Use)),
     Field { nature: Nature::Version, ..field("codeSizeRet", 8, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
   ] }, effects: &[] };
-static hiprtcGetErrorString: Function = Function { index: 528, name: "hiprtcGetErrorString", symbol: "hiprtcGetErrorString", base: "hiprtcGetErrorString", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcGetErrorString: Function = Function { index: 569, name: "hiprtcGetErrorString", symbol: "hiprtcGetErrorString", base: "hiprtcGetErrorString", area: "rtc", refusal: Some("it links or fetches compiled code; the tape holds the code that was loaded afterwards"),
   result: &field("result", 0, "const char*", &Type::Text),
   params: &Record { name: "hiprtcGetErrorString", size: 4, fields: &[
     field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   ] }, effects: &[] };
-static hiprtcGetLoweredName: Function = Function { index: 529, name: "hiprtcGetLoweredName", symbol: "hiprtcGetLoweredName", base: "hiprtcGetLoweredName", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcGetLoweredName: Function = Function { index: 570, name: "hiprtcGetLoweredName", symbol: "hiprtcGetLoweredName", base: "hiprtcGetLoweredName", area: "rtc", refusal: None,
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcGetLoweredName", size: 24, fields: &[
-    field("prog", 0, "hiprtcProgram", &Type::Token),
+    field("prog", 0, "hiprtcProgram", &Type::Handle(HandleKind::Link, Life::Use)),
     field("name_expression", 8, "const char*", &Type::Text),
     field("lowered_name", 16, "const char**", &Type::Pointer { to: &Type::Text, direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hiprtcGetProgramLog: Function = Function { index: 530, name: "hiprtcGetProgramLog", symbol: "hiprtcGetProgramLog", base: "hiprtcGetProgramLog", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcGetProgramLog: Function = Function { index: 571, name: "hiprtcGetProgramLog", symbol: "hiprtcGetProgramLog", base: "hiprtcGetProgramLog", area: "rtc", refusal: Some("it links or fetches compiled code; the tape holds the code that was loaded afterwards"),
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcGetProgramLog", size: 16, fields: &[
-    field("prog", 0, "hiprtcProgram", &Type::Token),
+    field("prog", 0, "hiprtcProgram", &Type::Handle(HandleKind::Link, Life::Use)),
     field("log", 8, "char*", &Type::Token),
   ] }, effects: &[] };
-static hiprtcGetProgramLogSize: Function = Function { index: 531, name: "hiprtcGetProgramLogSize", symbol: "hiprtcGetProgramLogSize", base: "hiprtcGetProgramLogSize", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcGetProgramLogSize: Function = Function { index: 572, name: "hiprtcGetProgramLogSize", symbol: "hiprtcGetProgramLogSize", base: "hiprtcGetProgramLogSize", area: "rtc", refusal: Some("it links or fetches compiled code; the tape holds the code that was loaded afterwards"),
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcGetProgramLogSize", size: 16, fields: &[
-    field("prog", 0, "hiprtcProgram", &Type::Token),
+    field("prog", 0, "hiprtcProgram", &Type::Handle(HandleKind::Link, Life::Use)),
     Field { nature: Nature::Version, ..field("logSizeRet", 8, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
   ] }, effects: &[] };
-static hiprtcLinkAddData: Function = Function { index: 532, name: "hiprtcLinkAddData", symbol: "hiprtcLinkAddData", base: "hiprtcLinkAddData", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcLinkAddData: Function = Function { index: 573, name: "hiprtcLinkAddData", symbol: "hiprtcLinkAddData", base: "hiprtcLinkAddData", area: "rtc", refusal: Some("it links or fetches compiled code; the tape holds the code that was loaded afterwards"),
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcLinkAddData", size: 64, fields: &[
     field("hip_link_state", 0, "hiprtcLinkState", &Type::Token),
@@ -6422,7 +6810,7 @@ static hiprtcLinkAddData: Function = Function { index: 532, name: "hiprtcLinkAdd
     field("options_ptr", 48, "hipJitOption*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipJitOption }, direction: Direction::In, count: Some(load(4, &[Step::Field("num_options", 40)])) }),
     field("option_values", 56, "void**", &Type::Pointer { to: &Type::Token, direction: Direction::In, count: Some(load(4, &[Step::Field("num_options", 40)])) }),
   ] }, effects: &[] };
-static hiprtcLinkAddData_V5: Function = Function { index: 532, name: "hiprtcLinkAddData", symbol: "hiprtcLinkAddData", base: "hiprtcLinkAddData", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcLinkAddData_V5: Function = Function { index: 573, name: "hiprtcLinkAddData", symbol: "hiprtcLinkAddData", base: "hiprtcLinkAddData", area: "rtc", refusal: Some("it links or fetches compiled code; the tape holds the code that was loaded afterwards"),
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcLinkAddData", size: 64, fields: &[
     field("hip_link_state", 0, "hiprtcLinkState", &Type::Token),
@@ -6434,7 +6822,7 @@ static hiprtcLinkAddData_V5: Function = Function { index: 532, name: "hiprtcLink
     field("options_ptr", 48, "hipJitOption*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipJitOption_V5 }, direction: Direction::In, count: Some(load(4, &[Step::Field("num_options", 40)])) }),
     field("option_values", 56, "void**", &Type::Pointer { to: &Type::Token, direction: Direction::In, count: Some(load(4, &[Step::Field("num_options", 40)])) }),
   ] }, effects: &[] };
-static hiprtcLinkAddFile: Function = Function { index: 533, name: "hiprtcLinkAddFile", symbol: "hiprtcLinkAddFile", base: "hiprtcLinkAddFile", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcLinkAddFile: Function = Function { index: 574, name: "hiprtcLinkAddFile", symbol: "hiprtcLinkAddFile", base: "hiprtcLinkAddFile", area: "rtc", refusal: Some("it links or fetches compiled code; the tape holds the code that was loaded afterwards"),
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcLinkAddFile", size: 48, fields: &[
     field("hip_link_state", 0, "hiprtcLinkState", &Type::Token),
@@ -6444,7 +6832,7 @@ static hiprtcLinkAddFile: Function = Function { index: 533, name: "hiprtcLinkAdd
     field("options_ptr", 32, "hipJitOption*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipJitOption }, direction: Direction::In, count: Some(load(4, &[Step::Field("num_options", 24)])) }),
     field("option_values", 40, "void**", &Type::Pointer { to: &Type::Token, direction: Direction::In, count: Some(load(4, &[Step::Field("num_options", 24)])) }),
   ] }, effects: &[] };
-static hiprtcLinkAddFile_V5: Function = Function { index: 533, name: "hiprtcLinkAddFile", symbol: "hiprtcLinkAddFile", base: "hiprtcLinkAddFile", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcLinkAddFile_V5: Function = Function { index: 574, name: "hiprtcLinkAddFile", symbol: "hiprtcLinkAddFile", base: "hiprtcLinkAddFile", area: "rtc", refusal: Some("it links or fetches compiled code; the tape holds the code that was loaded afterwards"),
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcLinkAddFile", size: 48, fields: &[
     field("hip_link_state", 0, "hiprtcLinkState", &Type::Token),
@@ -6454,14 +6842,14 @@ static hiprtcLinkAddFile_V5: Function = Function { index: 533, name: "hiprtcLink
     field("options_ptr", 32, "hipJitOption*", &Type::Pointer { to: &Type::Enum { bytes: 4, of: &hipJitOption_V5 }, direction: Direction::In, count: Some(load(4, &[Step::Field("num_options", 24)])) }),
     field("option_values", 40, "void**", &Type::Pointer { to: &Type::Token, direction: Direction::In, count: Some(load(4, &[Step::Field("num_options", 24)])) }),
   ] }, effects: &[] };
-static hiprtcLinkComplete: Function = Function { index: 534, name: "hiprtcLinkComplete", symbol: "hiprtcLinkComplete", base: "hiprtcLinkComplete", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcLinkComplete: Function = Function { index: 575, name: "hiprtcLinkComplete", symbol: "hiprtcLinkComplete", base: "hiprtcLinkComplete", area: "rtc", refusal: Some("it links or fetches compiled code; the tape holds the code that was loaded afterwards"),
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcLinkComplete", size: 24, fields: &[
     field("hip_link_state", 0, "hiprtcLinkState", &Type::Token),
     field("bin_out", 8, "void**", &Type::Pointer { to: &Type::Token, direction: Direction::Out, count: None }),
     Field { nature: Nature::Version, ..field("size_out", 16, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
   ] }, effects: &[] };
-static hiprtcLinkCreate: Function = Function { index: 535, name: "hiprtcLinkCreate", symbol: "hiprtcLinkCreate", base: "hiprtcLinkCreate", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcLinkCreate: Function = Function { index: 576, name: "hiprtcLinkCreate", symbol: "hiprtcLinkCreate", base: "hiprtcLinkCreate", area: "rtc", refusal: Some("it links or fetches compiled code; the tape holds the code that was loaded afterwards"),
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcLinkCreate", size: 32, fields: &[
     field("num_options", 0, "unsigned int", &int(4, false, Role::Count)),
@@ -6469,7 +6857,7 @@ static hiprtcLinkCreate: Function = Function { index: 535, name: "hiprtcLinkCrea
     field("option_vals_pptr", 16, "void**", &Type::Pointer { to: &Type::Token, direction: Direction::In, count: Some(load(4, &[Step::Field("num_options", 0)])) }),
     field("hip_link_state_ptr", 24, "hiprtcLinkState*", &Type::Pointer { to: &Type::Token, direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hiprtcLinkCreate_V5: Function = Function { index: 535, name: "hiprtcLinkCreate", symbol: "hiprtcLinkCreate", base: "hiprtcLinkCreate", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcLinkCreate_V5: Function = Function { index: 576, name: "hiprtcLinkCreate", symbol: "hiprtcLinkCreate", base: "hiprtcLinkCreate", area: "rtc", refusal: Some("it links or fetches compiled code; the tape holds the code that was loaded afterwards"),
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcLinkCreate", size: 32, fields: &[
     field("num_options", 0, "unsigned int", &int(4, false, Role::Count)),
@@ -6477,7 +6865,7 @@ static hiprtcLinkCreate_V5: Function = Function { index: 535, name: "hiprtcLinkC
     field("option_vals_pptr", 16, "void**", &Type::Pointer { to: &Type::Token, direction: Direction::In, count: Some(load(4, &[Step::Field("num_options", 0)])) }),
     field("hip_link_state_ptr", 24, "hiprtcLinkState*", &Type::Pointer { to: &Type::Token, direction: Direction::Out, count: None }),
   ] }, effects: &[] };
-static hiprtcLinkDestroy: Function = Function { index: 536, name: "hiprtcLinkDestroy", symbol: "hiprtcLinkDestroy", base: "hiprtcLinkDestroy", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcLinkDestroy: Function = Function { index: 577, name: "hiprtcLinkDestroy", symbol: "hiprtcLinkDestroy", base: "hiprtcLinkDestroy", area: "rtc", refusal: Some("it links or fetches compiled code; the tape holds the code that was loaded afterwards"),
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcLinkDestroy", size: 8, fields: &[
     field("hip_link_state", 0, "hiprtcLinkState", &Type::Token),
@@ -6497,7 +6885,7 @@ static hiprtcResult: Enum = Enum { name: "hiprtcResult", values: &[
     ("HIPRTC_ERROR_INTERNAL_ERROR", 11),
     ("HIPRTC_ERROR_LINKING", 100),
   ] };
-static hiprtcVersion: Function = Function { index: 537, name: "hiprtcVersion", symbol: "hiprtcVersion", base: "hiprtcVersion", area: "rtc", refusal: Some("it drives the run-time compiler; the tape holds the code that was loaded afterwards"),
+static hiprtcVersion: Function = Function { index: 578, name: "hiprtcVersion", symbol: "hiprtcVersion", base: "hiprtcVersion", area: "rtc", refusal: Some("it links or fetches compiled code; the tape holds the code that was loaded afterwards"),
   result: &field("result", 0, "hiprtcResult", &Type::Enum { bytes: 4, of: &hiprtcResult }),
   params: &Record { name: "hiprtcVersion", size: 16, fields: &[
     Field { nature: Nature::Version, ..field("major", 0, "int*", &Type::Pointer { to: &int(4, true, Role::Plain), direction: Direction::Out, count: None }) },
@@ -6507,6 +6895,7 @@ static hiprtcVersion: Function = Function { index: 537, name: "hiprtcVersion", s
 pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
     [
         &__hipGetPCH,
+        &__hipOnError,
         &__hipPopCallConfiguration,
         &__hipPushCallConfiguration,
         &__hipRegisterFatBinary,
@@ -6554,6 +6943,9 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipDestroyExternalSemaphore,
         &hipDestroySurfaceObject,
         &hipDestroyTextureObject,
+        &hipDevResourceGenerateDesc,
+        &hipDevSmResourceSplit,
+        &hipDevSmResourceSplitByCount,
         &hipDeviceCanAccessPeer,
         &hipDeviceComputeCapability,
         &hipDeviceDisablePeerAccess,
@@ -6563,6 +6955,8 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipDeviceGetByPCIBusId,
         &hipDeviceGetCacheConfig,
         &hipDeviceGetDefaultMemPool,
+        &hipDeviceGetDevResource,
+        &hipDeviceGetExecutionCtx,
         &hipDeviceGetGraphMemAttribute,
         &hipDeviceGetLimit,
         &hipDeviceGetMemPool,
@@ -6598,6 +6992,8 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipDrvGraphMemcpyNodeGetParams_V5,
         &hipDrvGraphMemcpyNodeSetParams_V5,
         &hipDrvLaunchKernelEx_V6,
+        &hipDrvMemDiscardAndPrefetchBatchAsync,
+        &hipDrvMemDiscardBatchAsync,
         &hipDrvMemcpy2DUnaligned_V5,
         &hipDrvMemcpy3D_V5,
         &hipDrvMemcpy3DAsync_V5,
@@ -6611,6 +7007,16 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipEventRecordWithFlags,
         &hipEventRecord_spt,
         &hipEventSynchronize,
+        &hipExecutionCtxDestroy,
+        &hipExecutionCtxGetDevResource,
+        &hipExecutionCtxGetDevice,
+        &hipExecutionCtxGetId,
+        &hipExecutionCtxRecordEvent,
+        &hipExecutionCtxStreamCreate,
+        &hipExecutionCtxSynchronize,
+        &hipExecutionCtxWaitEvent,
+        &hipExtDisableLogging,
+        &hipExtEnableLogging,
         &hipExtGetLastError,
         &hipExtGetLinkTypeAndHopCount,
         &hipExtLaunchKernel,
@@ -6618,9 +7024,11 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipExtMallocWithFlags,
         &hipExtModuleLaunchKernel,
         &hipExtModuleLaunchKernel_cxx,
+        &hipExtSetLoggingParams,
         &hipExtStreamCreateWithCUMask,
         &hipExtStreamGetCUMask,
         &hipExternalMemoryGetMappedBuffer_V5,
+        &hipExternalMemoryGetMappedMipmappedArray,
         &hipFree,
         &hipFreeArray,
         &hipFreeAsync,
@@ -6648,6 +7056,7 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipGetLastError,
         &hipGetMipmappedArrayLevel,
         &hipGetProcAddress,
+        &hipGetProcAddress_spt,
         &hipGetStreamDeviceId,
         &hipGetSymbolAddress,
         &hipGetSymbolSize,
@@ -6749,6 +7158,7 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipGraphicsSubResourceGetMappedArray,
         &hipGraphicsUnmapResources,
         &hipGraphicsUnregisterResource,
+        &hipGreenCtxCreate,
         &hipHccModuleLaunchKernel,
         &hipHccModuleLaunchKernel_cxx,
         &hipHostAlloc,
@@ -6766,10 +7176,14 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipIpcGetMemHandle,
         &hipIpcOpenEventHandle,
         &hipIpcOpenMemHandle_V5,
+        &hipKernelGetAttribute,
+        &hipKernelGetFunction,
         &hipKernelGetLibrary,
         &hipKernelGetName,
+        &hipKernelGetParamInfo,
         &hipKernelNameRef,
         &hipKernelNameRefByPtr,
+        &hipKernelSetAttribute,
         &hipLaunchByPtr,
         &hipLaunchCooperativeKernel,
         &hipLaunchCooperativeKernelMultiDevice,
@@ -6780,8 +7194,10 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipLaunchKernelExC_V6,
         &hipLaunchKernel_spt,
         &hipLibraryEnumerateKernels,
+        &hipLibraryGetGlobal,
         &hipLibraryGetKernel,
         &hipLibraryGetKernelCount,
+        &hipLibraryGetManaged,
         &hipLibraryLoadData_V5,
         &hipLibraryLoadFromFile_V5,
         &hipLibraryUnload,
@@ -6807,6 +7223,8 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipMemAllocHost,
         &hipMemAllocPitch,
         &hipMemCreate,
+        &hipMemDiscardAndPrefetchBatchAsync,
+        &hipMemDiscardBatchAsync,
         &hipMemExportToShareableHandle,
         &hipMemGetAccess,
         &hipMemGetAddressRange,
@@ -6814,6 +7232,7 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipMemGetAllocationPropertiesFromHandle,
         &hipMemGetHandleForAddressRange,
         &hipMemGetInfo,
+        &hipMemGetMemPool,
         &hipMemImportFromShareableHandle,
         &hipMemMap,
         &hipMemMapArrayAsync,
@@ -6830,12 +7249,14 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipMemPoolTrimTo,
         &hipMemPrefetchAsync,
         &hipMemPrefetchAsync_v2,
+        &hipMemPrefetchBatchAsync,
         &hipMemPtrGetInfo,
         &hipMemRangeGetAttribute,
         &hipMemRangeGetAttributes,
         &hipMemRelease,
         &hipMemRetainAllocationHandle,
         &hipMemSetAccess,
+        &hipMemSetMemPool,
         &hipMemUnmap,
         &hipMemcpy,
         &hipMemcpy2D,
@@ -6918,6 +7339,7 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipMipmappedArrayCreate,
         &hipMipmappedArrayDestroy,
         &hipMipmappedArrayGetLevel,
+        &hipMipmappedArrayGetMemoryRequirements,
         &hipModuleGetFunction,
         &hipModuleGetFunctionCount,
         &hipModuleGetGlobal,
@@ -6937,11 +7359,17 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipOccupancyAvailableDynamicSMemPerBlock,
         &hipOccupancyMaxActiveBlocksPerMultiprocessor,
         &hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+        &hipOccupancyMaxActiveClusters_V6,
         &hipOccupancyMaxPotentialBlockSize,
+        &hipOccupancyMaxPotentialClusterSize_V6,
         &hipPeekAtLastError,
         &hipPointerGetAttribute_V5,
         &hipPointerGetAttributes_V5,
         &hipPointerSetAttribute,
+        &hipProfilerDisableExt,
+        &hipProfilerEnableExt,
+        &hipProfilerGetRecordsExt,
+        &hipProfilerRegisterChunkCallbackExt,
         &hipProfilerStart,
         &hipProfilerStop,
         &hipRegisterTracerCallback,
@@ -6970,6 +7398,7 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipStreamGetCaptureInfo_spt,
         &hipStreamGetCaptureInfo_v2,
         &hipStreamGetCaptureInfo_v2_spt,
+        &hipStreamGetDevResource,
         &hipStreamGetDevice,
         &hipStreamGetFlags,
         &hipStreamGetFlags_spt,
@@ -7047,6 +7476,7 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
     ],
     [
         &__hipGetPCH,
+        &__hipOnError,
         &__hipPopCallConfiguration,
         &__hipPushCallConfiguration,
         &__hipRegisterFatBinary,
@@ -7094,6 +7524,9 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipDestroyExternalSemaphore,
         &hipDestroySurfaceObject,
         &hipDestroyTextureObject,
+        &hipDevResourceGenerateDesc,
+        &hipDevSmResourceSplit,
+        &hipDevSmResourceSplitByCount,
         &hipDeviceCanAccessPeer,
         &hipDeviceComputeCapability,
         &hipDeviceDisablePeerAccess,
@@ -7103,6 +7536,8 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipDeviceGetByPCIBusId,
         &hipDeviceGetCacheConfig,
         &hipDeviceGetDefaultMemPool,
+        &hipDeviceGetDevResource,
+        &hipDeviceGetExecutionCtx,
         &hipDeviceGetGraphMemAttribute,
         &hipDeviceGetLimit,
         &hipDeviceGetMemPool,
@@ -7138,6 +7573,8 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipDrvGraphMemcpyNodeGetParams,
         &hipDrvGraphMemcpyNodeSetParams,
         &hipDrvLaunchKernelEx_V6,
+        &hipDrvMemDiscardAndPrefetchBatchAsync,
+        &hipDrvMemDiscardBatchAsync,
         &hipDrvMemcpy2DUnaligned,
         &hipDrvMemcpy3D,
         &hipDrvMemcpy3DAsync,
@@ -7151,6 +7588,16 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipEventRecordWithFlags,
         &hipEventRecord_spt,
         &hipEventSynchronize,
+        &hipExecutionCtxDestroy,
+        &hipExecutionCtxGetDevResource,
+        &hipExecutionCtxGetDevice,
+        &hipExecutionCtxGetId,
+        &hipExecutionCtxRecordEvent,
+        &hipExecutionCtxStreamCreate,
+        &hipExecutionCtxSynchronize,
+        &hipExecutionCtxWaitEvent,
+        &hipExtDisableLogging,
+        &hipExtEnableLogging,
         &hipExtGetLastError,
         &hipExtGetLinkTypeAndHopCount,
         &hipExtLaunchKernel,
@@ -7158,9 +7605,11 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipExtMallocWithFlags,
         &hipExtModuleLaunchKernel,
         &hipExtModuleLaunchKernel_cxx,
+        &hipExtSetLoggingParams,
         &hipExtStreamCreateWithCUMask,
         &hipExtStreamGetCUMask,
         &hipExternalMemoryGetMappedBuffer,
+        &hipExternalMemoryGetMappedMipmappedArray,
         &hipFree,
         &hipFreeArray,
         &hipFreeAsync,
@@ -7188,6 +7637,7 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipGetLastError,
         &hipGetMipmappedArrayLevel,
         &hipGetProcAddress,
+        &hipGetProcAddress_spt,
         &hipGetStreamDeviceId,
         &hipGetSymbolAddress,
         &hipGetSymbolSize,
@@ -7289,6 +7739,7 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipGraphicsSubResourceGetMappedArray,
         &hipGraphicsUnmapResources,
         &hipGraphicsUnregisterResource,
+        &hipGreenCtxCreate,
         &hipHccModuleLaunchKernel,
         &hipHccModuleLaunchKernel_cxx,
         &hipHostAlloc,
@@ -7306,10 +7757,14 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipIpcGetMemHandle,
         &hipIpcOpenEventHandle,
         &hipIpcOpenMemHandle,
+        &hipKernelGetAttribute,
+        &hipKernelGetFunction,
         &hipKernelGetLibrary,
         &hipKernelGetName,
+        &hipKernelGetParamInfo,
         &hipKernelNameRef,
         &hipKernelNameRefByPtr,
+        &hipKernelSetAttribute,
         &hipLaunchByPtr,
         &hipLaunchCooperativeKernel,
         &hipLaunchCooperativeKernelMultiDevice,
@@ -7320,8 +7775,10 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipLaunchKernelExC_V6,
         &hipLaunchKernel_spt,
         &hipLibraryEnumerateKernels,
+        &hipLibraryGetGlobal,
         &hipLibraryGetKernel,
         &hipLibraryGetKernelCount,
+        &hipLibraryGetManaged,
         &hipLibraryLoadData,
         &hipLibraryLoadFromFile,
         &hipLibraryUnload,
@@ -7347,6 +7804,8 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipMemAllocHost,
         &hipMemAllocPitch,
         &hipMemCreate,
+        &hipMemDiscardAndPrefetchBatchAsync,
+        &hipMemDiscardBatchAsync,
         &hipMemExportToShareableHandle,
         &hipMemGetAccess,
         &hipMemGetAddressRange,
@@ -7354,6 +7813,7 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipMemGetAllocationPropertiesFromHandle,
         &hipMemGetHandleForAddressRange,
         &hipMemGetInfo,
+        &hipMemGetMemPool,
         &hipMemImportFromShareableHandle,
         &hipMemMap,
         &hipMemMapArrayAsync,
@@ -7370,12 +7830,14 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipMemPoolTrimTo,
         &hipMemPrefetchAsync,
         &hipMemPrefetchAsync_v2,
+        &hipMemPrefetchBatchAsync,
         &hipMemPtrGetInfo,
         &hipMemRangeGetAttribute,
         &hipMemRangeGetAttributes,
         &hipMemRelease,
         &hipMemRetainAllocationHandle,
         &hipMemSetAccess,
+        &hipMemSetMemPool,
         &hipMemUnmap,
         &hipMemcpy,
         &hipMemcpy2D,
@@ -7458,6 +7920,7 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipMipmappedArrayCreate,
         &hipMipmappedArrayDestroy,
         &hipMipmappedArrayGetLevel,
+        &hipMipmappedArrayGetMemoryRequirements,
         &hipModuleGetFunction,
         &hipModuleGetFunctionCount,
         &hipModuleGetGlobal,
@@ -7477,11 +7940,17 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipOccupancyAvailableDynamicSMemPerBlock,
         &hipOccupancyMaxActiveBlocksPerMultiprocessor,
         &hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+        &hipOccupancyMaxActiveClusters_V6,
         &hipOccupancyMaxPotentialBlockSize,
+        &hipOccupancyMaxPotentialClusterSize_V6,
         &hipPeekAtLastError,
         &hipPointerGetAttribute,
         &hipPointerGetAttributes,
         &hipPointerSetAttribute,
+        &hipProfilerDisableExt,
+        &hipProfilerEnableExt,
+        &hipProfilerGetRecordsExt,
+        &hipProfilerRegisterChunkCallbackExt,
         &hipProfilerStart,
         &hipProfilerStop,
         &hipRegisterTracerCallback,
@@ -7510,6 +7979,7 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipStreamGetCaptureInfo_spt,
         &hipStreamGetCaptureInfo_v2,
         &hipStreamGetCaptureInfo_v2_spt,
+        &hipStreamGetDevResource,
         &hipStreamGetDevice,
         &hipStreamGetFlags,
         &hipStreamGetFlags_spt,
@@ -7587,6 +8057,7 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
     ],
     [
         &__hipGetPCH,
+        &__hipOnError,
         &__hipPopCallConfiguration,
         &__hipPushCallConfiguration,
         &__hipRegisterFatBinary,
@@ -7634,6 +8105,9 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipDestroyExternalSemaphore,
         &hipDestroySurfaceObject,
         &hipDestroyTextureObject,
+        &hipDevResourceGenerateDesc,
+        &hipDevSmResourceSplit,
+        &hipDevSmResourceSplitByCount,
         &hipDeviceCanAccessPeer,
         &hipDeviceComputeCapability,
         &hipDeviceDisablePeerAccess,
@@ -7643,6 +8117,8 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipDeviceGetByPCIBusId,
         &hipDeviceGetCacheConfig,
         &hipDeviceGetDefaultMemPool,
+        &hipDeviceGetDevResource,
+        &hipDeviceGetExecutionCtx,
         &hipDeviceGetGraphMemAttribute,
         &hipDeviceGetLimit,
         &hipDeviceGetMemPool,
@@ -7678,6 +8154,8 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipDrvGraphMemcpyNodeGetParams,
         &hipDrvGraphMemcpyNodeSetParams,
         &hipDrvLaunchKernelEx,
+        &hipDrvMemDiscardAndPrefetchBatchAsync,
+        &hipDrvMemDiscardBatchAsync,
         &hipDrvMemcpy2DUnaligned,
         &hipDrvMemcpy3D,
         &hipDrvMemcpy3DAsync,
@@ -7691,6 +8169,16 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipEventRecordWithFlags,
         &hipEventRecord_spt,
         &hipEventSynchronize,
+        &hipExecutionCtxDestroy,
+        &hipExecutionCtxGetDevResource,
+        &hipExecutionCtxGetDevice,
+        &hipExecutionCtxGetId,
+        &hipExecutionCtxRecordEvent,
+        &hipExecutionCtxStreamCreate,
+        &hipExecutionCtxSynchronize,
+        &hipExecutionCtxWaitEvent,
+        &hipExtDisableLogging,
+        &hipExtEnableLogging,
         &hipExtGetLastError,
         &hipExtGetLinkTypeAndHopCount,
         &hipExtLaunchKernel,
@@ -7698,9 +8186,11 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipExtMallocWithFlags,
         &hipExtModuleLaunchKernel,
         &hipExtModuleLaunchKernel_cxx,
+        &hipExtSetLoggingParams,
         &hipExtStreamCreateWithCUMask,
         &hipExtStreamGetCUMask,
         &hipExternalMemoryGetMappedBuffer,
+        &hipExternalMemoryGetMappedMipmappedArray,
         &hipFree,
         &hipFreeArray,
         &hipFreeAsync,
@@ -7728,6 +8218,7 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipGetLastError,
         &hipGetMipmappedArrayLevel,
         &hipGetProcAddress,
+        &hipGetProcAddress_spt,
         &hipGetStreamDeviceId,
         &hipGetSymbolAddress,
         &hipGetSymbolSize,
@@ -7829,6 +8320,7 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipGraphicsSubResourceGetMappedArray,
         &hipGraphicsUnmapResources,
         &hipGraphicsUnregisterResource,
+        &hipGreenCtxCreate,
         &hipHccModuleLaunchKernel,
         &hipHccModuleLaunchKernel_cxx,
         &hipHostAlloc,
@@ -7846,10 +8338,14 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipIpcGetMemHandle,
         &hipIpcOpenEventHandle,
         &hipIpcOpenMemHandle,
+        &hipKernelGetAttribute,
+        &hipKernelGetFunction,
         &hipKernelGetLibrary,
         &hipKernelGetName,
+        &hipKernelGetParamInfo,
         &hipKernelNameRef,
         &hipKernelNameRefByPtr,
+        &hipKernelSetAttribute,
         &hipLaunchByPtr,
         &hipLaunchCooperativeKernel,
         &hipLaunchCooperativeKernelMultiDevice,
@@ -7860,8 +8356,10 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipLaunchKernelExC,
         &hipLaunchKernel_spt,
         &hipLibraryEnumerateKernels,
+        &hipLibraryGetGlobal,
         &hipLibraryGetKernel,
         &hipLibraryGetKernelCount,
+        &hipLibraryGetManaged,
         &hipLibraryLoadData,
         &hipLibraryLoadFromFile,
         &hipLibraryUnload,
@@ -7887,6 +8385,8 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipMemAllocHost,
         &hipMemAllocPitch,
         &hipMemCreate,
+        &hipMemDiscardAndPrefetchBatchAsync,
+        &hipMemDiscardBatchAsync,
         &hipMemExportToShareableHandle,
         &hipMemGetAccess,
         &hipMemGetAddressRange,
@@ -7894,6 +8394,7 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipMemGetAllocationPropertiesFromHandle,
         &hipMemGetHandleForAddressRange,
         &hipMemGetInfo,
+        &hipMemGetMemPool,
         &hipMemImportFromShareableHandle,
         &hipMemMap,
         &hipMemMapArrayAsync,
@@ -7910,12 +8411,14 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipMemPoolTrimTo,
         &hipMemPrefetchAsync,
         &hipMemPrefetchAsync_v2,
+        &hipMemPrefetchBatchAsync,
         &hipMemPtrGetInfo,
         &hipMemRangeGetAttribute,
         &hipMemRangeGetAttributes,
         &hipMemRelease,
         &hipMemRetainAllocationHandle,
         &hipMemSetAccess,
+        &hipMemSetMemPool,
         &hipMemUnmap,
         &hipMemcpy,
         &hipMemcpy2D,
@@ -7998,6 +8501,7 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipMipmappedArrayCreate,
         &hipMipmappedArrayDestroy,
         &hipMipmappedArrayGetLevel,
+        &hipMipmappedArrayGetMemoryRequirements,
         &hipModuleGetFunction,
         &hipModuleGetFunctionCount,
         &hipModuleGetGlobal,
@@ -8017,11 +8521,17 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipOccupancyAvailableDynamicSMemPerBlock,
         &hipOccupancyMaxActiveBlocksPerMultiprocessor,
         &hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+        &hipOccupancyMaxActiveClusters,
         &hipOccupancyMaxPotentialBlockSize,
+        &hipOccupancyMaxPotentialClusterSize,
         &hipPeekAtLastError,
         &hipPointerGetAttribute,
         &hipPointerGetAttributes,
         &hipPointerSetAttribute,
+        &hipProfilerDisableExt,
+        &hipProfilerEnableExt,
+        &hipProfilerGetRecordsExt,
+        &hipProfilerRegisterChunkCallbackExt,
         &hipProfilerStart,
         &hipProfilerStop,
         &hipRegisterTracerCallback,
@@ -8050,6 +8560,7 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
         &hipStreamGetCaptureInfo_spt,
         &hipStreamGetCaptureInfo_v2,
         &hipStreamGetCaptureInfo_v2_spt,
+        &hipStreamGetDevResource,
         &hipStreamGetDevice,
         &hipStreamGetFlags,
         &hipStreamGetFlags_spt,
@@ -8129,6 +8640,7 @@ pub(crate) static FUNCTIONS: [[&Function; FUNCTION_COUNT]; 3] = [
 
 pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[Property::NotInHeader], // __hipGetPCH
+    &[Property::NotInHeader], // __hipOnError
     &[Property::PopsLaunch], // __hipPopCallConfiguration
     &[Property::PushesLaunch], // __hipPushCallConfiguration
     &[Property::Registration, Property::KeepsPointers, Property::NotInHeader], // __hipRegisterFatBinary
@@ -8176,6 +8688,9 @@ pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[], // hipDestroyExternalSemaphore
     &[], // hipDestroySurfaceObject
     &[], // hipDestroyTextureObject
+    &[], // hipDevResourceGenerateDesc
+    &[], // hipDevSmResourceSplit
+    &[], // hipDevSmResourceSplitByCount
     &[], // hipDeviceCanAccessPeer
     &[], // hipDeviceComputeCapability
     &[], // hipDeviceDisablePeerAccess
@@ -8185,7 +8700,9 @@ pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[], // hipDeviceGetByPCIBusId
     &[], // hipDeviceGetCacheConfig
     &[], // hipDeviceGetDefaultMemPool
-    &[], // hipDeviceGetGraphMemAttribute
+    &[], // hipDeviceGetDevResource
+    &[], // hipDeviceGetExecutionCtx
+    &[Property::ReadsPoolCounter], // hipDeviceGetGraphMemAttribute
     &[], // hipDeviceGetLimit
     &[], // hipDeviceGetMemPool
     &[], // hipDeviceGetName
@@ -8220,9 +8737,11 @@ pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[], // hipDrvGraphMemcpyNodeGetParams
     &[Property::KeepsPointers], // hipDrvGraphMemcpyNodeSetParams
     &[], // hipDrvLaunchKernelEx
-    &[], // hipDrvMemcpy2DUnaligned
-    &[], // hipDrvMemcpy3D
-    &[], // hipDrvMemcpy3DAsync
+    &[Property::OnlyAdvises], // hipDrvMemDiscardAndPrefetchBatchAsync
+    &[Property::OnlyAdvises], // hipDrvMemDiscardBatchAsync
+    &[Property::Transfers], // hipDrvMemcpy2DUnaligned
+    &[Property::Transfers], // hipDrvMemcpy3D
+    &[Property::Transfers], // hipDrvMemcpy3DAsync
     &[Property::DescribesMemory], // hipDrvPointerGetAttributes
     &[], // hipEventCreate
     &[], // hipEventCreateWithFlags
@@ -8233,16 +8752,28 @@ pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[], // hipEventRecordWithFlags
     &[Property::PerThreadStream], // hipEventRecord_spt
     &[], // hipEventSynchronize
-    &[Property::ReadsLastError], // hipExtGetLastError
+    &[], // hipExecutionCtxDestroy
+    &[], // hipExecutionCtxGetDevResource
+    &[], // hipExecutionCtxGetDevice
+    &[], // hipExecutionCtxGetId
+    &[], // hipExecutionCtxRecordEvent
+    &[], // hipExecutionCtxStreamCreate
+    &[], // hipExecutionCtxSynchronize
+    &[], // hipExecutionCtxWaitEvent
+    &[], // hipExtDisableLogging
+    &[], // hipExtEnableLogging
+    &[Property::ClearsLastError, Property::ReadsLastError], // hipExtGetLastError
     &[], // hipExtGetLinkTypeAndHopCount
     &[], // hipExtLaunchKernel
     &[], // hipExtLaunchMultiKernelMultiDevice
     &[], // hipExtMallocWithFlags
     &[Property::NotInHeader], // hipExtModuleLaunchKernel
     &[Property::NotInHeader], // hipExtModuleLaunchKernel_cxx
+    &[], // hipExtSetLoggingParams
     &[], // hipExtStreamCreateWithCUMask
     &[], // hipExtStreamGetCUMask
     &[], // hipExternalMemoryGetMappedBuffer
+    &[], // hipExternalMemoryGetMappedMipmappedArray
     &[], // hipFree
     &[], // hipFreeArray
     &[], // hipFreeAsync
@@ -8267,9 +8798,10 @@ pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[], // hipGetErrorName
     &[], // hipGetErrorString
     &[], // hipGetFuncBySymbol
-    &[Property::ReadsLastError], // hipGetLastError
+    &[Property::ClearsLastError, Property::ReadsLastError], // hipGetLastError
     &[], // hipGetMipmappedArrayLevel
     &[], // hipGetProcAddress
+    &[Property::PerThreadStream], // hipGetProcAddress_spt
     &[], // hipGetStreamDeviceId
     &[], // hipGetSymbolAddress
     &[], // hipGetSymbolSize
@@ -8371,6 +8903,7 @@ pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[], // hipGraphicsSubResourceGetMappedArray
     &[], // hipGraphicsUnmapResources
     &[], // hipGraphicsUnregisterResource
+    &[], // hipGreenCtxCreate
     &[Property::NotInHeader], // hipHccModuleLaunchKernel
     &[Property::NotInHeader], // hipHccModuleLaunchKernel_cxx
     &[], // hipHostAlloc
@@ -8388,10 +8921,14 @@ pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[Property::DescribesMemory], // hipIpcGetMemHandle
     &[], // hipIpcOpenEventHandle
     &[], // hipIpcOpenMemHandle
+    &[], // hipKernelGetAttribute
+    &[], // hipKernelGetFunction
     &[], // hipKernelGetLibrary
     &[], // hipKernelGetName
+    &[], // hipKernelGetParamInfo
     &[], // hipKernelNameRef
     &[], // hipKernelNameRefByPtr
+    &[], // hipKernelSetAttribute
     &[Property::PopsLaunch], // hipLaunchByPtr
     &[], // hipLaunchCooperativeKernel
     &[], // hipLaunchCooperativeKernelMultiDevice
@@ -8402,8 +8939,10 @@ pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[], // hipLaunchKernelExC
     &[Property::PerThreadStream], // hipLaunchKernel_spt
     &[], // hipLibraryEnumerateKernels
+    &[], // hipLibraryGetGlobal
     &[Property::KeepsPointers], // hipLibraryGetKernel
     &[], // hipLibraryGetKernelCount
+    &[], // hipLibraryGetManaged
     &[], // hipLibraryLoadData
     &[], // hipLibraryLoadFromFile
     &[], // hipLibraryUnload
@@ -8429,13 +8968,16 @@ pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[], // hipMemAllocHost
     &[], // hipMemAllocPitch
     &[Property::SizesInGranules], // hipMemCreate
+    &[Property::OnlyAdvises], // hipMemDiscardAndPrefetchBatchAsync
+    &[Property::OnlyAdvises], // hipMemDiscardBatchAsync
     &[], // hipMemExportToShareableHandle
     &[], // hipMemGetAccess
     &[Property::DescribesMemory], // hipMemGetAddressRange
     &[Property::GivesGranularity, Property::SizesInGranules], // hipMemGetAllocationGranularity
     &[], // hipMemGetAllocationPropertiesFromHandle
     &[Property::DescribesMemory], // hipMemGetHandleForAddressRange
-    &[], // hipMemGetInfo
+    &[Property::GivesFreeMemory], // hipMemGetInfo
+    &[], // hipMemGetMemPool
     &[], // hipMemImportFromShareableHandle
     &[Property::SizesInGranules], // hipMemMap
     &[Property::SizesInGranules], // hipMemMapArrayAsync
@@ -8444,7 +8986,7 @@ pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[Property::DescribesMemory], // hipMemPoolExportPointer
     &[], // hipMemPoolExportToShareableHandle
     &[], // hipMemPoolGetAccess
-    &[], // hipMemPoolGetAttribute
+    &[Property::ReadsPoolCounter], // hipMemPoolGetAttribute
     &[], // hipMemPoolImportFromShareableHandle
     &[], // hipMemPoolImportPointer
     &[], // hipMemPoolSetAccess
@@ -8452,94 +8994,97 @@ pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[], // hipMemPoolTrimTo
     &[Property::OnlyAdvises], // hipMemPrefetchAsync
     &[Property::OnlyAdvises], // hipMemPrefetchAsync_v2
+    &[Property::OnlyAdvises], // hipMemPrefetchBatchAsync
     &[Property::DescribesMemory], // hipMemPtrGetInfo
     &[], // hipMemRangeGetAttribute
     &[], // hipMemRangeGetAttributes
     &[], // hipMemRelease
     &[], // hipMemRetainAllocationHandle
     &[Property::SizesInGranules], // hipMemSetAccess
+    &[], // hipMemSetMemPool
     &[Property::SizesInGranules], // hipMemUnmap
-    &[], // hipMemcpy
-    &[], // hipMemcpy2D
-    &[], // hipMemcpy2DArrayToArray
-    &[], // hipMemcpy2DAsync
-    &[Property::PerThreadStream], // hipMemcpy2DAsync_spt
-    &[], // hipMemcpy2DFromArray
-    &[], // hipMemcpy2DFromArrayAsync
-    &[Property::PerThreadStream], // hipMemcpy2DFromArrayAsync_spt
-    &[Property::PerThreadStream], // hipMemcpy2DFromArray_spt
-    &[], // hipMemcpy2DToArray
-    &[], // hipMemcpy2DToArrayAsync
-    &[Property::PerThreadStream], // hipMemcpy2DToArrayAsync_spt
-    &[Property::PerThreadStream], // hipMemcpy2DToArray_spt
-    &[Property::PerThreadStream], // hipMemcpy2D_spt
-    &[], // hipMemcpy3D
-    &[], // hipMemcpy3DAsync
-    &[Property::PerThreadStream], // hipMemcpy3DAsync_spt
-    &[], // hipMemcpy3DBatchAsync
+    &[Property::Transfers], // hipMemcpy
+    &[Property::Transfers], // hipMemcpy2D
+    &[Property::Transfers], // hipMemcpy2DArrayToArray
+    &[Property::Transfers], // hipMemcpy2DAsync
+    &[Property::Transfers, Property::PerThreadStream], // hipMemcpy2DAsync_spt
+    &[Property::Transfers], // hipMemcpy2DFromArray
+    &[Property::Transfers], // hipMemcpy2DFromArrayAsync
+    &[Property::Transfers, Property::PerThreadStream], // hipMemcpy2DFromArrayAsync_spt
+    &[Property::Transfers, Property::PerThreadStream], // hipMemcpy2DFromArray_spt
+    &[Property::Transfers], // hipMemcpy2DToArray
+    &[Property::Transfers], // hipMemcpy2DToArrayAsync
+    &[Property::Transfers, Property::PerThreadStream], // hipMemcpy2DToArrayAsync_spt
+    &[Property::Transfers, Property::PerThreadStream], // hipMemcpy2DToArray_spt
+    &[Property::Transfers, Property::PerThreadStream], // hipMemcpy2D_spt
+    &[Property::Transfers], // hipMemcpy3D
+    &[Property::Transfers], // hipMemcpy3DAsync
+    &[Property::Transfers, Property::PerThreadStream], // hipMemcpy3DAsync_spt
+    &[Property::Transfers], // hipMemcpy3DBatchAsync
     &[], // hipMemcpy3DPeer
     &[], // hipMemcpy3DPeerAsync
-    &[Property::PerThreadStream], // hipMemcpy3D_spt
-    &[], // hipMemcpyAsync
-    &[Property::PerThreadStream], // hipMemcpyAsync_spt
-    &[], // hipMemcpyAtoA
-    &[], // hipMemcpyAtoD
-    &[], // hipMemcpyAtoH
-    &[], // hipMemcpyAtoHAsync
-    &[], // hipMemcpyBatchAsync
-    &[], // hipMemcpyDtoA
-    &[], // hipMemcpyDtoD
-    &[], // hipMemcpyDtoDAsync
-    &[], // hipMemcpyDtoH
-    &[], // hipMemcpyDtoHAsync
-    &[], // hipMemcpyFromArray
-    &[Property::PerThreadStream], // hipMemcpyFromArray_spt
-    &[], // hipMemcpyFromSymbol
-    &[], // hipMemcpyFromSymbolAsync
-    &[Property::PerThreadStream], // hipMemcpyFromSymbolAsync_spt
-    &[Property::PerThreadStream], // hipMemcpyFromSymbol_spt
-    &[], // hipMemcpyHtoA
-    &[], // hipMemcpyHtoAAsync
-    &[], // hipMemcpyHtoD
-    &[], // hipMemcpyHtoDAsync
-    &[], // hipMemcpyParam2D
-    &[], // hipMemcpyParam2DAsync
+    &[Property::Transfers, Property::PerThreadStream], // hipMemcpy3D_spt
+    &[Property::Transfers], // hipMemcpyAsync
+    &[Property::Transfers, Property::PerThreadStream], // hipMemcpyAsync_spt
+    &[Property::Transfers], // hipMemcpyAtoA
+    &[Property::Transfers], // hipMemcpyAtoD
+    &[Property::Transfers], // hipMemcpyAtoH
+    &[Property::Transfers], // hipMemcpyAtoHAsync
+    &[Property::Transfers], // hipMemcpyBatchAsync
+    &[Property::Transfers], // hipMemcpyDtoA
+    &[Property::Transfers], // hipMemcpyDtoD
+    &[Property::Transfers], // hipMemcpyDtoDAsync
+    &[Property::Transfers], // hipMemcpyDtoH
+    &[Property::Transfers], // hipMemcpyDtoHAsync
+    &[Property::Transfers], // hipMemcpyFromArray
+    &[Property::Transfers, Property::PerThreadStream], // hipMemcpyFromArray_spt
+    &[Property::Transfers], // hipMemcpyFromSymbol
+    &[Property::Transfers], // hipMemcpyFromSymbolAsync
+    &[Property::Transfers, Property::PerThreadStream], // hipMemcpyFromSymbolAsync_spt
+    &[Property::Transfers, Property::PerThreadStream], // hipMemcpyFromSymbol_spt
+    &[Property::Transfers], // hipMemcpyHtoA
+    &[Property::Transfers], // hipMemcpyHtoAAsync
+    &[Property::Transfers], // hipMemcpyHtoD
+    &[Property::Transfers], // hipMemcpyHtoDAsync
+    &[Property::Transfers], // hipMemcpyParam2D
+    &[Property::Transfers], // hipMemcpyParam2DAsync
     &[], // hipMemcpyPeer
     &[], // hipMemcpyPeerAsync
-    &[], // hipMemcpyToArray
-    &[], // hipMemcpyToSymbol
-    &[], // hipMemcpyToSymbolAsync
-    &[Property::PerThreadStream], // hipMemcpyToSymbolAsync_spt
-    &[Property::PerThreadStream], // hipMemcpyToSymbol_spt
-    &[], // hipMemcpyWithStream
-    &[Property::PerThreadStream], // hipMemcpy_spt
-    &[], // hipMemset
-    &[], // hipMemset2D
-    &[], // hipMemset2DAsync
-    &[Property::PerThreadStream], // hipMemset2DAsync_spt
-    &[Property::PerThreadStream], // hipMemset2D_spt
-    &[], // hipMemset3D
-    &[], // hipMemset3DAsync
-    &[Property::PerThreadStream], // hipMemset3DAsync_spt
-    &[Property::PerThreadStream], // hipMemset3D_spt
-    &[], // hipMemsetAsync
-    &[Property::PerThreadStream], // hipMemsetAsync_spt
-    &[], // hipMemsetD16
-    &[], // hipMemsetD16Async
-    &[], // hipMemsetD2D16
-    &[], // hipMemsetD2D16Async
-    &[], // hipMemsetD2D32
-    &[], // hipMemsetD2D32Async
-    &[], // hipMemsetD2D8
-    &[], // hipMemsetD2D8Async
-    &[], // hipMemsetD32
-    &[], // hipMemsetD32Async
-    &[], // hipMemsetD8
-    &[], // hipMemsetD8Async
-    &[Property::PerThreadStream], // hipMemset_spt
+    &[Property::Transfers], // hipMemcpyToArray
+    &[Property::Transfers], // hipMemcpyToSymbol
+    &[Property::Transfers], // hipMemcpyToSymbolAsync
+    &[Property::Transfers, Property::PerThreadStream], // hipMemcpyToSymbolAsync_spt
+    &[Property::Transfers, Property::PerThreadStream], // hipMemcpyToSymbol_spt
+    &[Property::Transfers], // hipMemcpyWithStream
+    &[Property::Transfers, Property::PerThreadStream], // hipMemcpy_spt
+    &[Property::Transfers], // hipMemset
+    &[Property::Transfers], // hipMemset2D
+    &[Property::Transfers], // hipMemset2DAsync
+    &[Property::Transfers, Property::PerThreadStream], // hipMemset2DAsync_spt
+    &[Property::Transfers, Property::PerThreadStream], // hipMemset2D_spt
+    &[Property::Transfers], // hipMemset3D
+    &[Property::Transfers], // hipMemset3DAsync
+    &[Property::Transfers, Property::PerThreadStream], // hipMemset3DAsync_spt
+    &[Property::Transfers, Property::PerThreadStream], // hipMemset3D_spt
+    &[Property::Transfers], // hipMemsetAsync
+    &[Property::Transfers, Property::PerThreadStream], // hipMemsetAsync_spt
+    &[Property::Transfers], // hipMemsetD16
+    &[Property::Transfers], // hipMemsetD16Async
+    &[Property::Transfers], // hipMemsetD2D16
+    &[Property::Transfers], // hipMemsetD2D16Async
+    &[Property::Transfers], // hipMemsetD2D32
+    &[Property::Transfers], // hipMemsetD2D32Async
+    &[Property::Transfers], // hipMemsetD2D8
+    &[Property::Transfers], // hipMemsetD2D8Async
+    &[Property::Transfers], // hipMemsetD32
+    &[Property::Transfers], // hipMemsetD32Async
+    &[Property::Transfers], // hipMemsetD8
+    &[Property::Transfers], // hipMemsetD8Async
+    &[Property::Transfers, Property::PerThreadStream], // hipMemset_spt
     &[], // hipMipmappedArrayCreate
     &[], // hipMipmappedArrayDestroy
     &[], // hipMipmappedArrayGetLevel
+    &[], // hipMipmappedArrayGetMemoryRequirements
     &[], // hipModuleGetFunction
     &[], // hipModuleGetFunctionCount
     &[], // hipModuleGetGlobal
@@ -8559,11 +9104,17 @@ pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[], // hipOccupancyAvailableDynamicSMemPerBlock
     &[], // hipOccupancyMaxActiveBlocksPerMultiprocessor
     &[], // hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags
+    &[], // hipOccupancyMaxActiveClusters
     &[], // hipOccupancyMaxPotentialBlockSize
+    &[], // hipOccupancyMaxPotentialClusterSize
     &[Property::ReadsLastError], // hipPeekAtLastError
     &[Property::DescribesMemory], // hipPointerGetAttribute
     &[Property::DescribesMemory], // hipPointerGetAttributes
     &[Property::DescribesMemory], // hipPointerSetAttribute
+    &[Property::NotInHeader], // hipProfilerDisableExt
+    &[Property::NotInHeader], // hipProfilerEnableExt
+    &[Property::NotInHeader], // hipProfilerGetRecordsExt
+    &[Property::NotInHeader], // hipProfilerRegisterChunkCallbackExt
     &[], // hipProfilerStart
     &[], // hipProfilerStop
     &[], // hipRegisterTracerCallback
@@ -8592,6 +9143,7 @@ pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[Property::PerThreadStream], // hipStreamGetCaptureInfo_spt
     &[], // hipStreamGetCaptureInfo_v2
     &[Property::PerThreadStream], // hipStreamGetCaptureInfo_v2_spt
+    &[], // hipStreamGetDevResource
     &[], // hipStreamGetDevice
     &[], // hipStreamGetFlags
     &[Property::PerThreadStream], // hipStreamGetFlags_spt
@@ -8649,7 +9201,7 @@ pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[], // hipUserObjectRetain
     &[], // hipWaitExternalSemaphoresAsync
     &[Property::Compiler], // hiprtcAddNameExpression
-    &[Property::Compiler], // hiprtcCompileProgram
+    &[Property::Compiler, Property::Compiles], // hiprtcCompileProgram
     &[Property::Compiler], // hiprtcCreateProgram
     &[Property::Compiler], // hiprtcDestroyProgram
     &[Property::Compiler], // hiprtcGetBitcode

@@ -150,6 +150,24 @@ c_enum!(hipComputeMode: u32 {
     hipComputeModeProhibited = 2,
     hipComputeModeExclusiveProcess = 3,
 });
+c_enum!(hipDevResourceType: u32 {
+    hipDevResourceTypeInvalid = 0,
+    hipDevResourceTypeSm = 1,
+    hipDevResourceTypeWorkqueueConfig = 1000,
+    hipDevResourceTypeWorkqueue = 10000,
+});
+c_enum!(hipDevSmResourceGroup_flags: u32 {
+    hipDevSmResourceGroupDefault = 0,
+    hipDevSmResourceGroupBackfill = 1,
+});
+c_enum!(hipDevSmResourceSplitByCount_flags: u32 {
+    hipDevSmResourceSplitIgnoreSmCoscheduling = 1,
+    hipDevSmResourceSplitMaxPotentialClusterSize = 2,
+});
+c_enum!(hipDevWorkqueueConfigScope: u32 {
+    hipDevWorkqueueConfigScopeDeviceCtx = 0,
+    hipDevWorkqueueConfigScopeGreenCtxBalanced = 1,
+});
 c_enum!(hipDeviceAttribute_t: u32 {
     hipDeviceAttributeEccEnabled = 0,
     hipDeviceAttributeAccessPolicyMaxWindowSize = 1,
@@ -983,6 +1001,10 @@ c_record!(#[derive(Debug, PartialEq)] struct hipArrayMapInfo_subresource_sparseL
     extentHeight: u32,
     extentDepth: u32,
 });
+c_record!(#[derive(Debug, PartialEq)] struct hipArrayMemoryRequirements [16] {
+    alignment: usize,
+    size: usize,
+});
 pub type hipArray_const_t = *const hipArray;
 pub type hipArray_t = *mut hipArray;
 c_record!(#[derive(Debug, PartialEq)] struct hipBatchMemOpNodeParams [32] {
@@ -1002,6 +1024,36 @@ c_record!(#[derive(Debug, PartialEq)] struct hipChildGraphNodeParams [8] {
     graph: hipGraph_t,
 });
 pub type hipCtx_t = *mut ihipCtx_t;
+c_record!(struct hipDevResource [144] {
+    type_: hipDevResourceType,
+    _internal_padding: [u8; 92],
+    u: hipDevResource_u,
+    nextResource: *mut ::core::ffi::c_void,
+});
+pub type hipDevResourceDesc_t = *mut ihipDevResourceDesc_t;
+c_record!(union hipDevResource_u [40] {
+    sm: hipDevSmResource,
+    wqConfig: hipDevWorkqueueConfigResource,
+    _oversize: [u8; 40],
+});
+c_record!(#[derive(Debug, PartialEq)] struct hipDevSmResource [16] {
+    smCount: u32,
+    minSmPartitionSize: u32,
+    smCoscheduledAlignment: u32,
+    flags: u32,
+});
+c_record!(#[derive(Debug, PartialEq)] struct hipDevSmResourceGroupParams [64] {
+    smCount: u32,
+    coscheduledSmCount: u32,
+    preferredCoscheduledSmCount: u32,
+    flags: u32,
+    reserved: [u32; 12],
+});
+c_record!(#[derive(Debug, PartialEq)] struct hipDevWorkqueueConfigResource [12] {
+    device: i32,
+    wqConcurrencyLimit: u32,
+    sharingScope: hipDevWorkqueueConfigScope,
+});
 c_record!(#[derive(Debug, PartialEq)] struct hipDeviceProp_tR0000 [792] {
     name: [::core::ffi::c_char; 256],
     totalGlobalMem: usize,
@@ -1177,6 +1229,7 @@ c_record!(#[derive(Debug, PartialEq)] struct hipEventWaitNodeParams [8] {
     event: hipEvent_t,
 });
 pub type hipEvent_t = *mut ihipEvent_t;
+pub type hipExecutionCtx_t = *mut ihipExecutionCtx_t;
 c_record!(#[derive(Debug, PartialEq)] struct hipExtent [24] {
     width: usize,
     height: usize,
@@ -1203,6 +1256,13 @@ c_record!(union hipExternalMemoryHandleDesc_handle [16] {
 c_record!(#[derive(Debug, PartialEq)] struct hipExternalMemoryHandleDesc_handle_win32 [16] {
     handle: *mut ::core::ffi::c_void,
     name: *const ::core::ffi::c_void,
+});
+c_record!(#[derive(Debug, PartialEq)] struct hipExternalMemoryMipmappedArrayDesc [64] {
+    offset: u64,
+    formatDesc: hipChannelFormatDesc,
+    extent: hipExtent,
+    flags: u32,
+    numLevels: u32,
 });
 pub type hipExternalMemory_t = *mut ::core::ffi::c_void;
 c_record!(struct hipExternalSemaphoreHandleDesc [96] {
@@ -1669,7 +1729,9 @@ c_record!(#[derive(Debug, PartialEq)] struct hip_Memcpy2D [128] {
 pub type hiprtcLinkState = *mut ihiprtcLinkState;
 pub type hiprtcProgram = *mut _hiprtcProgram;
 #[repr(C)] pub struct ihipCtx_t([u8; 0]);
+#[repr(C)] pub struct ihipDevResourceDesc_t([u8; 0]);
 #[repr(C)] pub struct ihipEvent_t([u8; 0]);
+#[repr(C)] pub struct ihipExecutionCtx_t([u8; 0]);
 #[repr(C)] pub struct ihipGraph([u8; 0]);
 #[repr(C)] pub struct ihipKernel_t([u8; 0]);
 #[repr(C)] pub struct ihipLibrary_t([u8; 0]);

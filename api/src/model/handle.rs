@@ -40,7 +40,7 @@ handle_kinds! {
     Allocation "allocation",
     /// `hipArray_t`.
     Array "array",
-    /// `hipCtx_t`.
+    /// `hipCtx_t`, `hipExecutionCtx_t`, or the `hipDevResourceDesc_t` that describes one.
     Context "context",
     /// `hipEvent_t`.
     Event "event",
@@ -60,7 +60,7 @@ handle_kinds! {
     GraphicsResource "graphics_resource",
     /// `hipLibrary_t`.
     Library "library",
-    /// `hipLinkState_t`.
+    /// A job for the compiler: `hipLinkState_t` or `hiprtcProgram`.
     Link "link",
     /// `hipMipmappedArray_t`.
     Mipmap "mipmap",

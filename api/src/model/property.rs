@@ -8,6 +8,8 @@ pub enum Property {
     PerThreadStream,
     /// It belongs to the run-time compiler, hiprtc.
     Compiler,
+    /// It compiles a hiprtc program with its `options`.
+    Compiles,
     /// The compiler adds calls of it, to tell the runtime of a program's code and variables.
     Registration,
     /// It registers a device variable, with its `size`.
@@ -22,6 +24,14 @@ pub enum Property {
     NamesContext,
     /// It returns the error that an earlier call left.
     ReadsLastError,
+    /// It also clears that error.
+    ClearsLastError,
+    /// It copies or fills memory.
+    Transfers,
+    /// It reads a setting or a counter of a memory pool.
+    ReadsPoolCounter,
+    /// It gives the device's free memory, as `free`.
+    GivesFreeMemory,
     /// It gives the number of GPUs, as `count`.
     CountsDevices,
     /// The work that it enqueues moves or marks pages, and changes no data.

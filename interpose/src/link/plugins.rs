@@ -46,8 +46,17 @@ fn identity(object: Object<'_>) -> usize {
     object.extent().start
 }
 
-pub(super) fn is_runtime(object: Object<'_>) -> bool {
+fn is_runtime(object: Object<'_>) -> bool {
     object.function(LANDMARK).is_some()
+}
+
+/// An address in the runtime that was loaded last.
+pub(super) fn newest_runtime() -> Option<usize> {
+    with_objects(|objects| {
+        let others =
+            objects.all().into_iter().filter(|&it| identity(it) != identity(objects.own()));
+        others.filter_map(|object| object.function(LANDMARK)).next_back()
+    })
 }
 
 fn has_several_runtimes() -> bool {

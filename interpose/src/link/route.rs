@@ -8,12 +8,13 @@ use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use hiptape_api::model::{self, Abi, FUNCTION_COUNT, Function, Property};
+use hiptape_trace::DataMode;
 
 use super::{next, plugins, with_objects};
 use crate::exports::{Arrival, ENTRY_BYTES, ROUTES};
-use crate::notice;
 use crate::runtime::Runtime;
 use crate::thread::Errno;
+use crate::{notice, settings};
 
 /// Filled in order from 1, without a lock that a `fork` could leave held.
 static TABLE: [AtomicPtr<Route>; ROUTES] = [const { AtomicPtr::new(ptr::null_mut()) }; ROUTES];
@@ -71,7 +72,8 @@ impl Route {
     /// The route into the global scope, once that has a runtime.
     pub(super) fn global() -> Option<&'static Route> {
         // SAFETY: `RTLD_NEXT` is a valid handle.
-        Route::numbered(0).or_else(|| Some(unsafe { Route::resolve(libc::RTLD_NEXT) }?.publish(0)))
+        let resolve = || unsafe { Route::resolve(libc::RTLD_NEXT) };
+        Route::numbered(0).or_else(|| Some(resolve().filter(Route::has_runtime)?.publish(0)))
     }
 
     /// The route on which a function is at `address`, as a look-up in `scope` found it.
@@ -83,7 +85,7 @@ impl Route {
         function: &Function,
         address: usize,
     ) -> Option<&'static Route> {
-        if !is_runtimes_own(function, address) {
+        if !is_recorded(function) {
             return None;
         }
         let index = function.index;
@@ -116,20 +118,26 @@ impl Route {
             let function = model::functions(Abi::LATEST)[index];
             // SAFETY: the caller vouches for the handle.
             let address = unsafe { next::look_up(scope, &symbol_of(function), None) };
-            address.filter(|&it| !own.contains(&it) && is_runtimes_own(function, it)).unwrap_or(0)
+            address.filter(|&it| !own.contains(&it) && is_recorded(function)).unwrap_or(0)
         });
         next::forget_error();
 
-        // Another preload may replace some functions; the runtime is what has most of them.
-        let mut found: Vec<usize> = targets.into_iter().filter(|&address| address != 0).collect();
-        found.sort_unstable();
-        let middle = *found.get(found.len() / 2)?;
-        next::pin(&with_objects(|objects| Some(objects.containing(middle)?.path.to_owned()))?);
-        let runtime = match Route::all().find(|route| route.runtime.contains(middle)) {
+        let compiler = provider(&targets, true);
+        compiler.and_then(pin);
+        // libhiprtc's calls go on the tape of the runtime that it compiles for, if that is loaded.
+        let inside = provider(&targets, false).or_else(|| compiler.and(plugins::newest_runtime()));
+        let inside = inside.or(compiler)?;
+        pin(inside)?;
+        let runtime = match Route::all().find(|route| route.runtime.contains(inside)) {
             Some(route) => route.runtime,
-            None => Runtime::containing(middle)?,
+            None => Runtime::containing(inside)?,
         };
         Some(Route { number: 0, runtime, targets })
+    }
+
+    /// Whether its scope has more than the run-time compiler.
+    fn has_runtime(&self) -> bool {
+        provider(&self.targets, false).is_some()
     }
 
     /// The route that has this number afterwards, which is another thread's if that was first.
@@ -172,8 +180,23 @@ fn symbol_of(function: &Function) -> CString {
     CString::new(function.symbol).expect("a symbol has no NUL")
 }
 
-/// Only ROCm 5 has the run-time compiler inside the runtime. Elsewhere it is forwarded unrecorded.
-fn is_runtimes_own(function: &Function, address: usize) -> bool {
-    !function.has(Property::Compiler)
-        || with_objects(|objects| objects.containing(address).is_some_and(plugins::is_runtime))
+/// An address in the library that has the compiler's functions, or the others. Another preload may
+/// replace some, so it is the library that has most of them.
+fn provider(targets: &[usize; FUNCTION_COUNT], of_compiler: bool) -> Option<usize> {
+    let functions = model::functions(Abi::LATEST).iter();
+    let wanted = functions.filter(|function| function.has(Property::Compiler) == of_compiler);
+    let mut found = Vec::from_iter(wanted.map(|it| targets[it.index]).filter(|&it| it != 0));
+    found.sort_unstable();
+    found.get(found.len() / 2).copied()
+}
+
+/// Keeps the library at an address loaded.
+fn pin(address: usize) -> Option<()> {
+    next::pin(&with_objects(|objects| Some(objects.containing(address)?.path.to_owned()))?);
+    Some(())
+}
+
+/// The run-time compiler's calls hold the program's source, which a tape of hashes must not.
+fn is_recorded(function: &Function) -> bool {
+    !function.has(Property::Compiler) || settings::get().data == DataMode::Full
 }

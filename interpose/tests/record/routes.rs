@@ -121,12 +121,18 @@ fn a_deeply_bound_plugin_is_reported_and_then_recorded() {
 }
 
 #[test]
-fn the_run_time_compiler_is_recorded_only_as_part_of_a_runtime() {
+fn the_run_time_compiler_is_on_its_runtimes_tape() {
     let call = "assert library.hiprtcVersion(byref(c_int()), byref(c_int())) == 0\nhip.hipPeekAtLastError()";
-    let inside = record(python(&release("5.7.1"), &format!("library = hip\n{call}")));
-    assert_eq!(functions(inside.tape()), ["hiprtcVersion", "hipPeekAtLastError"]);
-    let apart = format!("CDLL('libhiprtc.so.7', RTLD_GLOBAL)\nlibrary = CDLL(None)\n{call}");
-    assert_eq!(functions(record(python(&newest(), &apart)).tape()), ["hipPeekAtLastError"]);
+    for (runtime, library) in [
+        (release("5.7.1"), "hip"),
+        (newest(), "CDLL('libhiprtc.so.7')"),
+        (newest(), "CDLL('libhiprtc.so.7', RTLD_GLOBAL) and CDLL(None)"),
+    ] {
+        let launch = || python(&runtime, &format!("library = {library}\n{call}"));
+        assert_eq!(functions(record(launch()).tape()), ["hiprtcVersion", "hipPeekAtLastError"]);
+        let without_source = Run::of(launch(), DataMode::Hashes);
+        assert_eq!(functions(without_source.tape()), ["hipPeekAtLastError"]);
+    }
 }
 
 #[test]

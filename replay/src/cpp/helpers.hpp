@@ -14,6 +14,19 @@ static void report(const char* what, const std::string& got, const std::string& 
 }
 #define CHECK(call, recorded) (announce(#call), report(#call, hipGetErrorName(call), recorded))
 
+// CHECK_HIPRTC does the same for the run-time compiler. From ROCm 6 on, link with -lhiprtc too.
+#include <hip/hiprtc.h>
+#define CHECK_HIPRTC(call, recorded) (announce(#call), report(#call, hiprtcGetErrorString(call), recorded))
+
+// print_log shows what the compiler said.
+static void print_log(hiprtcProgram program) {
+  size_t size = 0;
+  if (!program || hiprtcGetProgramLogSize(program, &size) != HIPRTC_SUCCESS) return;
+  std::string log(size + 1, 0);
+  hiprtcGetProgramLog(program, log.data());
+  fputs(log.c_str(), stderr);
+}
+
 // CHECK_NUMBER does the same for a number.
 #define CHECK_NUMBER(value, recorded) \
   (announce(#value), report(#value, std::to_string((long long)(value)), std::to_string((long long)(recorded))))

@@ -10,7 +10,7 @@ use std::fmt::Write;
 use std::mem;
 
 use anyhow::{Context, Result, bail, ensure};
-use hiptape_api::model::{Effect, Function, Nature, Type};
+use hiptape_api::model::{Effect, Function, Nature, Property, Type};
 use hiptape_trace::{Call, Tape, Value, printable};
 
 use self::globals::{Globals, Variable};
@@ -125,7 +125,7 @@ impl Statement<'_> {
         self.globals.ledger.enter(call, function, |_| String::new());
         self.restore_host_memory()?;
         let is_poll = has_effect!(function, Effect::Polls(_));
-        if support::is_passed_over(function) {
+        if support::is_passed_over(call, function) {
             return Ok(());
         }
         if let Some(reason) = function.refusal.filter(|_| !call.failed()) {
@@ -154,6 +154,9 @@ impl Statement<'_> {
         let is_timing = is_poll && call.was_not_ready() && !is_last;
         let line = if is_timing { format!("(void){made}") } else { self.take_result(made) } + ";";
         self.lines.push(line);
+        if function.has(Property::Compiles) {
+            self.lines.extend(arguments.first().map(|program| format!("print_log({program});")));
+        }
         for (field, argument, output) in outputs {
             self.output(field, &argument, output);
         }
@@ -165,6 +168,10 @@ impl Statement<'_> {
     fn take_result(&mut self, made: String) -> String {
         let result = self.function.result;
         match (result.ty, self.call.result()) {
+            (_, Some(Value::Enum { name, .. })) if self.function.has(Property::Compiler) => {
+                let name = name.as_deref().unwrap_or_default();
+                format!("CHECK_HIPRTC({made}, {})", syntax::string(name.as_bytes()))
+            }
             (Type::Enum { .. }, None) => format!("CHECK({made}, \"it never returned\")"),
             (Type::Enum { .. }, Some(Value::Enum { name, .. })) => {
                 let name = name.as_deref().unwrap_or("hipErrorUnknown");

@@ -55,6 +55,11 @@ impl Invocation {
         Some(read(self.result, bytes) as i64)
     }
 
+    /// The first parameter of a function that starts with a handle.
+    pub(super) fn first_argument(&self) -> u64 {
+        read(self.frame, size_of::<u64>())
+    }
+
     /// What a successful call returned that later calls may take.
     pub(super) fn counterparts(&self, call: &Call, recorded: &Function) -> Counterparts {
         let mut outputs = Outputs { frame: self.frame, found: Counterparts::default() };

@@ -45,6 +45,8 @@ pub(crate) enum Event {
     PassedOver { call: u64, why: Obstacle },
     /// This is the first upload that held addresses.
     UploadedAddresses { call: u64 },
+    /// A compile failed with this log.
+    CompileFailed { call: u64, log: String },
     /// The wait after this launch gave an error.
     Faulted { call: u64, error: String },
     /// This call stalled, and what it read back on the tape was written for it.

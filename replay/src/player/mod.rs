@@ -4,6 +4,7 @@
 //! made by a thread for each recorded one. The recorder that is preloaded here writes what happens.
 
 mod callbacks;
+mod compiler;
 mod frame;
 mod helper;
 mod invocation;
@@ -26,6 +27,7 @@ use hiptape_api::Hip;
 use hiptape_trace::Tape;
 use serde::{Deserialize, Serialize};
 
+use self::compiler::Compiler;
 pub(crate) use self::journal::{Event, Journal, Obstacle};
 use self::placement::Placement;
 use self::session::Session;
@@ -71,6 +73,9 @@ struct Job {
 /// calls this first in its `main`.
 pub fn play_if_asked() {
     let arguments: Vec<_> = env::args_os().skip(1).collect();
+    if arguments == [compiler::TRIAL_FLAG] {
+        quit(if open_runtime().is_ok_and(Compiler::trial) { 0 } else { 1 });
+    }
     let [flag, folder, tape] = arguments.as_slice() else { return };
     if flag != FLAG {
         return;
@@ -96,12 +101,16 @@ fn play(folder: PathBuf, tape: &Path, journal: &'static Journal) -> Result<(), B
         journal.write(&Event::AddressesTaken);
         return Ok(());
     };
-    let library = env::var_os("HIPTAPE_LIBRARY").ok_or("HIPTAPE_LIBRARY is not set")?;
-    // SAFETY: the launcher names a HIP runtime there.
-    let hip = Box::leak(Box::new(unsafe { Hip::open(library) }?));
+    let hip = open_runtime()?;
     let job = Job { order, tape: Tape::open(tape)?, folder, journal, hip };
     // The runtime may use a session's memory until the process is gone.
     Ok(Box::leak(Box::new(Session::new(job, placement)?)).run()?)
+}
+
+fn open_runtime() -> Result<&'static Hip, Box<dyn Error>> {
+    let library = env::var_os("HIPTAPE_LIBRARY").ok_or("HIPTAPE_LIBRARY is not set")?;
+    // SAFETY: the launcher names a HIP runtime there.
+    Ok(Box::leak(Box::new(unsafe { Hip::open(library) }?)))
 }
 
 /// Ends the process without its exit handlers, which may wait for calls or work that never end.

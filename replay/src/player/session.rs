@@ -9,6 +9,7 @@ use hiptape_api::model::{self, Abi, Effect, Function, Property};
 use hiptape_trace::{AttachmentKind, Call, Ending, Value};
 
 use super::callbacks::StandIns;
+use super::compiler::Compiler;
 use super::frame::Builder;
 use super::helper::{self, Helper};
 use super::invocation::Invocation;
@@ -49,6 +50,8 @@ pub(super) struct Session {
     probe: Probe,
     placement: Option<(Placement, Helper)>,
     synchronizer: Option<Helper>,
+    /// `None` until the first run-time compile.
+    compiler: Option<Compiler>,
     /// The last launch and its device, unless the whole device was waited for since.
     unawaited: Option<(u64, i32)>,
     /// The current device of each recorded thread that chose one.
@@ -85,6 +88,7 @@ impl Session {
             synchronizer: (options.sync_launches || was_aborted)
                 .then(|| Helper::unrecorded(hip))
                 .transpose()?,
+            compiler: None,
             unawaited: None,
             devices: HashMap::new(),
             capturing: HashSet::new(),
@@ -228,8 +232,12 @@ impl Session {
         recorded: &'static Function,
     ) -> Result<Invocation, Obstacle> {
         self.restore_host_memory(call)?;
-        if support::is_passed_over(recorded) {
+        if support::is_passed_over(call, recorded) {
             return Err(Obstacle::Compiles);
+        }
+        if recorded.has(Property::Compiler) {
+            let compiler = self.compiler.take().map_or_else(|| Compiler::start(self.job.hip), Ok);
+            self.compiler.insert(compiler.map_err(|error| error.to_string())?).admit(call)?;
         }
         // A variant that the runtime lacks goes to its base, unless it means another default stream.
         let base = iter::once(recorded.base).filter(|_| !recorded.has(Property::PerThreadStream));
@@ -293,6 +301,13 @@ impl Session {
             self.is_spoiled |= status != Some(*value) && !call.was_not_ready();
         }
         let has_succeeded = status.is_none_or(|status| status == 0);
+        if let Some(compiler) = &self.compiler
+            && !has_succeeded
+            && recorded.has(Property::Compiles)
+        {
+            let log = compiler.log(invocation.first_argument());
+            self.job.journal.write(&Event::CompileFailed { call: call.index, log });
+        }
         let made =
             (has_succeeded && call.succeeded()).then(|| invocation.counterparts(call, recorded));
         self.world.leave(call, recorded, made.as_ref());

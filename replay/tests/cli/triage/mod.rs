@@ -1,6 +1,7 @@
 //! `replay`, `bisect`, `reduce` and `export`, on the tapes of `programs/triage.hip`.
 
 mod bad_input;
+mod compiles;
 mod findings;
 mod reproducers;
 mod same;
