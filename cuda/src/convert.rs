@@ -34,6 +34,7 @@ struct Output {
     count: usize,
     hip: *mut u8,
     cuda: *const u8,
+    direction: Direction,
     /// What it held before the call.
     before: Vec<u8>,
 }
@@ -76,10 +77,14 @@ impl Converter {
     ///
     /// The pointers that were converted are still valid.
     pub(crate) unsafe fn outputs(&self) {
-        for Output { ty, count, hip, cuda, before } in &self.outputs {
+        for Output { ty, count, hip, cuda, direction, before } in &self.outputs {
             // SAFETY: both arrays have `count` elements.
             unsafe {
                 if std::slice::from_raw_parts(*cuda, before.len()) != before {
+                    if *direction == Direction::Out {
+                        // Members that CUDA lacks must not keep what the caller's stack held.
+                        hip.write_bytes(0, count * ty.size());
+                    }
                     for index in 0..*count {
                         self.write_hip(
                             ty,
@@ -93,6 +98,10 @@ impl Converter {
     }
 
     /// Writes the value at `hip`, a field of the record at `record`, to `cuda`.
+    ///
+    /// # Safety
+    ///
+    /// Both addresses have room for a value of this type, each in its own layout.
     unsafe fn write_cuda(
         &mut self,
         ty: &'static Type,
@@ -132,6 +141,10 @@ impl Converter {
     }
 
     /// A copy of a launch's `extra` list, which CUDA ends with null.
+    ///
+    /// # Safety
+    ///
+    /// The list is null, or has an end mark.
     unsafe fn extra(&mut self, list: *const u64) -> *const u64 {
         if list.is_null() {
             return list;
@@ -146,6 +159,10 @@ impl Converter {
     }
 
     /// A copy, in CUDA's form, of the array at `hip`.
+    ///
+    /// # Safety
+    ///
+    /// `hip` is null, or has `count` elements.
     unsafe fn copy(
         &mut self,
         ty: &'static Type,
@@ -177,12 +194,17 @@ impl Converter {
             }
             if direction != Direction::In {
                 let before = std::slice::from_raw_parts(cuda, bytes).to_vec();
-                self.outputs.push(Output { ty, count, hip, cuda, before });
+                self.outputs.push(Output { ty, count, hip, cuda, direction, before });
             }
         }
         Ok(cuda)
     }
 
+    /// Writes CUDA's value in HIP's form.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::write_cuda`].
     unsafe fn write_hip(&self, ty: &'static Type, cuda: *const u8, hip: *mut u8) {
         // SAFETY: both addresses hold a value of this type. A union's selector comes before its members.
         unsafe {
@@ -227,6 +249,17 @@ mod tests {
         // SAFETY: the test's outputs outlive this function.
         unsafe { converter.outputs() };
         Ok(())
+    }
+
+    #[test]
+    fn members_that_cuda_lacks_are_zeroed() {
+        let mut properties = hipDeviceProp_tR0600 { gcnArchName: [1; 256], ..Default::default() };
+        let frame = frames::hipGetDevicePropertiesR0600 { prop: &mut properties, deviceId: 0 };
+        around("hipGetDevicePropertiesR0600", Api::Runtime, frame, |frame| {
+            *words(frame.prop) = [u64::from(b'H')];
+        })
+        .unwrap();
+        assert_eq!((properties.name[0] as u8, properties.gcnArchName), (b'H', [0; 256]));
     }
 
     fn words<T, const N: usize>(address: *const T) -> &'static mut [u64; N] {

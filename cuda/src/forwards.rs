@@ -54,7 +54,10 @@ const RUNTIME: &str = "
     StreamCreateWithPriority StreamDestroy StreamEndCapture StreamGetAttribute StreamGetDevice
     StreamGetFlags StreamGetId StreamGetPriority StreamIsCapturing StreamQuery StreamSetAttribute
     StreamSynchronize StreamWaitEvent ThreadExchangeStreamCaptureMode UserObjectCreate
-    UserObjectRelease UserObjectRetain";
+    UserObjectRelease UserObjectRetain GraphKernelNodeCopyAttributes GraphNodeGetType
+    MemDiscardAndPrefetchBatchAsync MemDiscardBatchAsync MemGetMemPool MemPrefetchBatchAsync
+    MemSetMemPool MipmappedArrayGetMemoryRequirements OccupancyMaxActiveClusters
+    OccupancyMaxPotentialClusterSize";
 
 /// `hipX` and `hipDrvX` are `cuX`, in the version given.
 const DRIVER: &str = "
@@ -83,7 +86,9 @@ const DRIVER: &str = "
     ModuleUnload StreamBatchMemOp_v2 StreamWriteValue32_v2
     StreamWriteValue64_v2 TexObjectCreate TexObjectDestroy TexObjectGetResourceDesc
     TexObjectGetResourceViewDesc TexObjectGetTextureDesc
-    CtxCreate_v2 CtxGetDevice CtxSynchronize GraphNodeGetType";
+    CtxCreate_v2 CtxGetDevice CtxSynchronize
+    KernelGetAttribute KernelGetFunction KernelGetParamInfo KernelSetAttribute LibraryGetGlobal
+    LibraryGetManaged DrvMemDiscardAndPrefetchBatchAsync DrvMemDiscardBatchAsync";
 
 const RENAMED: &[(&str, &str)] = &[
     ("__hipPopCallConfiguration", "__cudaPopCallConfiguration"),

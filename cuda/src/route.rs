@@ -1,13 +1,14 @@
 //! The way that each call takes to CUDA.
 
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 
 use hiptape_api::model::{self, Abi, FUNCTION_COUNT, Field, Function, HandleKind, Property, Type};
-use hiptape_api::{invoke, sys};
+use hiptape_api::{frames, invoke, sys};
+use hiptape_protocol::gaps;
 
 use crate::convert::{self, Converter};
 use crate::cuda::{self, Code};
-use crate::gap::Gap;
+use crate::gap::{self, Gap};
 use crate::translations::{self, Translation};
 use crate::values::{self, Api};
 use crate::{code, forwards};
@@ -27,6 +28,7 @@ struct Route {
     per_thread: Option<usize>,
     is_registration: bool,
     returns_error: bool,
+    gives_properties: bool,
 }
 
 impl Route {
@@ -56,10 +58,14 @@ impl Route {
             converted: fields.iter().filter(|field| convert::differs(field.ty)).collect(),
             per_thread: stream.filter(|_| is_per_thread).map(|field| field.offset),
             is_registration: function.has(Property::Registration),
+            gives_properties: name == "hipGetDevicePropertiesR0600",
             returns_error: matches!(function.result.ty, Type::Enum { of, .. } if of.name == "hipError_t"),
         }
     }
 
+    /// # Safety
+    ///
+    /// As for [`call`].
     unsafe fn take(&self, function: &Function, frame: *mut u8, result: *mut u8) -> Result<(), Gap> {
         // SAFETY: frame and result are the function's, and the offsets are the model's.
         unsafe {
@@ -83,6 +89,11 @@ impl Route {
                 Target::Unsupported => {}
             }
             converter.outputs();
+            if self.gives_properties && *result.cast::<Code>() == cuda::SUCCESS {
+                translations::complete_properties(
+                    frame.cast::<frames::hipGetDevicePropertiesR0600>().read(),
+                )?;
+            }
             if self.returns_error {
                 let code = result.cast::<Code>();
                 *code = values::error_from_cuda(*code).0;
@@ -98,7 +109,9 @@ impl Route {
 ///
 /// `frame` holds its parameters, which are changed, and `result` is zeroed room for its result.
 pub(crate) unsafe fn call(index: usize, frame: *mut u8, result: *mut u8) {
+    static START: Once = Once::new();
     static ROUTES: [OnceLock<Route>; FUNCTION_COUNT] = [const { OnceLock::new() }; _];
+    START.call_once(|| gaps::report_panics(gap::COMPONENT));
     let function = model::functions(Abi::LATEST)[index];
     let route = ROUTES[index].get_or_init(|| Route::of(function));
     // SAFETY: as the caller promises.
@@ -133,17 +146,20 @@ mod tests {
     }
 
     #[test]
-    fn the_areas_that_scenarios_need_are_mostly_routed() {
-        let areas = [
-            "error", "stream", "event", "memory", "pool", "launch", "graph", "node", "capture",
-            "module", "device",
-        ];
-        for area in areas {
-            let functions =
-                model::functions(Abi::LATEST).iter().filter(|function| function.area == area);
-            let (lacking, routed): (Vec<&Function>, Vec<_>) = functions
-                .partition(|function| matches!(Route::of(function).target, Target::Unsupported));
-            assert!(lacking.len() < routed.len(), "{area} lacks {} functions", lacking.len());
-        }
+    fn the_core_areas_lack_only_the_listed_functions() {
+        let areas = "error stream event memory pool launch graph capture copy fill";
+        let functions = model::functions(Abi::LATEST).iter();
+        let lacking: Vec<_> = functions
+            .filter(|function| areas.split(' ').any(|area| area == function.area))
+            .filter(|function| matches!(Route::of(function).target, Target::Unsupported))
+            .map(|function| function.name)
+            .collect();
+        let expected = "
+            hipConfigureCall hipDrvPointerGetAttributes hipExtGetLastError
+            hipExtLaunchMultiKernelMultiDevice hipExtMallocWithFlags hipExtStreamCreateWithCUMask
+            hipExtStreamGetCUMask hipGetStreamDeviceId hipHccModuleLaunchKernel
+            hipHccModuleLaunchKernel_cxx hipLaunchByPtr hipLaunchCooperativeKernelMultiDevice
+            hipMemPtrGetInfo hipModuleLaunchCooperativeKernelMultiDevice hipSetupArgument";
+        assert_eq!(lacking, Vec::from_iter(expected.split_whitespace()));
     }
 }

@@ -30,7 +30,14 @@ const ENUMS: &[(&str, Exceptions)] = &[
         "hipError_t",
         &[("hipErrorInvalidChannelDescriptor", Some(20)), ("hipErrorInvalidTexture", Some(18))],
     ),
-    ("hipGraphNodeType", &[("hipGraphNodeTypeBatchMemOp", Some(12))]),
+    (
+        "hipGraphNodeType",
+        &[
+            ("hipGraphNodeTypeBatchMemOp", Some(12)),
+            ("hipGraphNodeTypeMemcpyFromSymbol", None),
+            ("hipGraphNodeTypeMemcpyToSymbol", None),
+        ],
+    ),
     (
         "hipLimit_t",
         &[
@@ -52,8 +59,7 @@ const ENUMS: &[(&str, Exceptions)] = &[
 const DRIVER_MEMORY_TYPES: Exceptions =
     &[("hipMemoryTypeArray", Some(3)), ("hipMemoryTypeUnified", Some(4))];
 
-/// Per family: the flags that only tune AMD's caches, which AMD's own header for NVIDIA defines as zero,
-/// and the flags that CUDA lacks.
+/// Per family: the flags that only tune AMD's caches, which are dropped, and the others that CUDA lacks.
 const FLAGS: &[(&str, u32, u32)] = &[
     (
         "EventFlags",
@@ -110,6 +116,11 @@ pub(crate) const IMAGE_SUPPORT: u32 = 0x4849_0001;
 /// A device attribute that the bridge works out; CUDA has no such number.
 pub(crate) const WALL_CLOCK_RATE: u32 = 0x4849_0002;
 
+/// CUDA's number for `hipDeviceAttribute{stem}`.
+pub(crate) fn device_attribute(stem: &str) -> Option<u32> {
+    DEVICE_ATTRIBUTES.iter().find(|(known, _)| *known == stem).map(|&(_, number)| number)
+}
+
 fn exceptions(of: &Enum, api: Api) -> Exceptions {
     match ENUMS.iter().find(|(name, _)| *name == of.name) {
         Some((_, exceptions)) => exceptions,
@@ -128,9 +139,7 @@ pub(crate) fn differs(of: &Enum) -> bool {
 pub(crate) fn enum_to_cuda(of: &Enum, value: u32, api: Api) -> Result<u32, Gap> {
     let Some(name) = of.name_of(value.into()) else { return Ok(value) };
     let number = match name.strip_prefix("hipDeviceAttribute") {
-        Some(stem) => {
-            DEVICE_ATTRIBUTES.iter().find(|(known, _)| *known == stem).map(|&(_, number)| number)
-        }
+        Some(stem) => device_attribute(stem),
         None => exceptions(of, api)
             .iter()
             .find(|(known, _)| *known == name)
@@ -188,6 +197,15 @@ mod tests {
         }
         assert_eq!(enum_to_cuda(of, hipDeviceAttributeWarpSize.0, Api::Runtime), Ok(10));
         assert!(enum_to_cuda(of, hipDeviceAttributeIsLargeBar.0, Api::Runtime).is_err());
+    }
+
+    #[test]
+    fn a_node_type_that_only_hip_has_is_a_gap() {
+        let node = model::function(Abi::LATEST, "hipGraphNodeGetType").unwrap().params.fields[1].ty;
+        let Type::Pointer { to: Type::Enum { of, .. }, .. } = node else { panic!("{node:?}") };
+        for kind in [hipGraphNodeTypeMemcpyFromSymbol, hipGraphNodeTypeMemcpyToSymbol] {
+            assert!(enum_to_cuda(of, kind.0, Api::Runtime).is_err());
+        }
     }
 
     #[test]

@@ -13,6 +13,9 @@ struct UpdateResult {
     from: hipGraphNode_t,
 }
 
+/// No result of CUDA's has this value.
+const UNWRITTEN: hipGraphExecUpdateResult = hipGraphExecUpdateResult(u32::MAX);
+
 translations! {
     hipGraphAddDependencies { graph, from, to, numDependencies } =>
         Ok(cuda!(cudaGraphAddDependencies(graph, from, to, NULL, numDependencies))),
@@ -26,15 +29,13 @@ translations! {
         Ok(cuda!(cudaGraphNodeGetDependencies(node, pDependencies, NULL, pNumDependencies))),
     hipGraphNodeGetDependentNodes { node, pDependentNodes, pNumDependentNodes } =>
         Ok(cuda!(cudaGraphNodeGetDependentNodes(node, pDependentNodes, NULL, pNumDependentNodes))),
-    hipGraphKernelNodeCopyAttributes { hSrc, hDst } =>
-        Ok(cuda!(cudaGraphKernelNodeCopyAttributes(hDst, hSrc))),
     hipGraphInstantiate { pGraphExec, graph, .. } =>
         Ok(cuda!(cudaGraphInstantiate(pGraphExec, graph, 0u64))),
     hipGraphExecUpdate { hGraphExec, hGraph, hErrorNode_out, updateResult_out } => {
-        let mut update = UpdateResult::default();
+        let mut update = UpdateResult { result: UNWRITTEN, ..Default::default() };
         let has_room = !hErrorNode_out.is_null() && !updateResult_out.is_null();
         let code = cuda!(cudaGraphExecUpdate(hGraphExec, hGraph, has_room.then_some(&mut update)));
-        if has_room {
+        if update.result != UNWRITTEN {
             (*hErrorNode_out, *updateResult_out) = (update.node, update.result);
         }
         Ok(code)

@@ -12,6 +12,10 @@ use crate::cuda::{Code, SUCCESS};
 use crate::gap::Gap;
 
 /// The PTX that stands for a file. A file that cannot be read is left for CUDA to judge.
+///
+/// # Safety
+///
+/// The path is null or a C string.
 unsafe fn ptx_of_file(path: *const c_char) -> Result<Option<CString>, Gap> {
     // SAFETY: the caller's path is null or text.
     let path =

@@ -28,6 +28,8 @@ mod graph;
 mod kernel;
 mod memory;
 
+pub(crate) use device::complete_properties;
+
 /// An absent pointer argument.
 const NULL: usize = 0;
 
