@@ -94,15 +94,15 @@ static void stream_callback(hipStream_t, hipError_t, void*) {}
 #include <map>
 #include <thread>
 static void on_thread(int number, std::function<void()> work) {
-  struct ThreadSpan {
+  struct Worker {
     std::mutex mutex;
     std::condition_variable changed;
     std::function<void()> work;
   };
-  static std::map<int, ThreadSpan*> threads;
-  ThreadSpan*& lane = threads[number];
+  static std::map<int, Worker*> workers;
+  Worker*& lane = workers[number];
   if (!lane) {
-    lane = new ThreadSpan;
+    lane = new Worker;
     std::thread([lane] {
       for (std::unique_lock<std::mutex> lock(lane->mutex);; lane->changed.notify_all()) {
         lane->changed.wait(lock, [&] { return bool(lane->work); });

@@ -5,7 +5,7 @@
 //! it points to. `first=$fixture` makes one beforehand. A field with no setting is zero.
 
 /// Functions that compilers and tools call, with arguments that cannot be wrong, and the compiler's.
-pub(super) const UNPROBED: &str = "__hipRegister* __hipUnregister* hiprtc*";
+pub(super) const UNPROBED: &str = "__hipRegister* __hipUnregister* __hipOnError hiprtc*";
 
 pub(super) const TWO_GPUS: &str = "*Peer* hipDeviceGetP2PAttribute hipExtGetLinkTypeAndHopCount";
 
@@ -13,7 +13,7 @@ pub(super) const TWO_GPUS: &str = "*Peer* hipDeviceGetP2PAttribute hipExtGetLink
 pub(super) const ALONE: &str = "
     *ablePeerAccess hipDeviceReset hipDeviceSetLimit hipDeviceSetMemPool hipDevicePrimaryCtxRe*
     hipStreamBeginCapture* hipStreamEndCapture hipStreamUpdateCaptureDependencies hipSetDeviceFlags
-    hipMemPoolDestroy";
+    hipMemPoolDestroy hipMemSetMemPool hipExt*Logging* hipProfiler*Ext";
 
 /// Functions that begin, need or destroy a capture of their own.
 pub(super) const NOT_IN_CAPTURE: &str =
@@ -25,6 +25,7 @@ pub(super) const DEFAULTS: &str = "
     <event>=$event <exec>=$exec <function>=$stub <graph>=$graph <library>=$library <link>=$link
     <mipmap>=$mipmap <module>=$module <node>=$empty_node <pool>=$pool <stream>=$stream <surface>=$surface
     <symbol>=$symbol <texture>=$texture <texture_ref>=$texture_ref <user_object>=$user_object
+    hipExecutionCtx_t=$green hipDevResourceDesc_t=$description hipDevResourceType=hipDevResourceTypeSm
     hipFunction_t=$function hipKernel_t=$kernel hipMemcpyKind=hipMemcpyDeviceToDevice
     hipArray_Format=HIP_AD_FORMAT_FLOAT hipChannelFormatKind=hipChannelFormatKindFloat
     hipMemAllocationType=hipMemAllocationTypePinned hipMemLocationType=hipMemLocationTypeDevice
@@ -91,6 +92,8 @@ pub(super) const FIXTURES: &[(&str, &str)] = &[
     ("context", "hipCtxCreate"),
     ("peer_context", "hipDevicePrimaryCtxRetain dev=1"),
     ("retained", "hipDevicePrimaryCtxRetain"),
+    ("description", "hipDevResourceGenerateDesc"),
+    ("green", "hipGreenCtxCreate"),
     ("peer_enabled", "hipDeviceEnablePeerAccess.peerDeviceId"),
     ("bus_id", "hipDeviceGetPCIBusId"),
     ("module", "hipModuleLoadData"),
@@ -100,6 +103,7 @@ pub(super) const FIXTURES: &[(&str, &str)] = &[
     ("module_reference", "hipModuleGetTexRef"),
     ("library", "hipLibraryLoadData"),
     ("kernel", "hipLibraryGetKernel"),
+    ("globals_library", "hipLibraryLoadFromFile fileName=$globals_path"),
     ("link", "hipLinkCreate"),
     ("configured", "hipConfigureCall.stream"),
     ("pushed", "__hipPushCallConfiguration.stream"),
@@ -148,6 +152,8 @@ pub(super) const FUNCTIONS: &[(&str, &str)] = &[
     ("hipExtGetLinkTypeAndHopCount", "device2=1"),
     ("hipGetProcAddress hipGetDriverEntryPoint", "symbol='hipMalloc hipVersion=600"),
 
+    ("hipDevSmResourceSplit* hipDevResourceGenerateDesc", "smCount=2 minSmPartitionSize=2 smCoscheduledAlignment=2 minCount=2"),
+
     // Streams and events
     ("hipExtStreamCreateWithCUMask", "cuMask=1"),
     ("hipExtStreamGetCUMask", "cuMaskSize=16"),
@@ -169,6 +175,7 @@ pub(super) const FUNCTIONS: &[(&str, &str)] = &[
     ("hipHostUnregister", "hostPtr=$registered"),
     ("hipMallocManaged hipStreamAttachMemAsync", "flags=1"),
     ("hipMemAdvise* hipMemPrefetch* hipMemRange* hipStreamAttachMemAsync", "dev_ptr=$managed count=4096"),
+    ("*MemDiscard* hipMemPrefetchBatchAsync", "dev_ptrs=$managed sizes=4096 count=1"),
     ("hipMemAdvise*", "advice=hipMemAdviseSetReadMostly"),
     ("hipMemRange*", "attribute=hipMemRangeAttributeReadMostly attributes=hipMemRangeAttributeReadMostly data_size=4 data_sizes=4"),
     ("hip*PointerGetAttribute*", "attribute=HIP_POINTER_ATTRIBUTE_MEMORY_TYPE attributes=HIP_POINTER_ATTRIBUTE_MEMORY_TYPE"),
@@ -209,6 +216,8 @@ pub(super) const FUNCTIONS: &[(&str, &str)] = &[
     ("hipModuleGetGlobal", "hmod=$globals name='table"),
     ("hipModuleGetTexRef", "hmod=$textures name='texture_reference"),
     ("hipLibraryGetKernel", "name='fill"),
+    ("hipLibraryGetGlobal hipLibraryGetManaged", "library=$globals_library name='table"),
+    ("hipKernelSetAttribute", "attrib=HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES value=1024"),
     ("hipLinkAdd*", "path='absent name='absent"),
     ("hipFuncSetAttribute", "attr=hipFuncAttributeMaxDynamicSharedMemorySize value=1024"),
     ("__hipPopCallConfiguration", "first=$pushed"),

@@ -8,6 +8,10 @@ pub(super) fn cases(area: &mut Area) {
     area.case("opengl_without_a_context", opengl_without_a_context);
     area.case("without_a_resource", without_a_resource);
     area.case("without_external_memory", without_external_memory);
+    area.case("mipmap_without_external_memory", || {
+        refused!(hipExternalMemoryGetMappedMipmappedArray(sink(), null_mut(), &Default::default()));
+    })
+    .needs(&["hipExternalMemoryGetMappedMipmappedArray"]);
     area.case("without_a_semaphore", without_a_semaphore)
         .deviates(only(6, 1), "it destroys a null semaphore");
 }

@@ -12,6 +12,19 @@ pub(super) fn cases(area: &mut Area) {
         call!(hipProfilerStart());
         call!(hipProfilerStop());
     });
+    area.case("proc_address_per_thread", || {
+        let name = c"hipGetDeviceCount".as_ptr();
+        counts_devices(out!(|function| hipGetProcAddress_spt(name, function, 600, 0, sink())));
+    })
+    .needs(&["hipGetProcAddress_spt"]);
+    area.case("built_in_profiler", built_in_profiler).needs(&["hipProfilerEnableExt"]);
+    area.case("logging", || {
+        ok!(hipExtSetLoggingParams(0, 0, 0));
+        ok!(hipExtEnableLogging());
+        ok!(hipExtDisableLogging());
+    })
+    .needs(&["hipExtEnableLogging"]);
+    area.case("debuggers_hook", || call!(__hipOnError(null()))).needs(&["__hipOnError"]);
     area.case("tracer_names", || {
         check!(!call!(hipApiName(1)).is_null(), "the first function has a name");
         check!(!call!(hipGetCmdName(0x11f0)).is_null(), "a kernel launch has a name");
@@ -63,4 +76,15 @@ fn driver_entry_point() {
     let mut status = hipDriverEntryPointSuccess;
     call!(hipGetDriverEntryPoint(c"hipNoSuchFunction".as_ptr(), sink(), flags, &mut status));
     check_eq!(status, hipDriverEntryPointSymbolNotFound, "an unknown name is reported");
+}
+
+fn built_in_profiler() {
+    ok!(hipInit(0));
+    ok!(hipProfilerRegisterChunkCallbackExt(null(), null_mut()));
+    let first = out!(|first| hipProfilerEnableExt(first, 0));
+    ok!(hipDeviceSynchronize());
+    let end = out!(|end| hipProfilerDisableExt(end));
+    check!(end > first, "a call leaves a record");
+    let total = out!(|total| hipProfilerGetRecordsExt(sink(), sink(), sink(), total));
+    check!(total as u64 >= end - first, "the records can be read");
 }

@@ -16,6 +16,8 @@ fn all(area: &mut Area) {
     area.case("turns_coarse_grained", turns_coarse_grained);
     area.case("hints_outside_it", hints_outside_it);
     area.case("variable", variable);
+    area.case("prefetches_a_batch", prefetches_a_batch).needs(&["hipMemPrefetchBatchAsync"]);
+    area.case("discards_a_batch", discards_a_batch).needs(&["hipMemDiscardBatchAsync"]);
 }
 
 fn page() -> HostBuffer<i32> {
@@ -129,4 +131,30 @@ fn variable() {
     ok!(hipDeviceSynchronize());
     // SAFETY: the runtime has set the pointer by the first launch, and the device is idle.
     check_eq!(unsafe { **pointer }, 10, "the host sees the initial value, doubled");
+}
+
+fn prefetches_a_batch() {
+    let (stream, memory) = (Stream::create(), page());
+    let (ranges, sizes, place) =
+        (&mut memory.ptr(), &mut { BYTES }, &mut Pool::properties().location);
+    call!(hipMemPrefetchBatchAsync(ranges, sizes, 1, place, &mut 0, 1, 0, stream.0));
+    stream.synchronize();
+    check_eq!(memory[0], 1, "the data stays");
+}
+
+/// A device that cannot reach pageable memory may refuse these.
+fn discards_a_batch() {
+    let (stream, memory) = (Stream::create(), page());
+    let (ranges, sizes, place) =
+        (&mut memory.ptr(), &mut { BYTES }, &mut Pool::properties().location);
+    let results = [
+        call!(hipMemDiscardBatchAsync(ranges, sizes, 1, 0, stream.0)),
+        call!(hipDrvMemDiscardBatchAsync(ranges, sizes, 1, 0, stream.0)),
+        call!(hipMemDiscardAndPrefetchBatchAsync(ranges, sizes, 1, place, &mut 0, 1, 0, stream.0)),
+        call!(hipDrvMemDiscardAndPrefetchBatchAsync(
+            ranges, sizes, 1, place, &mut 0, 1, 0, stream.0
+        )),
+    ];
+    check_eq!(results, [results[0]; 4], "each form gives the same result");
+    stream.synchronize();
 }

@@ -7,6 +7,7 @@ mod copy;
 mod device;
 mod error;
 mod event;
+mod execution_context;
 mod fill;
 mod graph;
 mod interop;
@@ -37,6 +38,7 @@ pub const AREAS: &[Declaration] = &[
     ("device", device::cases),
     ("error", error::cases),
     ("event", event::cases),
+    ("execution_context", execution_context::cases),
     ("fill", fill::cases),
     ("graph", graph::cases),
     ("interop", interop::cases),

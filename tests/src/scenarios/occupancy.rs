@@ -11,6 +11,7 @@ pub(super) fn cases(area: &mut Area) {
     area.case("suggests_a_block_size", suggests_a_block_size)
         .undefined(until(6, 1), UNSET_MODE)
         .deviates(since(6, 3), "it ignores the launch bound");
+    area.case("of_clusters", of_clusters).needs(&["hipOccupancyMaxActiveClusters"]);
     area.case("leaves_shared_memory", leaves_shared_memory)
         .needs(&["hipOccupancyAvailableDynamicSMemPerBlock"])
         .deviates(CUDA, "fewer blocks fit than were asked for");
@@ -78,4 +79,11 @@ fn leaves_shared_memory() {
         bytes > 0 && blocks(kernel, 64, bytes) >= 8,
         "with that much each, the blocks still fit"
     );
+}
+
+fn of_clusters() {
+    let kernel = Kernel::register("launch", c"reverse");
+    let launch = hipLaunchConfig_t { gridDim: dim(4), blockDim: dim(64), ..Default::default() };
+    call!(hipOccupancyMaxPotentialClusterSize(sink(), kernel.0, &launch));
+    refused!(hipOccupancyMaxActiveClusters(sink(), kernel.0, &launch));
 }

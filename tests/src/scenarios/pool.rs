@@ -13,6 +13,7 @@ fn all(area: &mut Area) {
     area.case("counts_and_trims_its_memory", counts_and_trims_its_memory);
     area.case("keeps_its_switches", keeps_its_switches);
     area.case("becomes_the_current_one", becomes_the_current_one);
+    area.case("is_chosen_by_location", is_chosen_by_location).needs(&["hipMemSetMemPool"]);
     area.case("default_cannot_be_destroyed", || {
         expect!(hipErrorInvalidValue, hipMemPoolDestroy(default_pool()));
     })
@@ -35,6 +36,16 @@ fn all(area: &mut Area) {
 
 fn default_pool() -> hipMemPool_t {
     out!(|pool| hipDeviceGetDefaultMemPool(pool, 0))
+}
+
+fn is_chosen_by_location() {
+    let (pool, mut place) = (Pool::create(), Pool::properties().location);
+    let (place, kind) = (&raw mut place, hipMemAllocationTypePinned);
+    let current = || out!(|pool| hipMemGetMemPool(pool, place, kind));
+    check_eq!(current(), default_pool(), "a device starts with its default pool");
+    ok!(hipMemSetMemPool(place, kind, pool.0));
+    check_eq!(current(), pool.0, "the choice reads back");
+    check_eq!(out!(|pool| hipDeviceGetMemPool(pool, 0)), pool.0, "it is the device's pool");
 }
 
 fn memory_holds_data() {

@@ -9,6 +9,11 @@ pub(super) fn cases(area: &mut Area) {
     area.case("library_gives_kernels", gives_kernels).needs(&["hipLibraryLoadData"]);
     area.case("library_lists_its_kernels", lists_its_kernels)
         .needs(&["hipLibraryEnumerateKernels"]);
+    area.case("library_describes_a_kernel", describes_a_kernel).needs(&["hipKernelGetFunction"]);
+    area.case("library_gives_variables", gives_variables).needs(&["hipLibraryGetGlobal"]);
+    area.case("library_gives_managed_variables", gives_managed_variables)
+        .needs(&["hipLibraryGetManaged"])
+        .uses(Feature::ManagedMemory);
     area.case("linker_refuses_machine_code", linker_refuses_machine_code).needs(&["hipLinkCreate"]);
     area.case("linker_takes_spirv", linker_takes_spirv)
         .needs(&["hipLinkCreate"])
@@ -35,6 +40,32 @@ fn lists_its_kernels() {
     let name = out!(|name| hipKernelGetName(name, kernel));
     // SAFETY: a name is a C string that lives as long as its library.
     check_eq!(unsafe { CStr::from_ptr(name) }, c"scale_table", "the kernel has its name");
+}
+
+fn describes_a_kernel() {
+    let library = Library::from_memory("basic");
+    let kernel = out!(|kernel| hipLibraryGetKernel(kernel, library.0, c"fill".as_ptr()));
+    fills(Function(out!(|function| hipKernelGetFunction(function, kernel))));
+    let second = out!(|offset, size| hipKernelGetParamInfo(kernel, 1, offset, size));
+    check_eq!(second, (8, 4), "an int follows the pointer");
+    refused!(hipKernelGetParamInfo(kernel, 2, sink(), sink()));
+    let shared = HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    ok!(hipKernelSetAttribute(shared, 1024, kernel, 0));
+    check_eq!(out!(|bytes| hipKernelGetAttribute(bytes, shared, kernel, 0)), 1024, "it reads back");
+}
+
+fn gives_variables() {
+    let library = Library::from_memory("globals");
+    let (table, bytes) =
+        out!(|at, bytes| hipLibraryGetGlobal(at, bytes, library.0, c"table".as_ptr()));
+    check_eq!(download::<i32>(table, bytes / 4), [1, 2, 3, 4], "it has its first values");
+    expect!(hipErrorNotFound, hipLibraryGetGlobal(sink(), sink(), library.0, c"missing".as_ptr()));
+}
+
+fn gives_managed_variables() {
+    let (library, name) = (Library::from_memory("managed"), c"shared_count".as_ptr());
+    let (count, _) = out!(|at, bytes| hipLibraryGetManaged(at, bytes, library.0, name));
+    check_eq!(download::<i32>(count, 1), [5], "it has its first value");
 }
 
 /// HIP links SPIR-V alone.

@@ -12,7 +12,8 @@ pub(super) fn cases(area: &mut Area) {
     area.case("kernel_of_a_module", of_a_module)
         .deviates(CUDA, "it takes no kernel of the driver API");
     area.case("kernel_of_a_bad_shape", of_a_bad_shape);
-    area.case("kernel_attributes", attributes);
+    area.case("kernel_attributes", attributes)
+        .deviates(CUDA, "it copies from the second node to the first");
     area.case("kernel_calls_on_another_kind", calls_on_another_kind)
         .undefined(until(6, 1), "it does not check the kind, and reads past the node");
 }
