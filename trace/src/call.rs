@@ -1,6 +1,6 @@
 //! One recorded call.
 
-use hiptape_api::model::{self, Abi, Expr, Function, Path, Scope, Step};
+use hiptape_api::model::{self, Abi, Expr, Function, Path, Property, Scope, Step};
 
 use crate::{Attachment, CallId, Fields, Member, Name, Value};
 
@@ -78,7 +78,7 @@ impl Call {
 
     /// Whether it reads the error that an earlier call left.
     pub fn reads_last_error(&self) -> bool {
-        matches!(&*self.function, "hipGetLastError" | "hipExtGetLastError" | "hipPeekAtLastError")
+        self.model(Abi::LATEST).is_some_and(|function| function.has(Property::ReadsLastError))
     }
 
     /// The value at the end of a path of the model, as it was after the call. `index` is the

@@ -4,6 +4,7 @@
 //! streams its [`Call`]s, `normal` reduces them to what holds on any machine, and `diff` compares
 //! two tapes. The bytes on disk are described in `docs/tape-format.md`.
 
+mod address_space;
 mod allocations;
 mod call;
 #[cfg(feature = "read")]
@@ -28,14 +29,17 @@ mod value;
 mod wire;
 pub mod write;
 
+pub use address_space::AddressSpace;
 pub use allocations::{Allocation, AllocationMap};
 pub use call::{Call, HostCallback, is_registration, without_revision};
 pub use embedded::EmbeddedPointer;
 pub use header::{DataMode, Ending, Header, Library, Note, signal_name};
-pub use payload::{Attachment, AttachmentKind, CallId, Payload, Region};
+pub use payload::{Attachment, AttachmentKind, CallId, LeftOut, Payload, Region};
 pub use provenance::{Membership, Switches, driver_note};
 #[cfg(feature = "read")]
-pub use read::{Calls, Cause, Error, Tape, TapeSet, Thread, finish};
+pub use read::{
+    Calls, Cause, Error, Replacement, Scan, ScannedCall, Tape, TapeSet, Thread, finish,
+};
 pub use sample::{CallbackRun, Moment, Sample};
 pub use state::{Captures, Contexts};
 #[cfg(feature = "read")]

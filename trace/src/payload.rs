@@ -14,15 +14,56 @@ pub struct Payload {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Place {
     Nowhere,
+    /// Nowhere, but for the words that look like addresses, each with its offset. The hash is of the
+    /// bytes with those zeroed.
+    Masked(Box<[(u32, u64)]>),
     Blobs,
     Inline(Box<[u8]>),
+    /// Inline, and few enough to need no allocation, as most kernel arguments are.
+    Few([u8; FEW]),
+}
+
+const FEW: usize = 16;
+
+/// What is known of a fat binary that is not on the tape because no call needed it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LeftOut {
+    /// Whether it had no code for the recorded GPU. Some runtimes mind that when they start.
+    pub lacks_code: bool,
+}
+
+impl LeftOut {
+    /// Follows the flag in the name that stands where the image's hash would.
+    const MARK: &[u8; 7] = b"\0unused";
+
+    /// One that had code for the recorded GPU, or lacked it.
+    pub const fn new(lacks_code: bool) -> LeftOut {
+        LeftOut { lacks_code }
+    }
+
+    /// The name of such an image on the tape.
+    pub(crate) fn key(self, number: u64) -> [u8; 16] {
+        let mut key = u128::from(number).to_le_bytes();
+        key[8] = self.lacks_code.into();
+        key[9..].copy_from_slice(Self::MARK);
+        key
+    }
 }
 
 impl Payload {
     /// A payload that holds its own bytes.
     pub fn of(bytes: &[u8]) -> Payload {
         let (size, hash) = (bytes.len() as u64, crate::wire::hash(bytes));
-        Payload { size, hash, place: Place::Inline(bytes.into()) }
+        let mut few = [0; FEW];
+        let place = match few.get_mut(..bytes.len()) {
+            Some(room) => {
+                room.copy_from_slice(bytes);
+                Place::Few(few)
+            }
+            None => Place::Inline(bytes.into()),
+        };
+        Payload { size, hash, place }
     }
 
     /// The number of bytes.
@@ -37,13 +78,20 @@ impl Payload {
 
     /// Whether the bytes were written to the tape.
     pub fn is_stored(&self) -> bool {
-        self.place != Place::Nowhere
+        !matches!(self.place, Place::Nowhere | Place::Masked(_))
+    }
+
+    /// What is known of it, if it is a fat binary that was left out. Its hash then only names it.
+    pub fn left_out(&self) -> Option<LeftOut> {
+        (self.place == Place::Nowhere && self.hash.ends_with(LeftOut::MARK))
+            .then_some(LeftOut { lacks_code: self.hash[8] != 0 })
     }
 
     /// The bytes, if they are stored with the call: kernel arguments and short payloads are.
     pub fn inline(&self) -> Option<&[u8]> {
         match &self.place {
             Place::Inline(bytes) => Some(bytes),
+            Place::Few(bytes) => bytes.get(..self.size as usize),
             _ => None,
         }
     }

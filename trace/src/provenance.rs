@@ -97,6 +97,11 @@ impl Switches {
         Switches { variables, core_limit: limit.rlim_cur }
     }
 
+    /// Whether these variables make a runtime load all registered code, and not only what is used.
+    pub fn load_all_code(variables: &[(String, String)]) -> bool {
+        variables.iter().any(|(name, value)| name == "HIP_ENABLE_DEFERRED_LOADING" && value != "1")
+    }
+
     /// The notes that put them on a tape. The last says that the list is whole.
     pub fn notes(&self) -> Vec<Note> {
         let variables = self.variables.iter().map(|(name, value)| format!("{name}={value}"));

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 
 use serde::Serialize;
 
-use crate::{DataMode, Name, Note, Switches, Tape, normal, printable};
+use crate::{Call, DataMode, Name, Note, Switches, Tape, Value, normal, printable};
 
 /// The text form lists this many functions, and as many failures and calls that never returned.
 const MAX_LISTED: usize = 10;
@@ -75,9 +75,11 @@ struct Unfinished {
 /// What is learned from the calls.
 #[derive(Default)]
 struct Tally {
-    functions: HashMap<Name, u64>,
-    failures: HashMap<(Name, Option<u64>), Failure>,
+    /// By the tape's number for a function.
+    functions: Vec<Option<(Name, u64)>>,
+    failures: HashMap<(usize, Option<u64>), Failure>,
     never_returned: Vec<Unfinished>,
+    failed: u64,
     not_ready: u64,
     last_time: u64,
 }
@@ -86,50 +88,64 @@ impl Tally {
     /// The most kinds of failure, and the most calls that never returned, that are told apart.
     const MAX_ENTRIES: usize = 10_000;
 
-    fn of(tape: &Tape) -> (Tally, u64) {
-        let (mut tally, mut failed) = (Tally::default(), 0);
-        for call in tape.calls() {
+    fn of(tape: &Tape) -> Tally {
+        let (mut tally, mut scan) = (Tally::default(), tape.scan());
+        while let Some(call) = scan.next_call() {
+            let number = call.function_number();
+            let Some(call) = call.decode() else { continue };
             tally.last_time = tally.last_time.max(call.returned.unwrap_or(call.entered));
-            if call.result.is_none() && tally.never_returned.len() < Self::MAX_ENTRIES {
-                let (index, thread, function) =
-                    (call.index, call.id.thread, call.function.to_string());
-                tally.never_returned.push(Unfinished { index, thread, function });
+            if tally.functions.len() <= number {
+                tally.functions.resize(number + 1, None);
             }
-            if call.was_not_ready() {
-                tally.not_ready += 1;
-            } else if call.failed() {
-                failed += 1;
-                let key = (call.function.clone(), call.result().and_then(crate::Value::bits));
-                if let Some(failure) = tally.failures.get_mut(&key) {
-                    failure.count += 1;
-                } else if tally.failures.len() < Self::MAX_ENTRIES {
-                    let result =
-                        normal::raw(&call).result.map(|it| it.to_string()).unwrap_or_default();
-                    let function = call.function.to_string();
-                    tally
-                        .failures
-                        .insert(key, Failure { function, result, count: 1, first: call.index });
-                }
+            tally.functions[number].get_or_insert_with(|| (call.function.clone(), 0)).1 += 1;
+            if !call.succeeded() {
+                tally.add_unsuccessful(number, call);
             }
-            *tally.functions.entry(call.function).or_default() += 1;
         }
-        (tally, failed)
+        tally
+    }
+
+    fn add_unsuccessful(&mut self, number: usize, call: &Call) {
+        let function = || call.function.to_string();
+        if call.was_not_ready() {
+            self.not_ready += 1;
+        } else if call.failed() {
+            self.failed += 1;
+            let key = (number, call.result().and_then(Value::bits));
+            if let Some(failure) = self.failures.get_mut(&key) {
+                failure.count += 1;
+            } else if self.failures.len() < Self::MAX_ENTRIES {
+                let result = normal::raw(call).result.map(|it| it.to_string()).unwrap_or_default();
+                let failure = Failure { function: function(), result, count: 1, first: call.index };
+                self.failures.insert(key, failure);
+            }
+        } else if self.never_returned.len() < Self::MAX_ENTRIES {
+            let (index, thread) = (call.index, call.id.thread);
+            self.never_returned.push(Unfinished { index, thread, function: function() });
+        }
     }
 }
 
 impl Summary {
     /// Reads and checks the whole tape.
     pub fn of(tape: &Tape) -> Summary {
-        let (tally, failed) = Tally::of(tape);
+        let tally = Tally::of(tape);
+        let mut functions = BTreeMap::new();
+        for (name, count) in tally.functions.iter().flatten() {
+            *functions.entry(name.to_string()).or_default() += count;
+        }
         tape.verify_payloads();
         let mut failures: Vec<_> = tally.failures.into_values().collect();
         failures.sort_by_key(|failure| failure.first);
-        let facts = tape.notes().iter().filter_map(|note| match note {
-            Note::Fact { name, value } if !Switches::has_fact(name) => {
-                Some((name.clone(), value.clone()))
+        let mut facts = BTreeMap::<String, String>::new();
+        for note in tape.notes() {
+            if let Note::Fact { name, value } = note
+                && !Switches::has_fact(name)
+            {
+                let values = facts.entry(name.clone()).or_default();
+                values.extend([if values.is_empty() { "" } else { ", " }, value]);
             }
-            _ => None,
-        });
+        }
         let (header, switches) = (tape.header().clone(), tape.switches());
         Summary {
             path: tape.path().display().to_string(),
@@ -156,18 +172,14 @@ impl Summary {
                 hip_major: header.hip_major,
             },
             architectures: tape.architectures().map(String::from).collect(),
-            facts: facts.collect(),
+            facts,
             core_limit: switches.as_ref().map(|it| it.core_limit),
             switches: switches.map(|it| it.variables.into_iter().collect()),
             threads: tape.threads().len(),
-            calls: tally.functions.values().sum(),
-            failed,
+            calls: functions.values().sum(),
+            failed: tally.failed,
             not_ready: tally.not_ready,
-            functions: tally
-                .functions
-                .iter()
-                .map(|(name, &count)| (name.to_string(), count))
-                .collect(),
+            functions,
             failures,
             never_returned: tally.never_returned,
             unrecorded: tape.unrecorded().map(String::from).collect(),

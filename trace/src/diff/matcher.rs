@@ -2,11 +2,12 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use hiptape_api::model::MemoryKind;
+use hiptape_api::model::{self, Abi, Effect, Function, MemoryKind};
 
 use super::bytes::{self, Outcome};
 use super::pairing::Pairing;
 use super::{FieldDifference, Options};
+use crate::AttachmentKind::ReadBack;
 use crate::normal::term::{Data, Form, Measure, Object, State};
 use crate::normal::{NormalCall, Term, Transfer};
 use crate::{Name, Tape};
@@ -17,6 +18,10 @@ pub(super) struct Matcher {
     options: Options,
     /// Whether objects that are compared become partners.
     is_pairing: bool,
+    /// Whether objects were compared that are not settled partners yet.
+    met_strangers: bool,
+    /// Whether read-backs go with the calls that asked for them.
+    pub(super) has_moved_read_backs: bool,
 }
 
 /// The first place at which two calls differ.
@@ -51,6 +56,8 @@ impl Matcher {
             pairing: Pairing::default(),
             options: *options,
             is_pairing: true,
+            met_strangers: false,
+            has_moved_read_backs: false,
         }
     }
 
@@ -60,6 +67,17 @@ impl Matcher {
         let same = left.name() == right.name() && self.arguments(left, right).is_none();
         self.is_pairing = true;
         same
+    }
+
+    /// Whether two calls agree, and all their objects are settled partners. This pairs nothing.
+    pub(super) fn plainly_agree(&mut self, left: &NormalCall, right: &NormalCall) -> bool {
+        (self.is_pairing, self.met_strangers) = (false, false);
+        let agree = left.function == right.function
+            && self.arguments(left, right).is_none()
+            && !self.met_strangers
+            && self.outcome(left, right).is_none();
+        self.is_pairing = true;
+        agree && !self.met_strangers
     }
 
     pub(super) fn arguments<'a>(
@@ -76,11 +94,26 @@ impl Matcher {
         let result = result.map(|found| found.within(Step::Member("result")));
         let outputs = self.members(&left.outputs, &right.outputs, false);
         let found = result.or(outputs);
-        if found.is_some() || self.options.skip_data {
+        if found.is_some() || self.options.skip_data || self.is_overtaken(left, right) {
             found
         } else {
             self.data(&left.data, &right.data)
         }
+    }
+
+    /// Whether one tape lacks a copy's read-back. That is so if a later copy to the same place came
+    /// before any wait, and the wait may be another thread's.
+    fn is_overtaken(&self, left: &NormalCall, right: &NormalCall) -> bool {
+        let only_reads_back = |call: &NormalCall| call.data.iter().all(|it| it.kind == ReadBack);
+        let is_copy = |function: &Function| {
+            let has = |test: fn(&Effect) -> bool| function.effects.iter().any(test);
+            has(|it| matches!(it, Effect::Writes(_))) && has(|it| matches!(it, Effect::Enqueues(_)))
+        };
+        self.has_moved_read_backs
+            && left.data.is_empty() != right.data.is_empty()
+            && only_reads_back(left)
+            && only_reads_back(right)
+            && model::function(Abi::LATEST, &left.function).is_some_and(is_copy)
     }
 
     /// Notes the objects that a call made, once it has been compared or found to have no partner.
@@ -235,8 +268,9 @@ impl Matcher {
         let is_placed = self.options.is_memory_placed
             && [a.kind, b.kind] == [MemoryKind::Device, MemoryKind::Reserved].map(MemoryKind::name);
         let are_partners = (a.kind == b.kind || is_placed)
-            && a.label == b.label
+            && (self.pairing.are_settled(left, right) || a.label == b.label)
             && self.pairing.allows(left, right);
+        self.met_strangers |= !self.pairing.are_settled(left, right);
         if are_partners && self.is_pairing {
             self.pairing.pair(left, right);
         }

@@ -39,6 +39,12 @@ impl Pairing {
                 && self.doubtful_births.contains(&a.birth))
     }
 
+    /// Whether two objects are partners for good.
+    pub(super) fn are_settled(&self, left: &Object, right: &Object) -> bool {
+        let entry = self.entry(0, left);
+        entry.is_settled && entry.partner == tag(right)
+    }
+
     /// Makes partners of two objects that it [`allows`](Self::allows) to be.
     pub(super) fn pair(&mut self, left: &Object, right: &Object) {
         let is_use = left.state != State::New || right.state != State::New;

@@ -164,11 +164,11 @@ pub fn origins(tape: &Tape, call: &NormalCall) -> Vec<Origin> {
             wanted.entry(object.identity.made_by).or_insert_with(|| name.to_string());
         }
     });
-    let count = wanted.len();
+    let (count, first) = (wanted.len(), wanted.keys().next().copied().unwrap_or(0));
     let origin = |call: NormalCall| {
         Some(Origin { on_right: false, name: wanted.remove(&call.index)?, call })
     };
-    normal::calls(tape).filter_map(origin).take(count).collect()
+    normal::calls(tape).starting_at(first).filter_map(origin).take(count).collect()
 }
 
 impl Display for Difference {

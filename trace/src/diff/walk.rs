@@ -1,36 +1,23 @@
 //! Reads two tapes side by side, and compares each pair of threads as its calls arrive.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::align::{self, Move, Series};
 use super::matcher::Matcher;
 use super::{Difference, Options, Report, threads};
 use crate::Tape;
-use crate::normal::{self, NormalCall};
+use crate::normal::{self, NormalCall, SharedCall};
 
 /// Once this many calls of a thread wait, equal ones share their memory.
 const LONG_QUEUE: usize = 1024;
 /// How far back an equal call is sought: the length of a loop's body.
 const LOOP_BODY: usize = 8;
 
-/// A call that waits for its partner.
-struct Waiting {
-    index: u64,
-    /// Its own index may be that of an equal, earlier call.
-    call: Rc<NormalCall>,
-}
-
-impl Waiting {
-    fn to_call(&self) -> NormalCall {
-        NormalCall { index: self.index, ..NormalCall::clone(&self.call) }
-    }
-}
-
 /// A thread of each tape, or a thread that has no partner.
 #[derive(Default)]
 struct Lane {
-    queues: [VecDeque<Waiting>; 2],
+    queues: [VecDeque<SharedCall>; 2],
     /// For each side, whether it has no thread.
     absent: [bool; 2],
     /// After a divergence, how many calls must wait before it is worth looking for its end again.
@@ -39,7 +26,7 @@ struct Lane {
 
 struct Queue<'a> {
     side: usize,
-    calls: &'a VecDeque<Waiting>,
+    calls: &'a VecDeque<SharedCall>,
     is_complete: bool,
     matcher: &'a Matcher,
 }
@@ -70,6 +57,8 @@ struct Walk<'a> {
     ended: [bool; 2],
     /// For each tape, how many calls wait.
     waiting: [usize; 2],
+    /// By the first tape's number for a function, its last pair of calls that agreed and may come again.
+    agreed: Vec<Option<[Arc<NormalCall>; 2]>>,
 }
 
 pub(super) fn compare(left: &Tape, right: &Tape, options: &Options) -> Report {
@@ -80,13 +69,19 @@ pub(super) fn compare(left: &Tape, right: &Tape, options: &Options) -> Report {
         report: Report::new(left, right),
         ended: [false; 2],
         waiting: [0; 2],
+        agreed: Vec::new(),
     };
-    let mut tapes = [left, right].map(normal::calls);
+    let is_threaded = left.threads().len().max(right.threads().len()) > 1;
+    walk.matcher.has_moved_read_backs = is_threaded;
+    let mut tapes = [left, right].map(|tape| match is_threaded {
+        true => normal::calls(tape).with_read_backs_at_origins(),
+        false => normal::calls(tape),
+    });
     while walk.ended != [true; 2] {
         let side =
             usize::from(walk.ended[0] || (!walk.ended[1] && walk.waiting[1] < walk.waiting[0]));
-        if let Some(call) = tapes[side].next() {
-            let lane = &mut lanes[lane_of[side][&call.thread]];
+        if let Some(call) = tapes[side].next_shared(true) {
+            let lane = &mut lanes[if is_threaded { lane_of[side][&call.call.thread] } else { 0 }];
             enqueue(&mut lane.queues[side], call);
             walk.waiting[side] += 1;
             walk.advance(lane);
@@ -118,18 +113,19 @@ fn lanes(left: &Tape, right: &Tape) -> (Vec<Lane>, [BTreeMap<u32, usize>; 2]) {
     (lanes, lane_of)
 }
 
-fn enqueue(queue: &mut VecDeque<Waiting>, mut call: NormalCall) {
-    let index = call.index;
-    if queue.len() >= LONG_QUEUE {
+fn enqueue(queue: &mut VecDeque<SharedCall>, mut new: SharedCall) {
+    if queue.len() >= LONG_QUEUE
+        && let Some(call) = Arc::get_mut(&mut new.call)
+    {
         let equal = queue.iter().rev().take(LOOP_BODY).find(|earlier| {
             call.index = earlier.call.index;
-            call == *earlier.call
+            earlier.function == new.function && *call == *earlier.call
         });
         if let Some(earlier) = equal {
-            return queue.push_back(Waiting { index, call: earlier.call.clone() });
+            new.call = earlier.call.clone();
         }
     }
-    queue.push_back(Waiting { index, call: Rc::new(call) });
+    queue.push_back(new);
 }
 
 impl Walk<'_> {
@@ -140,6 +136,14 @@ impl Walk<'_> {
             let waiting = lane.queues[0].len() + lane.queues[1].len();
             match lane.queues.each_ref().map(VecDeque::front) {
                 _ if waiting < lane.retry_at => return,
+                [Some(a), Some(b)] if self.plainly_agree(a, b) => {
+                    lane.retry_at = 0;
+                    self.report.compared += 1;
+                    for side in 0..2 {
+                        self.waiting[side] -= 1;
+                        lane.queues[side].pop_front();
+                    }
+                }
                 [Some(a), Some(b)] if self.matcher.same_request(&a.call, &b.call) => {
                     self.step(lane, Move::Both);
                 }
@@ -161,6 +165,24 @@ impl Walk<'_> {
                 _ => return,
             }
         }
+    }
+
+    /// Whether two calls agree in all things, and teach nothing about which object is which.
+    fn plainly_agree(&mut self, left: &SharedCall, right: &SharedCall) -> bool {
+        let pair = [&left.call, &right.call];
+        if let Some(Some(known)) = self.agreed.get(left.function)
+            && known.iter().zip(pair).all(|(known, call)| Arc::ptr_eq(known, call))
+        {
+            return true;
+        }
+        let agree = self.matcher.plainly_agree(&left.call, &right.call);
+        if agree && pair.iter().all(|call| Arc::strong_count(call) > 1) {
+            if self.agreed.len() <= left.function {
+                self.agreed.resize(left.function + 1, None);
+            }
+            self.agreed[left.function] = Some(pair.map(Arc::clone));
+        }
+        agree
     }
 
     fn step(&mut self, lane: &mut Lane, step: Move) {
@@ -196,7 +218,8 @@ impl Walk<'_> {
             self.report.total += 1;
             return;
         }
-        let [left, right] = calls.each_ref().map(|waiting| waiting.as_ref().map(Waiting::to_call));
+        let [left, right] =
+            calls.each_ref().map(|waiting| waiting.as_ref().map(SharedCall::to_call));
         let field = mismatch.map(|mismatch| {
             let mut field = self.matcher.describe(&mismatch, true);
             if field.detail.is_none() {

@@ -129,6 +129,9 @@ impl Display for Data {
             (Some(bytes), true) if self.is_argument && matches!(bytes.len(), 1 | 2 | 4 | 8) => {
                 number(f, bytes)
             }
+            _ if self.payload.left_out().is_some() => {
+                write!(f, "<{} bytes, not used>", self.payload.size())
+            }
             (Some(bytes), _) if in_words => self.words(f, bytes),
             (Some(bytes), true) => {
                 f.write_str("x\"")?;

@@ -38,7 +38,7 @@ pub fn folded_snapshot(
     tape: &Tape,
     mut keep: impl FnMut(&mut NormalCall) -> bool,
 ) -> io::Result<String> {
-    let calls = super::calls(tape).following_facts();
+    let calls = super::calls(tape).following_facts().with_read_backs_at_origins();
     let mut text = Vec::new();
     fold(tape, calls.filter_map(|mut it| keep(&mut it).then_some(it)), true, &mut text)?;
     String::from_utf8(text).map_err(io::Error::other)

@@ -1,6 +1,6 @@
 //! Gives handles their names.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hiptape_api::model::HandleKind;
@@ -15,7 +15,9 @@ const MAX_OWNERS: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Handles {
-    entries: HashMap<Key, Entry>,
+    entries: BTreeMap<Key, Entry>,
+    /// Changes whenever a handle may have got another name, or ended.
+    pub(super) version: u64,
 }
 
 struct Entry {
@@ -34,6 +36,7 @@ impl Handles {
     }
 
     pub(super) fn insert(&mut self, key: Key, identity: Arc<Identity>) -> Object {
+        self.version += 1;
         self.entries
             .insert(key, Entry { identity: identity.clone(), destroyed: false, owner: None });
         Object { identity, offset: Default::default(), state: State::New }
@@ -42,6 +45,7 @@ impl Handles {
     pub(super) fn destroy(&mut self, key: Key) {
         if let Some(entry) = self.entries.get_mut(&key) {
             entry.destroyed = true;
+            self.version += 1;
         }
     }
 
@@ -64,8 +68,11 @@ impl Handles {
             }
             _ => None,
         };
-        if let Some(entry) = self.entries.get_mut(&key) {
-            entry.owner = entry.owner.or(owner);
+        if let Some(entry @ Entry { owner: None, .. }) = self.entries.get_mut(&key)
+            && owner.is_some()
+        {
+            entry.owner = owner;
+            self.version += 1;
         }
     }
 

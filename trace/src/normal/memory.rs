@@ -5,12 +5,13 @@ use std::sync::Arc;
 use hiptape_api::model::MemoryKind;
 
 use super::term::{Identity, Measure, Object, State, Unit};
-use crate::{Allocation, AllocationMap};
+use crate::{AddressSpace, Allocation, AllocationMap};
 
 #[derive(Default)]
 pub(super) struct Memory {
-    live: AllocationMap<Block>,
-    freed: AllocationMap<Block>,
+    space: AddressSpace<Block>,
+    /// Changes whenever an address may have got another name.
+    pub(super) version: u64,
 }
 
 #[derive(Clone)]
@@ -19,58 +20,30 @@ pub(super) struct Block {
     pub(super) kind: MemoryKind,
     /// The pitch or the granularity that offsets are counted in.
     pub(super) unit: Option<Unit>,
-    /// Where the device sees it, if that is elsewhere.
-    pub(super) alias: Option<u64>,
 }
 
 impl Memory {
-    pub(super) fn allocate(&mut self, start: u64, size: u64, block: Block) {
-        self.freed.evict(start, size);
-        self.live.insert(start, size, block);
+    /// The allocations, to change.
+    pub(super) fn change(&mut self) -> &mut AddressSpace<Block> {
+        self.version += 1;
+        &mut self.space
     }
 
-    pub(super) fn free(&mut self, start: u64) {
-        let Some(Allocation { size, data: block, .. }) = self.live.remove(start) else { return };
-        if let Some(alias) = block.alias {
-            self.live.remove(alias);
-        }
-        // Registered memory is the program's again.
-        if block.kind != MemoryKind::Registered {
-            self.freed.insert(start, size, block);
-        }
-    }
-
-    /// Gives the device's address of host memory the same name. On many machines they are equal.
-    pub(super) fn alias(&mut self, device: u64, host: u64) {
-        let Some(Allocation { start, size, data: block }) = self.live.find(host).cloned() else {
-            return;
-        };
-        if let (None, Some(alias)) = (self.live.find(device), device.checked_sub(host - start)) {
-            if let Some(original) = self.live.find_mut(host) {
-                original.alias = Some(alias);
-            }
-            self.allocate(alias, size, block);
-        }
-    }
-
-    /// Learns that the program has been using `address`, so no freed allocation lies there any more.
     pub(super) fn seen_in_use(&mut self, address: u64) {
-        self.freed.evict(address, 1);
+        if self.space.freed().find(address).is_some() {
+            self.change().seen_in_use(address);
+        }
     }
 
     pub(super) fn live(&self) -> &AllocationMap<Block> {
-        &self.live
-    }
-
-    /// The name of an address in or at the end of an allocation, in the call with this index.
-    pub(super) fn name(&self, address: u64, call: u64) -> Option<Object> {
-        self.live.find_or_end(address).map(|found| object(found, address, call))
+        self.space.live()
     }
 
     /// The name of an address in freed memory. The system may have given that memory to the program
     /// since, so the address must be its very start unless HIP has `refused` it.
     pub(super) fn stale_name(&self, address: u64, refused: bool) -> Option<Object> {
-        let found = self.freed.find(address).filter(|found| refused || found.start == address)?;
+        let found =
+            self.space.freed().find(address).filter(|found| refused || found.start == address)?;
         Some(Object { state: State::Ended, ..object(found, address, u64::MAX) })
     }
 }

@@ -12,22 +12,24 @@ mod json;
 mod loops;
 mod memory;
 mod normaliser;
+mod origins;
 mod pointers;
 mod polls;
 mod raw;
 mod reduce;
 mod snapshot;
 pub(crate) mod term;
+mod walker;
 
 pub use self::facts::{Fact, facts};
 pub use self::fold::{folded_snapshot, write_folded};
 pub(crate) use self::normaliser::Normaliser;
-pub use self::polls::NormalCalls;
-pub(crate) use self::polls::polled;
+pub(crate) use self::polls::{SharedCall, polled};
 pub use self::raw::raw;
 pub use self::snapshot::snapshot;
 use self::term::{Form, Object};
 pub use self::term::{Members, Term};
+pub use self::walker::NormalCalls;
 use crate::{AttachmentKind, Call, Name, Tape, without_revision};
 
 /// Memory that HIP does not know. It has no number, since the allocator reuses it unseen.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use hiptape_api::model::{Effect, Function, Life, MemoryKind, Nature, Role};
+use hiptape_api::model::{Effect, Function, Life, MemoryKind, Nature, Property, Role};
 
 use super::handles::{Handles, Key};
 use super::memory::{Block, Memory};
@@ -35,6 +35,10 @@ pub(crate) struct Normaliser {
     pub(super) facts: Vec<u64>,
     /// The granularity of virtual memory, once the program has asked for it.
     pub(super) granularity: Option<Unit>,
+    /// The handles in the current call.
+    pub(super) mentions: Vec<Mention>,
+    /// Whether the current call has anything that may be an address.
+    pub(super) has_addresses: bool,
 }
 
 impl Normaliser {
@@ -53,6 +57,8 @@ impl Normaliser {
             keeps_machine_values: false,
             facts: Vec::new(),
             granularity: None,
+            mentions: Vec::new(),
+            has_addresses: false,
         }
     }
 
@@ -63,11 +69,11 @@ impl Normaliser {
             self.memory.seen_in_use(attachment.region.address);
         }
         effects.iter().for_each(|effect| self.begin(call, effect));
-        let mut reducer = Reducer::new(self, call, model);
-        let normal = reducer.call();
-        let handles = reducer.handles;
+        self.mentions.clear();
+        self.has_addresses = false;
+        let normal = Reducer::new(self, call, model).call();
         if call.succeeded() {
-            self.settle_handles(&handles);
+            self.settle_handles();
         }
         if call.succeeded() && self.follows_facts {
             self.learn_facts(call, model);
@@ -76,10 +82,15 @@ impl Normaliser {
             if let Effect::Frees(address) = effect
                 && let Some(start) = call.load(address, 0)
             {
-                self.memory.free(start);
+                self.memory.change().free(start, |block| block.kind == MemoryKind::Registered);
             }
         }
         normal
+    }
+
+    /// Numbers that change with the names of handles, and with those of addresses.
+    pub(super) fn versions(&self) -> [u64; 2] {
+        [self.handles.version, self.memory.version]
     }
 
     /// Applies an effect that makes addresses usable, so that the call's own outputs have names.
@@ -96,7 +107,7 @@ impl Normaliser {
             Effect::Aliases { address, of } => {
                 if let (Some(device @ 1..), Some(host)) = (call.load(address, 0), call.load(of, 0))
                 {
-                    self.memory.alias(device, host);
+                    self.memory.change().alias(device, host, |original| original.data.clone());
                 }
             }
             _ => {}
@@ -107,7 +118,7 @@ impl Normaliser {
         let known = self.memory.live().find(start).filter(|known| known.start == start);
         if let Some(known) = known.filter(|_| kind == MemoryKind::Global) {
             let (size, block) = (size.max(known.size), known.data.clone());
-            return self.memory.allocate(start, size, block);
+            return self.memory.change().allocate(start, size, block);
         }
         let mut unit = self.granularity.filter(|_| kind == MemoryKind::Reserved);
         for output in call.outputs.iter() {
@@ -118,10 +129,11 @@ impl Normaliser {
             });
         }
         let identity = self.identities.next(kind.name(), call.index, None);
-        self.memory.allocate(start, size, Block { identity, kind, unit, alias: None });
+        self.memory.change().allocate(start, size, Block { identity, kind, unit });
     }
 
-    fn settle_handles(&mut self, handles: &[Mention]) {
+    fn settle_handles(&mut self) {
+        let handles = &self.mentions;
         if handles.iter().any(|mention| mention.is_returned) {
             // A call has one container of each kind at most, and many handles only in its arrays.
             let mut beside: Vec<Key> = Vec::new();
@@ -142,7 +154,7 @@ impl Normaliser {
     fn learn_facts(&mut self, call: &Call, model: Option<&Function>) {
         for output in call.outputs.iter().filter(|output| output.nature == Nature::Fact) {
             let Value::Int { bits: size @ MIN_TRACKED_FACT.., .. } = output.value else { continue };
-            if model.is_some_and(|model| model.base == "hipMemGetAllocationGranularity") {
+            if model.is_some_and(|model| model.has(Property::GivesGranularity)) {
                 self.granularity = Some(Unit { name: "<granularity>", size });
             } else if self.facts.len() < MAX_FACTS && !self.facts.contains(&size) {
                 self.facts.push(size);

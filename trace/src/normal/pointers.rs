@@ -7,11 +7,11 @@ use hiptape_api::model::HandleKind;
 use super::reduce::Reducer;
 use super::term::{Data, Form, Measure, State, Term};
 use super::{HOST, Normaliser, memory};
+use crate::payload::Place;
+use crate::wire::RANDOM_ADDRESSES;
 use crate::wire::values::word;
 use crate::{KernelArgument, Payload};
 
-/// Where Linux puts a program's code, heap, mappings and stacks, at random.
-const RANDOM_ADDRESSES: std::ops::Range<u64> = 0x5500_0000_0000..0x8000_0000_0000;
 /// The most payloads whose bytes are kept, since loops copy the same ones again and again.
 const MAX_RECENT: usize = 256;
 const POINTER: usize = size_of::<u64>();
@@ -19,6 +19,7 @@ const POINTER: usize = size_of::<u64>();
 impl Reducer<'_> {
     /// An upload, a read-back or a buffer.
     pub(super) fn data(&mut self, payload: &Payload) -> Data {
+        self.state.has_addresses = true;
         let fetched = self.fetch(payload);
         match payload.inline().or(fetched.as_deref()) {
             Some(bytes) => masked(payload, bytes, self.known_pointers(bytes, POINTER), false),
@@ -47,6 +48,7 @@ impl Reducer<'_> {
     }
 
     pub(super) fn arguments(&mut self, arguments: &[KernelArgument]) -> Form {
+        self.state.has_addresses = true;
         let mut pitches = Vec::new();
         let mut terms: Vec<_> = (arguments.iter())
             .map(|argument| {
@@ -71,6 +73,11 @@ impl Reducer<'_> {
 
     fn argument(&mut self, argument: &KernelArgument) -> Form {
         let Some(payload) = &argument.value else { return Form::Word("<unreadable>") };
+        if let Place::Masked(words) = &payload.place {
+            let pointers = words.iter().map(|&(at, word)| (at as usize, Term(self.embedded(word))));
+            return Data { pointers: pointers.collect(), ..Data::plain(payload.clone(), true) }
+                .into();
+        }
         let Some(bytes) = payload.inline().filter(|bytes| bytes.len() >= POINTER) else {
             return Data::plain(payload.clone(), true).into();
         };
@@ -92,14 +99,19 @@ impl Reducer<'_> {
             let next = pointers[..known].partition_point(|(other, _)| other + POINTER <= offset);
             let is_taken = pointers[..known].get(next).is_some_and(|it| it.0 < offset + POINTER);
             if RANDOM_ADDRESSES.contains(&value) && !is_taken {
-                pointers.push((
-                    offset,
-                    Term(self.object_handle(value).unwrap_or_else(|| unknown_pointer(value))),
-                ));
+                pointers.push((offset, Term(self.embedded(value))));
             }
         }
         pointers.sort_by_key(|(offset, _)| *offset);
         masked(payload, bytes, pointers, true).into()
+    }
+
+    /// A word in a struct that looks like an address.
+    fn embedded(&self, word: u64) -> Form {
+        match self.state.memory.live().find_or_end(word) {
+            Some(found) => Form::Object(memory::object(found, word, self.call.index)),
+            None => self.object_handle(word).unwrap_or_else(|| unknown_pointer(word)),
+        }
     }
 
     /// The texture or surface object with this value; kernels take those as plain numbers.

@@ -1,64 +1,57 @@
 //! Collapses polling loops, whose length depends on the machine.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use hiptape_api::model::{Abi, Effect};
 
 use super::NormalCall;
-use super::normaliser::Normaliser;
-use crate::{Call, Calls, Tape};
+use crate::Call;
 
 /// The most streams and events that one loop is taken to poll.
 const MAX_TARGETS: usize = 1024;
 
-/// A tape's calls in normal form. See [`calls`](super::calls).
-pub struct NormalCalls {
-    abi: Abi,
-    calls: Calls,
-    normaliser: Normaliser,
+/// A call in normal form, whose memory equal calls may share.
+pub(crate) struct SharedCall {
+    pub(crate) index: u64,
+    /// The tape's number for its function.
+    pub(crate) function: usize,
+    /// Its own index may be that of an equal, earlier call.
+    pub(crate) call: Arc<NormalCall>,
+}
+
+impl SharedCall {
+    pub(crate) fn to_call(&self) -> NormalCall {
+        NormalCall { index: self.index, ..NormalCall::clone(&self.call) }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Polls {
     /// By thread, the latest "not ready" of each target that it has polled since its last other call.
     waiting: BTreeMap<u32, Vec<Poll>>,
-    ready: VecDeque<NormalCall>,
-    /// The index of the last call that is wanted.
-    last: u64,
+    pub(super) ready: VecDeque<SharedCall>,
 }
 
 struct Poll {
     target: u64,
-    call: NormalCall,
+    call: SharedCall,
     /// The call with which the program cleared or read the "not ready".
-    follow_up: Option<NormalCall>,
+    follow_up: Option<SharedCall>,
 }
 
-impl NormalCalls {
-    pub(super) fn new(tape: &Tape) -> NormalCalls {
-        NormalCalls {
-            abi: tape.abi(),
-            calls: tape.calls(),
-            normaliser: Normaliser::new(tape),
-            waiting: BTreeMap::new(),
-            ready: VecDeque::new(),
-            last: u64::MAX,
-        }
+impl Polls {
+    /// Whether some thread may be in a polling loop.
+    pub(super) fn any_wait(&self) -> bool {
+        !self.waiting.is_empty()
     }
 
-    /// Also reduces numbers that equal an earlier fact of the device.
-    pub(super) fn following_facts(mut self) -> NormalCalls {
-        self.normaliser.follows_facts = true;
-        self
-    }
-
-    /// Ends with the call at this index, and reads no further than it must.
-    pub fn up_to(self, last: u64) -> NormalCalls {
-        NormalCalls { last, ..self }
-    }
-
-    /// Takes a call that is a poll, or whose thread may be in a polling loop.
-    fn add(&mut self, call: &Call, target: Option<u64>, normal: NormalCall) {
-        let mut polls = self.waiting.remove(&normal.thread).unwrap_or_default();
-        match (target, polls.last_mut()) {
+    /// Takes a call that was not ready, or whose thread may be in a polling loop.
+    pub(super) fn add(&mut self, call: &Call, abi: Abi, normal: SharedCall) {
+        let mut polls = self.waiting.remove(&call.id.thread).unwrap_or_default();
+        match (polled(call, abi), polls.last_mut()) {
             (Some(target), _) => {
-                polls.retain(|poll| poll.target != target || !poll.call.data.is_empty());
+                polls.retain(|poll| poll.target != target || !poll.call.call.data.is_empty());
                 if call.was_not_ready() {
                     polls.push(Poll { target, call: normal, follow_up: None });
                 } else {
@@ -81,39 +74,15 @@ impl NormalCalls {
         }
     }
 
+    /// Ends one thread's loop, if there is any.
+    pub(super) fn end_one(&mut self) -> Option<()> {
+        self.waiting.pop_first().map(|(_, polls)| self.release(polls))
+    }
+
     fn release(&mut self, polls: Vec<Poll>) {
         for poll in polls {
             self.ready.push_back(poll.call);
             self.ready.extend(poll.follow_up);
-        }
-    }
-}
-
-impl Iterator for NormalCalls {
-    type Item = NormalCall;
-
-    fn next(&mut self) -> Option<NormalCall> {
-        loop {
-            if let Some(call) = self.ready.pop_front() {
-                if call.index <= self.last {
-                    return Some(call);
-                }
-                continue;
-            }
-            let Some(call) = self.calls.next() else {
-                let (_, polls) = self.waiting.pop_first()?;
-                self.release(polls);
-                continue;
-            };
-            if call.index > self.last && self.waiting.is_empty() {
-                return None;
-            }
-            let normal = self.normaliser.normalise(&call);
-            let target = polled(&call, self.abi);
-            if target.is_none() && self.waiting.is_empty() {
-                return Some(normal);
-            }
-            self.add(&call, target, normal);
         }
     }
 }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use hiptape_api::model::{Effect, Function, HandleKind, Life, Nature, Role};
+use hiptape_api::model::{Effect, Function, HandleKind, Life, Nature, Property, Role};
 
 use super::normaliser::{Mention, Normaliser};
 use super::term::{Form, Measure, Members, State, Term, Unit};
-use super::{HOST, NormalCall, PITCH, Transfer, raw};
+use super::{HOST, NormalCall, PITCH, Transfer, memory, raw};
 use crate::{AttachmentKind, Call, Member, Value};
 
 /// Linux maps nothing below this or from 2^47 up, so such a pointer is a constant of the program's.
@@ -21,8 +21,6 @@ pub(super) struct Reducer<'a> {
     is_output: bool,
     /// The pitch and the size of the allocation that the last address led into, if it is pitched.
     pub(super) pitched: Option<(Unit, u64)>,
-    /// The handles so far.
-    pub(super) handles: Vec<Mention>,
 }
 
 impl<'a> Reducer<'a> {
@@ -31,7 +29,7 @@ impl<'a> Reducer<'a> {
         call: &'a Call,
         model: Option<&'static Function>,
     ) -> Reducer<'a> {
-        Reducer { state, call, model, is_output: false, pitched: None, handles: Vec::new() }
+        Reducer { state, call, model, is_output: false, pitched: None }
     }
 
     pub(super) fn call(&mut self) -> NormalCall {
@@ -58,7 +56,9 @@ impl<'a> Reducer<'a> {
     }
 
     fn members<'m>(&mut self, members: impl Iterator<Item = &'m Member>) -> Members {
-        members.map(|member| (member.name.clone(), self.member(member))).collect()
+        let mut terms = Vec::with_capacity(members.size_hint().1.unwrap_or(0));
+        terms.extend(members.map(|member| (member.name.clone(), self.member(member))));
+        terms
     }
 
     fn member(&mut self, member: &Member) -> Term {
@@ -111,10 +111,10 @@ impl<'a> Reducer<'a> {
     }
 
     pub(super) fn fact_unit(&self, value: u64) -> Option<Unit> {
-        let is_virtual = self.model.is_some_and(|model| model.area == "virtual");
+        let is_virtual = || self.model.is_some_and(|model| model.has(Property::SizesInGranules));
         match self.state.granularity {
             Some(unit) if value == unit.size => Some(unit),
-            Some(unit) if is_virtual && value > unit.size => Some(unit),
+            Some(unit) if value > unit.size && is_virtual() => Some(unit),
             _ => self.state.facts.contains(&value).then_some(Unit { name: "<fact>", size: value }),
         }
     }
@@ -123,11 +123,14 @@ impl<'a> Reducer<'a> {
         if address == 0 {
             return Form::Null;
         }
+        self.state.has_addresses = true;
         let memory = &self.state.memory;
-        self.pitched = memory.live().find(address).and_then(|found| {
-            found.data.unit.filter(|unit| unit.name == PITCH).map(|pitch| (pitch, found.size))
+        let found = memory.live().find_or_end(address);
+        self.pitched = found.and_then(|found| {
+            let is_pitch = |unit: &Unit| unit.name == PITCH && address - found.start < found.size;
+            found.data.unit.filter(is_pitch).map(|pitch| (pitch, found.size))
         });
-        let name = memory.name(address, self.call.index);
+        let name = found.map(|found| memory::object(found, address, self.call.index));
         match name.or_else(|| memory.stale_name(address, !self.call.succeeded())) {
             Some(object) => Form::Object(object),
             None if (LOWEST_ADDRESS..ADDRESS_LIMIT).contains(&address) => HOST,
@@ -141,7 +144,7 @@ impl<'a> Reducer<'a> {
         }
         let key = (kind, value);
         let is_returned = self.is_output || life == Life::Adopt;
-        self.handles.push(Mention { key, life, is_returned });
+        self.state.mentions.push(Mention { key, life, is_returned });
         let is_created = self.is_output && life == Life::Create && self.call.succeeded();
         match self.state.handles.find(key) {
             Some(known) if !is_returned || (!is_created && known.state == State::Live) => {

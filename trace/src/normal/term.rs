@@ -186,3 +186,10 @@ impl Identities {
         Arc::new(Identity { kind, number, serial, made_by, label })
     }
 }
+
+/// A value that is known only by its text.
+impl From<Name> for Term {
+    fn from(text: Name) -> Term {
+        Term(Form::Name(text))
+    }
+}

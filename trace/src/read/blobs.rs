@@ -21,6 +21,11 @@ impl Tape {
         Ok(bytes)
     }
 
+    /// The start of a payload: all of it, or its first 256 KiB.
+    pub fn first_bytes(&self, payload: &Payload) -> Result<Vec<u8>, Error> {
+        self.pieces(payload)?.next().unwrap_or(Ok(Vec::new()))
+    }
+
     /// The bytes of a payload in pieces, of which all but the last have 256 KiB.
     pub(crate) fn pieces<'a>(
         &'a self,
@@ -49,7 +54,7 @@ impl Tape {
     pub(super) fn piece_hashes(&self, payload: &Payload) -> Result<Vec<[u8; 16]>, Error> {
         let count = payload.size.div_ceil(PIECE as u64);
         match payload.place {
-            Place::Nowhere => Err(self.error(Cause::HashOnly)),
+            Place::Nowhere | Place::Masked(_) => Err(self.error(Cause::HashOnly)),
             Place::Blobs if count > 1 => {
                 Ok(self.blob(payload.hash, 16 * count)?.as_chunks().0.into())
             }

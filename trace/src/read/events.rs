@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Tape;
 use super::index::Source;
+use super::thread_calls::Outline;
 use crate::wire::events::{Context, Event, EventKind};
 use crate::wire::values::Input;
 use crate::wire::{MAX_CALL_DEPTH, MAX_FUNCTIONS, Malformed};
@@ -70,6 +71,7 @@ impl Events {
     }
 
     /// The body of the last step.
+    #[inline]
     pub(super) fn body(&self, body: Range<usize>) -> &[u8] {
         &self.chunk[body]
     }
@@ -79,13 +81,37 @@ impl Events {
         self.chunk.len() + size_of_val(&self.latest[..])
     }
 
-    pub(super) fn report(&self, Malformed(cause): Malformed) {
-        let thread = self.thread_number();
-        self.tape.index().damage.report(format!("calls of thread {thread} are lost: {cause}"));
+    /// Reads a call whose return comes straight after its entry, as nearly all do, and gives the two
+    /// bodies. Anything else is left for [`next`](Self::next). No call may be running.
+    #[inline]
+    pub(super) fn whole_call(&mut self, outline: &mut Outline) -> Option<[Range<usize>; 2]> {
+        let mut input = Input(self.chunk.get(self.read..)?);
+        let entry = Event::decode(&mut input).ok()?;
+        let entry_end = self.chunk.len() - input.0.len();
+        let exit = Event::decode(&mut input).ok()?;
+        let end = self.chunk.len() - input.0.len();
+        let latest = self.latest.get_mut(entry.function as usize)?;
+        let entry_body = match entry.kind {
+            EventKind::Enter => entry_end - entry.body.len()..entry_end,
+            EventKind::EnterAgain => latest[0].clone()?,
+            _ => return None,
+        };
+        let exit_body = match exit.kind {
+            EventKind::Return if exit.function == entry.function => end - exit.body.len()..end,
+            EventKind::ReturnAgain => latest[1].clone()?,
+            _ => return None,
+        };
+        *latest = [Some(entry_body.clone()), Some(exit_body.clone())];
+        let (function, context) = (entry.function, self.context);
+        let entered = self.tick.saturating_add(entry.elapsed);
+        (self.read, self.tick) = (end, entered.saturating_add(exit.elapsed));
+        self.context.ordinal = context.ordinal.wrapping_add(1);
+        *outline = Outline { function, depth: 0, context, entered, returned: Some(self.tick) };
+        Some([entry_body, exit_body])
     }
 
     fn lose(&mut self, malformed: Malformed) -> Step {
-        self.report(malformed);
+        self.tape.report_lost_calls(self.thread_number(), malformed);
         self.read = self.chunk.len();
         self.running.clear();
         Step::Lost

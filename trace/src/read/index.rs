@@ -1,16 +1,17 @@
 //! What one pass over a tape's frames learns.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
 
 use super::frames::{FrameFile, Located, Stretch};
 use super::schema::Schema;
 use super::{Cause, Thread};
-use crate::Note;
 use crate::wire::Malformed;
 use crate::wire::events::{ChunkKey, window};
 use crate::wire::frame::{Kind, Preamble, u32_at, u64_at};
 use crate::wire::records::{self, Fact, Heading, Timing};
+use crate::wire::values::Input;
+use crate::{Note, Payload};
 
 /// The most bytes in all of a tape's header, notes and definitions together.
 const MAX_DESCRIPTION: usize = 32 << 20;
@@ -28,6 +29,8 @@ pub(super) struct Index {
     pub(super) chunks: Vec<Vec<Chunk>>,
     /// The first half of each blob's hash, with its frame's offset; sorted.
     pub(super) blobs: Vec<(u64, u64)>,
+    /// What stands for the images that events name so.
+    pub(super) images: HashMap<[u8; 16], Payload>,
     /// The bytes that windows take in the file.
     pub(super) window_bytes: u64,
     /// Where the last whole frame ends.
@@ -94,6 +97,11 @@ impl Index {
         file.scan(|stretch| indexer.visit(stretch))?;
         Ok(indexer.finish())
     }
+
+    /// The image that an event means by `named`.
+    pub(super) fn image(&self, named: Payload) -> Payload {
+        self.images.get(&named.hash).cloned().unwrap_or(named)
+    }
 }
 
 impl Indexer<'_> {
@@ -149,8 +157,7 @@ impl Indexer<'_> {
             }
             Kind::NOTE => match self.record::<Fact>(&frame)?.into_note() {
                 Note::Fact { name, value } if name == Timing::MEASURED_RATE => {
-                    let timing = &mut self.index.heading.timing;
-                    timing.ticks_per_second = value.parse().unwrap_or(timing.ticks_per_second);
+                    self.index.heading.timing.measured_rate = value.parse().ok();
                 }
                 note => self.index.notes.push(note),
             },
@@ -170,6 +177,11 @@ impl Indexer<'_> {
                 }
             }
             Kind::BLOB => self.index.blobs.push((u64_at(key, 0), frame.offset)),
+            Kind::IMAGE => {
+                let body = self.file.body(&frame)?;
+                self.described += body.len();
+                self.index.images.insert(*key, Input(&body).payload()?);
+            }
             _ => {}
         }
         Ok(())

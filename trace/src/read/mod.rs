@@ -6,24 +6,31 @@ mod decode;
 mod error;
 mod events;
 mod frames;
+mod images;
 mod index;
+mod merge;
 mod rewrite;
 mod schema;
 mod set;
 mod thread_calls;
+mod trim;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use hiptape_api::model::Abi;
 
-pub use self::calls::Calls;
+pub use self::calls::{Calls, Scan, ScannedCall};
 pub use self::error::{Cause, Error};
 use self::frames::FrameFile;
 use self::index::Index;
+use self::merge::Merge;
 pub use self::rewrite::finish;
 pub use self::set::TapeSet;
+pub use self::trim::Replacement;
+use crate::wire::Malformed;
 use crate::{Ending, Header, Membership, Note, Switches};
 
 /// An open tape. Clones share it.
@@ -37,6 +44,7 @@ struct Shared {
     file: FrameFile,
     index: Index,
     nanoseconds_per_tick: f64,
+    unused_images: OnceLock<HashSet<u128>>,
 }
 
 /// A thread of the recorded process that called HIP.
@@ -59,7 +67,8 @@ impl Tape {
             0 => 1.0,
             rate => 1e9 / rate as f64,
         };
-        let shared = Shared { path: path.into(), file, index, nanoseconds_per_tick };
+        let unused_images = OnceLock::new();
+        let shared = Shared { path: path.into(), file, index, nanoseconds_per_tick, unused_images };
         Ok(Tape { shared: Arc::new(shared) })
     }
 
@@ -159,7 +168,13 @@ impl Tape {
     ///
     /// Calls that are damaged are left out; see [`damage`](Self::damage).
     pub fn calls(&self) -> Calls {
-        Calls::new(self)
+        self.scan().calls()
+    }
+
+    /// The same calls, of which only those that are asked for are decoded, and into memory that is
+    /// used again.
+    pub fn scan(&self) -> Scan {
+        Scan::new(self, Merge::new(self))
     }
 
     /// The damage that has been found so far. Reading the calls and payloads finds the rest.
@@ -181,10 +196,9 @@ impl Tape {
         gaps.chain(failures).chain(damage).collect()
     }
 
-    /// The calls of the thread at this position in [`threads`](Self::threads), with no index.
-    pub(crate) fn thread_calls(&self, position: usize) -> impl Iterator<Item = crate::Call> {
-        let mut calls = thread_calls::ThreadCalls::new(self, position);
-        std::iter::from_fn(move || calls.peek(calls::MAX_WEIGHT).ok().and_then(|_| calls.pop()))
+    /// The calls of the thread at this position in [`threads`](Self::threads), counted from 0.
+    pub(crate) fn thread_calls(&self, position: usize) -> Calls {
+        Scan::new(self, Merge::of_thread(self, position)).calls()
     }
 
     /// A key that sorts threads in the order that the process started them.
@@ -194,7 +208,7 @@ impl Tape {
     }
 
     fn texts(&self, pick: fn(&Note) -> Option<&String>) -> impl Iterator<Item = &str> {
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         self.notes().iter().filter_map(pick).map(String::as_str).filter(move |it| seen.insert(*it))
     }
 
@@ -202,12 +216,20 @@ impl Tape {
         &self.shared.file
     }
 
+    #[inline]
     fn index(&self) -> &Index {
         &self.shared.index
     }
 
+    #[inline]
     fn nanoseconds(&self, tick: u64) -> u64 {
-        (tick as f64 * self.shared.nanoseconds_per_tick) as u64
+        // The processor converts only signed numbers in one step.
+        ((tick as i64 as f64 * self.shared.nanoseconds_per_tick) as i64).max(0) as u64
+    }
+
+    #[cold]
+    fn report_lost_calls(&self, thread: u32, Malformed(cause): Malformed) {
+        self.index().damage.report(format!("calls of thread {thread} are lost: {cause}"));
     }
 
     fn error(&self, cause: impl Into<Cause>) -> Error {

@@ -16,7 +16,7 @@ use crate::wire::events::{ChunkKey, Context, Event, EventKind};
 use crate::wire::frame::{Frame, Kind, Preamble, seal};
 use crate::wire::records::{self, Fact, Heading, Timing};
 use crate::write::clock;
-use crate::{Call, CallId, Ending, Membership, Note, Value};
+use crate::{AttachmentKind, Call, CallId, Ending, Membership, Note, Payload, Value};
 
 /// A tape is copied to get rid of its windows only if they take at least this part of it.
 const WORTH_COPYING: u64 = 64;
@@ -55,7 +55,8 @@ impl Tape {
         for call in self.calls() {
             if keep(&call) {
                 calls.insert(call.id);
-                self.collect_blobs(&call, &mut blobs)?;
+                let mut payloads = data_payloads(&call).chain(images(&call));
+                payloads.try_for_each(|payload| self.collect_blobs(payload, &mut blobs))?;
             } else {
                 is_whole = false;
                 lost_last_call |= call.result.is_none();
@@ -86,19 +87,13 @@ impl Tape {
         write().map_err(|cause| Error::new(path.as_ref(), cause))
     }
 
-    fn collect_blobs(&self, call: &Call, blobs: &mut HashSet<[u8; 16]>) -> Result<(), Error> {
-        let mut payloads: Vec<_> = call.attachments.iter().map(|it| &it.payload).collect();
-        for member in call.args.iter().chain(call.outputs.iter()) {
-            member.value.walk(&mut |value| {
-                if let Value::Buffer(payload) | Value::Image(payload) = value {
-                    payloads.push(payload);
-                }
-            });
-        }
-        for payload in payloads {
-            if payload.is_stored() && blobs.insert(payload.hash) {
-                blobs.extend(self.piece_hashes(payload)?);
-            }
+    pub(super) fn collect_blobs(
+        &self,
+        payload: &Payload,
+        blobs: &mut HashSet<[u8; 16]>,
+    ) -> Result<(), Error> {
+        if payload.is_stored() && payload.inline().is_none() && blobs.insert(payload.hash) {
+            blobs.extend(self.piece_hashes(payload)?);
         }
         Ok(())
     }
@@ -106,11 +101,7 @@ impl Tape {
     fn copy_without_windows(&self, notes: &[Note]) -> Result<(), Cause> {
         let mut copy = Copy::start(self, &self.path().canonicalize()?)?;
         copy.frames(|frame| frame.header.kind != Kind::WINDOW)?;
-        for chunk in self.index().chunks.iter().flatten() {
-            if let Source::Window(events) = &chunk.source {
-                copy.chunk(chunk.key, events)?;
-            }
-        }
+        copy.windows()?;
         Ok(copy.complete(notes, self.file().preamble.failure.unwrap_or(0))?)
     }
 
@@ -126,6 +117,29 @@ impl Tape {
     }
 }
 
+/// The payloads of a call that are not code.
+pub(super) fn data_payloads(call: &Call) -> impl Iterator<Item = &Payload> {
+    payloads(call, false)
+}
+
+/// The code that a call loads or registers.
+pub(super) fn images(call: &Call) -> impl Iterator<Item = &Payload> {
+    payloads(call, true)
+}
+
+fn payloads(call: &Call, of_code: bool) -> impl Iterator<Item = &Payload> {
+    let mut found = Vec::new();
+    for member in call.args.iter().chain(call.outputs.iter()) {
+        member.value.walk(&mut |value| match (value, of_code) {
+            (Value::Buffer(payload), false) | (Value::Image(payload), true) => found.push(payload),
+            _ => {}
+        });
+    }
+    let attached =
+        call.attachments.iter().filter(move |it| (it.kind == AttachmentKind::Code) == of_code);
+    found.into_iter().chain(attached.map(|it| &it.payload))
+}
+
 fn write_notes(mut out: impl Write, notes: &[Note], salt: u32) -> io::Result<()> {
     notes.iter().try_for_each(|note| {
         let record = records::encode(&Fact::from_note(note));
@@ -138,7 +152,7 @@ fn store_length(file: &File, length: u64) -> io::Result<()> {
 }
 
 /// A new tape that is made from another, beside the place that it will take.
-struct Copy<'a> {
+pub(super) struct Copy<'a> {
     source: &'a Tape,
     target: PathBuf,
     out: BufWriter<NamedTempFile>,
@@ -146,7 +160,7 @@ struct Copy<'a> {
 }
 
 impl<'a> Copy<'a> {
-    fn start(source: &'a Tape, target: &Path) -> io::Result<Copy<'a>> {
+    pub(super) fn start(source: &'a Tape, target: &Path) -> io::Result<Copy<'a>> {
         let target = std::path::absolute(target)?;
         if target.metadata().is_ok_and(|existing| !existing.is_file()) {
             return Err(io::Error::other(Cause::NotAFile));
@@ -156,7 +170,7 @@ impl<'a> Copy<'a> {
         Ok(Copy { source, target, out, salt: source.file().preamble.salt })
     }
 
-    fn frames(&mut self, keep: impl Fn(&Located) -> bool) -> Result<(), Cause> {
+    pub(super) fn frames(&mut self, keep: impl Fn(&Located) -> bool) -> Result<(), Cause> {
         let file = self.source.file();
         file.scan(|stretch| match stretch {
             Stretch::Frame(frame) if keep(&frame) => {
@@ -168,11 +182,23 @@ impl<'a> Copy<'a> {
     }
 
     fn heading(&mut self, heading: &Heading) -> io::Result<()> {
-        Frame::plain(Kind::HEADER, [0; 16], &heading.encode()).write_to(&mut self.out, self.salt)
+        self.frame(&Frame::plain(Kind::HEADER, [0; 16], &heading.encode()))
     }
 
     fn chunk(&mut self, key: ChunkKey, events: &[u8]) -> io::Result<()> {
-        Frame::packed(Kind::CHUNK, key.encode(), events).write_to(&mut self.out, self.salt)
+        self.frame(&Frame::packed(Kind::CHUNK, key.encode(), events))
+    }
+
+    pub(super) fn frame(&mut self, frame: &Frame) -> io::Result<()> {
+        frame.write_to(&mut self.out, self.salt)
+    }
+
+    /// Writes the events that are still in windows as chunks.
+    pub(super) fn windows(&mut self) -> io::Result<()> {
+        self.source.index().chunks.iter().flatten().try_for_each(|chunk| match &chunk.source {
+            Source::Window(events) => self.chunk(chunk.key, events),
+            Source::Frame(_) => Ok(()),
+        })
     }
 
     /// Copies the events of those of a thread's calls that are `kept`.
@@ -228,7 +254,7 @@ impl<'a> Copy<'a> {
         if chunk.is_empty() { Ok(()) } else { self.chunk(key, &chunk) }
     }
 
-    fn complete(mut self, notes: &[Note], failure: u64) -> io::Result<()> {
+    pub(super) fn complete(mut self, notes: &[Note], failure: u64) -> io::Result<()> {
         write_notes(&mut self.out, notes, self.salt)?;
         let mut file = self.out.into_inner().map_err(|error| error.into_error())?;
         file.as_file().write_all_at(&Preamble::encode(self.salt, failure), 0)?;

@@ -114,6 +114,7 @@ impl Names {
 }
 
 impl Schema {
+    #[inline]
     pub(super) fn function(&self, number: u32) -> Result<&Signature, Malformed> {
         let signature = self.functions.get(number as usize).and_then(Option::as_ref);
         signature.ok_or(Malformed("its function is not defined"))

@@ -59,11 +59,13 @@ impl TapeSet {
         let [base, own] = [first, tape].map(|tape| &tape.index().heading.timing);
         let since = |start: u64, base: u64| start.wrapping_sub(base) as i64;
         let is_one_boot = !base.boot_id.is_empty() && base.boot_id == own.boot_id;
+        let measured = base.measured_rate.filter(|&rate| rate > 0).map(|rate| 1e9 / rate as f64);
+        let per_tick = measured.unwrap_or(first.shared.nanoseconds_per_tick);
         let elapsed = match (base.counter, own.counter) {
             // Each tape has its own estimate of the counter's rate, so only the first one's is used.
             (Some(base), Some(start)) if is_one_boot => {
                 let ticks = nanoseconds as f64 / tape.shared.nanoseconds_per_tick;
-                ((since(start, base) as f64 + ticks) * first.shared.nanoseconds_per_tick) as i64
+                ((since(start, base) as f64 + ticks) * per_tick) as i64
             }
             _ if is_one_boot => {
                 since(own.boot_time, base.boot_time).saturating_add_unsigned(nanoseconds)

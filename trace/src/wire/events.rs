@@ -69,6 +69,7 @@ impl<'a> Event<'a> {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn decode(input: &mut Input<'a>) -> Result<Event<'a>, Malformed> {
         let head = input.number()?;
         let kind = EventKind::ALL[head as usize & 7];

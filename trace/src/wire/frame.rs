@@ -78,6 +78,7 @@ impl Kind {
     pub(crate) const CHUNK: Kind = Kind(5);
     pub(crate) const WINDOW: Kind = Kind(6);
     pub(crate) const BLOB: Kind = Kind(7);
+    pub(crate) const IMAGE: Kind = Kind(8);
 
     /// A blob's key checks its body, and a window checks itself.
     fn has_body_checksum(self) -> bool {

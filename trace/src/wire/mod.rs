@@ -30,6 +30,9 @@ pub(crate) const PIECE: usize = 256 << 10;
 /// The largest payload: the hashes of its pieces fill a frame.
 pub(crate) const MAX_PAYLOAD: u64 = (MAX_FRAME / 16) as u64 * PIECE as u64;
 
+/// Where Linux puts a program's code, heap, mappings and stacks, at random.
+pub(crate) const RANDOM_ADDRESSES: std::ops::Range<u64> = 0x5500_0000_0000..0x8000_0000_0000;
+
 /// Bytes that do not follow the format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Malformed(pub(crate) &'static str);

@@ -79,10 +79,12 @@ pub(crate) struct Timing {
     pub(crate) boot_time: u64,
     /// Tick 0, in ticks of the time-stamp counter, if that is the tape's clock.
     pub(crate) counter: Option<u64>,
+    /// The ticks a second over the whole recording. The writer's own figure is a quick estimate.
+    pub(crate) measured_rate: Option<u64>,
 }
 
 impl Timing {
-    /// The fact with which a launcher replaces the writer's quick estimate of the rate.
+    /// The fact in which a launcher adds that.
     pub(crate) const MEASURED_RATE: &str = "measured_ticks_per_second";
 }
 
@@ -112,6 +114,7 @@ impl Heading {
             Fact::new("library_version", &header.library.version),
         ];
         facts.extend(timing.counter.map(|ticks| Fact::new("counter", ticks)));
+        facts.extend(timing.measured_rate.map(|rate| Fact::new(Timing::MEASURED_RATE, rate)));
         facts.extend(membership.recording.as_ref().map(|id| Fact::new("recording", id)));
         facts.extend(membership.job.as_ref().map(|id| Fact::new("job", id)));
         facts.extend(membership.rank.map(|rank| Fact::new("rank", rank)));
@@ -137,6 +140,7 @@ impl Heading {
                 "boot_id" => timing.boot_id = value,
                 "boot_time" => timing.boot_time = number(&value)?,
                 "counter" => timing.counter = Some(number(&value)?),
+                Timing::MEASURED_RATE => timing.measured_rate = Some(number(&value)?),
                 "recording" => membership.recording = Some(value),
                 "job" => membership.job = Some(value),
                 "rank" => membership.rank = Some(number(&value)?),

@@ -153,12 +153,27 @@ impl<'a> Input<'a> {
         self.0.split_off_first().copied().ok_or(SHORT)
     }
 
+    #[inline]
     pub(crate) fn flag(&mut self) -> Result<bool, Malformed> {
         Ok(self.byte()? != 0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn number(&mut self) -> Result<u64, Malformed> {
+        match *self.0 {
+            [low @ ..0x80, ref rest @ ..] => {
+                self.0 = rest;
+                Ok(low.into())
+            }
+            [low, high @ ..0x80, ref rest @ ..] => {
+                self.0 = rest;
+                Ok(u64::from(low & 0x7f) | u64::from(high) << 7)
+            }
+            _ => self.long_number(),
+        }
+    }
+
+    fn long_number(&mut self) -> Result<u64, Malformed> {
         let mut number = 0;
         for shift in (0..64).step_by(7) {
             let byte = self.byte()?;
@@ -170,10 +185,12 @@ impl<'a> Input<'a> {
         Err(Malformed("a number is too large"))
     }
 
+    #[inline]
     pub(crate) fn small_number(&mut self) -> Result<u32, Malformed> {
         self.number()?.try_into().map_err(|_| Malformed("a number is too large"))
     }
 
+    #[inline]
     pub(crate) fn signed(&mut self) -> Result<i64, Malformed> {
         self.number().map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
     }
@@ -184,6 +201,7 @@ impl<'a> Input<'a> {
         Ok(*bytes)
     }
 
+    #[inline]
     pub(crate) fn counted(&mut self) -> Result<&'a [u8], Malformed> {
         let length = self.number()? as usize;
         self.0.split_off(..length).ok_or(SHORT)
@@ -202,6 +220,27 @@ impl<'a> Input<'a> {
             size @ ..=MAX_PAYLOAD => Ok(Payload { size, hash: self.array()?, place }),
             _ => Err(Malformed("a payload is over the limit of 256 GiB")),
         }
+    }
+
+    /// Passes over the next payload if it is inline and equals `known`, and says whether it did.
+    #[inline]
+    pub(crate) fn skip_payload(&mut self, known: &Payload) -> bool {
+        let mut ahead = Input(self.0);
+        let is_known = ahead.byte() == Ok(INLINE)
+            && ahead.counted().is_ok_and(|bytes| known.inline() == Some(bytes));
+        if is_known {
+            self.0 = ahead.0;
+        }
+        is_known
+    }
+
+    /// The addresses that were taken out of a kernel argument of `size` bytes, by offset.
+    pub(crate) fn addresses(&mut self, size: u64) -> Result<Box<[(u32, u64)]>, Malformed> {
+        let address = |input: &mut Self| match (input.small_number()?, input.number()?) {
+            (offset, address) if u64::from(offset) + 8 <= size => Ok((offset, address)),
+            _ => Err(Malformed("an address lies outside its kernel argument")),
+        };
+        (0..self.number()?).map(|_| address(self)).collect()
     }
 
     /// An attachment; `None` for a kind that was added after this build.

@@ -84,7 +84,9 @@ impl<P: Program> Encoder<'_, P> {
             self.out.push(readable.into());
             match (readable, argument.pointer) {
                 (true, true) => put_inline_payload(self.out, bytes),
-                (true, false) => self.shared.blobs.put_short(self.out, bytes),
+                (true, false) => {
+                    self.shared.blobs.put_argument(self.out, bytes, &mut self.addresses)
+                }
                 (false, _) => {}
             }
         }

@@ -7,8 +7,8 @@ use super::file::TapeFile;
 use super::lock;
 use crate::DataMode;
 use crate::wire::frame::{Frame, Kind};
-use crate::wire::values::{put_hashed_payload, put_inline_payload};
-use crate::wire::{self, MAX_PAYLOAD, PIECE};
+use crate::wire::values::{put_hashed_payload, put_inline_payload, put_number};
+use crate::wire::{self, MAX_PAYLOAD, PIECE, RANDOM_ADDRESSES};
 
 /// Payloads up to this size stay in their event, where compression finds the repeats.
 const MAX_INLINE: u64 = 256;
@@ -40,13 +40,52 @@ impl Blobs {
     }
 
     /// Writes to `out` a payload that always stays in its event.
-    pub(super) fn put_short(&self, out: &mut Vec<u8>, bytes: &[u8]) {
+    fn put_short(&self, out: &mut Vec<u8>, bytes: &[u8]) {
         match self.mode {
             DataMode::Full => put_inline_payload(out, bytes),
             DataMode::Hashes => {
                 put_hashed_payload(out, bytes.len() as u64, wire::hash(bytes), false)
             }
         }
+    }
+
+    /// Writes to `out` a kernel argument that is not declared as a pointer.
+    ///
+    /// Addresses differ from run to run, and so would a hash over them. So where only a hash is kept,
+    /// the words that look like addresses are zeroed for it, and go to `addresses`.
+    #[inline]
+    pub(super) fn put_argument(
+        &self,
+        out: &mut Vec<u8>,
+        bytes: &mut [u8],
+        addresses: &mut Vec<u8>,
+    ) {
+        if self.mode == DataMode::Full {
+            return put_inline_payload(out, bytes);
+        }
+        let mut found = Vec::new();
+        for (offset, word) in (0..).step_by(8).zip(bytes.as_chunks_mut().0) {
+            if RANDOM_ADDRESSES.contains(&u64::from_le_bytes(*word)) {
+                found.push([offset, u64::from_le_bytes(std::mem::take(word))]);
+            }
+        }
+        if let ([[_, address]], 8) = (&found[..], bytes.len()) {
+            return put_inline_payload(out, &address.to_le_bytes());
+        }
+        self.put_short(out, bytes);
+        put_number(addresses, found.len() as u64);
+        found.as_flattened().iter().for_each(|&number| put_number(addresses, number));
+    }
+
+    /// As [`put`](Self::put), for bytes that the caller holds.
+    pub(super) fn put_bytes(
+        &self,
+        file: &TapeFile,
+        buffers: Buffers,
+        content: Content,
+        bytes: &[u8],
+    ) -> bool {
+        self.put(file, buffers, content, bytes.len() as u64, reader(bytes))
     }
 
     /// Writes to `out` a payload of `size` bytes, which `read` gives from an offset. Each piece is
@@ -106,6 +145,14 @@ impl Blobs {
             seen.older = std::mem::take(&mut seen.recent);
         }
         stored
+    }
+}
+
+/// Reads a payload from bytes that the caller holds.
+pub(super) fn reader(bytes: &[u8]) -> impl FnMut(u64, &mut [u8]) -> bool {
+    |offset, into| {
+        into.copy_from_slice(&bytes[offset as usize..][..into.len()]);
+        true
     }
 }
 

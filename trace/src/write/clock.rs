@@ -30,8 +30,9 @@ impl Clock {
         let boot_id = boot_id();
         let (boot_time, start) = read_both();
         let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
+        let ticks_per_second = 1_000_000_000;
         let mut timing =
-            Timing { ticks_per_second: 1_000_000_000, started, boot_id, boot_time, counter: None };
+            Timing { ticks_per_second, started, boot_id, boot_time, ..Timing::default() };
         if !steady {
             return (Clock::System { start: boot_time }, timing);
         }

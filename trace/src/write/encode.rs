@@ -1,11 +1,13 @@
 //! Walks the model over a call's frame and the memory behind it, and writes the values.
 
-use hiptape_api::model::{Direction, Expr, Field, Path, Scope, Type};
+use hiptape_api::model::{Direction, Expr, Field, HandleKind, Life, Path, Scope, Type};
 
 use super::blobs::{Buffers, Content};
 use super::repeat::read_word;
 use super::{Program, Shared};
-use crate::wire::values::{put_counted, put_number, put_signed, sign_extend, tag, word};
+use crate::wire::values::{
+    put_counted, put_hashed_payload, put_number, put_signed, sign_extend, tag, word,
+};
 use crate::wire::{MAX_FRAME, MAX_TEXT, MAX_VALUES};
 
 /// Once a body has grown to this, the rest of an array is omitted. So it always fits in a frame.
@@ -27,9 +29,31 @@ pub(super) struct Encoder<'a, P> {
     pub(super) values: usize,
     /// The element of the innermost array that is being written.
     pub(super) index: usize,
+    /// The addresses that were taken out of hashed kernel arguments. They follow an entry's values.
+    pub(super) addresses: Vec<u8>,
 }
 
-impl<P: Program> Encoder<'_, P> {
+impl<'a, P: Program> Encoder<'a, P> {
+    #[inline(always)]
+    pub(super) fn new(
+        shared: &'a Shared,
+        program: &'a mut P,
+        Buffers { out, scratch }: Buffers<'a>,
+        returned: bool,
+    ) -> Self {
+        out.clear();
+        Encoder {
+            shared,
+            program,
+            out,
+            scratch,
+            returned,
+            values: 0,
+            index: 0,
+            addresses: Vec::new(),
+        }
+    }
+
     /// Writes the fields that are present in `record`.
     #[inline(always)]
     pub(super) fn fields(&mut self, fields: &[Field], record: &[u8]) {
@@ -79,6 +103,13 @@ impl<P: Program> Encoder<'_, P> {
                 return true;
             }
             Type::Int { bytes, .. } | Type::Enum { bytes, .. } | Type::Flags { bytes, .. } => bytes,
+            Type::Handle(
+                HandleKind::Function | HandleKind::Symbol | HandleKind::TextureRef,
+                Life::Use,
+            ) if !self.returned => {
+                self.program.will_use(word(bytes, 8));
+                8
+            }
             Type::Handle(..) | Type::Address | Type::Token | Type::Callback(_) => 8,
             _ => return false,
         };
@@ -125,6 +156,10 @@ impl<P: Program> Encoder<'_, P> {
             (Type::TextBuffer { .. }, Some(size)) => self.text_at(address, size),
             (Type::Text, _) => self.text_at(address, u64::MAX),
             (Type::Image, _) => self.image(address),
+            (Type::FatBinary, _) if let Some(slot) = self.program.fat_binary(address) => {
+                self.out.push(tag::PRESENT);
+                put_hashed_payload(self.out, slot.size, slot.key, false);
+            }
             (Type::FatBinary, _) => match self.read_word(address.wrapping_add(WRAPPED_IMAGE_AT), 8)
             {
                 Some(image) => self.image(image),
@@ -218,6 +253,14 @@ impl<P: Program> Encoder<'_, P> {
     }
 
     fn image(&mut self, address: u64) {
+        if let Some(image) = self.program.trimmed_image(address) {
+            self.out.push(tag::PRESENT);
+            let buffers = Buffers { out: self.out, scratch: self.scratch };
+            if self.shared.blobs.put_bytes(&self.shared.file, buffers, Content::Code, &image) {
+                return;
+            }
+            self.out.pop();
+        }
         match self.program.image_size(address) {
             Some(size) => self.payload(Content::Code, address, size),
             None if self.read_word(address, 1).is_some() => self.out.push(tag::OMITTED),

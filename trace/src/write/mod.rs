@@ -11,6 +11,7 @@ pub(crate) mod clock;
 mod define;
 mod encode;
 mod file;
+mod kernels;
 mod repeat;
 mod stream;
 mod thread;
@@ -19,12 +20,12 @@ mod window;
 use std::collections::HashSet;
 use std::io;
 use std::path::Path;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use hiptape_api::model::{FUNCTION_COUNT, Function};
 
-use self::blobs::Blobs;
+use self::blobs::{Blobs, Buffers, Content};
 use self::clock::Clock;
 use self::define::{Dictionary, Plan};
 use self::file::TapeFile;
@@ -34,7 +35,8 @@ use self::window::Window;
 use crate::wire::events::Context;
 use crate::wire::frame::{Frame, Kind, thread_key};
 use crate::wire::records::{self, Fact, Heading};
-use crate::{ArgumentLayout, Header, HostCallback, Membership, Note, is_registration};
+use crate::wire::values::put_hashed_payload;
+use crate::{ArgumentLayout, Header, HostCallback, LeftOut, Membership, Note, is_registration};
 
 /// What the writer needs to know about the recorded program.
 pub trait Program {
@@ -49,6 +51,26 @@ pub trait Program {
 
     /// A number that changes whenever a handle may have come to mean another kernel.
     fn kernels_version(&self) -> u64;
+
+    /// Learns that a call is about to use this kernel, variable or texture reference.
+    fn will_use(&mut self, _handle: u64) {}
+
+    /// A slot for the image of the fat binary with this wrapper, unless it is to be stored at once.
+    fn fat_binary(&mut self, _wrapper: u64) -> Option<ImageSlot> {
+        None
+    }
+
+    /// What to store for the image at `address`, if not the image itself.
+    fn trimmed_image(&mut self, _address: u64) -> Option<Vec<u8>> {
+        None
+    }
+}
+
+/// The place on a tape of a fat binary, which stays empty unless the program uses it.
+#[derive(Clone, Copy, Debug)]
+pub struct ImageSlot {
+    size: u64,
+    key: [u8; 16],
 }
 
 /// A tape that is being written. It needs no closing.
@@ -70,6 +92,7 @@ struct Shared {
     plans: Box<[OnceLock<Option<Plan>>]>,
     dictionary: Mutex<Dictionary>,
     threads: AtomicU32,
+    image_slots: AtomicU64,
     idle_windows: Mutex<Vec<Window>>,
     notes: Mutex<HashSet<Note>>,
     late_notes: Mutex<Option<LateNotes>>,
@@ -97,6 +120,7 @@ impl Writer {
             plans: (0..FUNCTION_COUNT).map(|_| OnceLock::new()).collect(),
             dictionary: Mutex::default(),
             threads: AtomicU32::new(0),
+            image_slots: AtomicU64::new(0),
             idle_windows: Mutex::default(),
             notes: Mutex::default(),
             late_notes: Mutex::default(),
@@ -118,6 +142,26 @@ impl Writer {
     /// before `main`, and the runtime starts only later.
     pub fn note_when_runtime_starts(&self, notes: fn() -> Vec<Note>) {
         *lock(&self.shared.late_notes) = Some(notes);
+    }
+
+    /// A new slot, for a fat binary of `size` bytes. Until it is filled, it reads as `left_out`.
+    pub fn image_slot(&self, size: u64, left_out: LeftOut) -> ImageSlot {
+        ImageSlot {
+            size,
+            key: left_out.key(self.shared.image_slots.fetch_add(1, Ordering::Relaxed)),
+        }
+    }
+
+    /// Puts an image in its slot, before the first call that needs it. With no `image`, the tape
+    /// says that one is needed and missing.
+    pub fn fill_slot(&self, slot: ImageSlot, image: Option<&[u8]>) {
+        let Shared { file, blobs, .. } = &*self.shared;
+        let mut body = Vec::new();
+        let buffers = Buffers { out: &mut body, scratch: &mut Vec::new() };
+        if !image.is_some_and(|image| blobs.put_bytes(file, buffers, Content::Code, image)) {
+            put_hashed_payload(&mut body, slot.size, [0; 16], false);
+        }
+        file.append(&Frame::plain(Kind::IMAGE, slot.key, &body));
     }
 
     /// The error that stopped the writing, if one did.

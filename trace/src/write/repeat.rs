@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use hiptape_api::model::{Field, Function};
 
-use super::Program;
+use super::kernels::KnownKernels;
+use super::{ImageSlot, Program};
 use crate::ArgumentLayout;
 use crate::wire::values::word;
 
@@ -29,7 +30,7 @@ pub(super) struct Inputs {
     record: Vec<Word>,
     /// In the order of reading, so that an address is used only if those that led to it still hold.
     memory: Vec<Word>,
-    /// The version of the program's kernels, if the walk asked for the layout of one.
+    /// The version of the program's kernels, if the walk met one.
     kernels: Option<u64>,
     is_complete: bool,
 }
@@ -122,7 +123,17 @@ impl LastCall {
 /// The program, with what is learned from it noted in `inputs`.
 pub(super) struct Noting<'a, P> {
     pub(super) program: &'a mut P,
+    pub(super) kernels: &'a mut KnownKernels,
     pub(super) inputs: Option<&'a mut Inputs>,
+}
+
+impl<P: Program> Noting<'_, P> {
+    fn cannot_repeat(&mut self) -> &mut P {
+        if let Some(inputs) = &mut self.inputs {
+            inputs.is_complete = false;
+        }
+        self.program
+    }
 }
 
 impl<P: Program> Program for Noting<'_, P> {
@@ -136,15 +147,31 @@ impl<P: Program> Program for Noting<'_, P> {
     }
 
     fn image_size(&mut self, address: u64) -> Option<u64> {
+        self.cannot_repeat().image_size(address)
+    }
+
+    fn fat_binary(&mut self, wrapper: u64) -> Option<ImageSlot> {
+        self.cannot_repeat().fat_binary(wrapper)
+    }
+
+    fn trimmed_image(&mut self, address: u64) -> Option<Vec<u8>> {
+        self.cannot_repeat().trimmed_image(address)
+    }
+
+    fn will_use(&mut self, handle: u64) {
         if let Some(inputs) = &mut self.inputs {
-            inputs.is_complete = false;
+            inputs.kernels.get_or_insert(self.program.kernels_version());
         }
-        self.program.image_size(address)
+        self.kernels.get(handle, self.program);
     }
 
     fn kernel_layout(&mut self, kernel: u64) -> Option<Arc<[ArgumentLayout]>> {
         let version = self.program.kernels_version();
-        let layout = self.program.kernel_layout(kernel);
+        let known = self.kernels.get(kernel, self.program);
+        if known.layout.is_none() {
+            known.layout = self.program.kernel_layout(kernel);
+        }
+        let layout = known.layout.clone();
         if let Some(inputs) = &mut self.inputs {
             inputs.is_complete &= layout.is_some();
             inputs.kernels.get_or_insert(version);

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use hiptape_api::model::{Field, Function, Type};
 
-use super::blobs::{Buffers, Content};
+use super::blobs::{Buffers, Content, reader};
 use super::encode::{Encoder, length_of};
+use super::kernels::KnownKernels;
 use super::repeat::{LastCall, Noting};
 use super::stream::Stream;
 use super::{Program, Shared, lock};
@@ -28,6 +29,7 @@ pub struct ThreadWriter {
     before: Vec<Option<u64>>,
     /// By the model's index.
     last_calls: Vec<Option<Box<LastCall>>>,
+    kernels: KnownKernels,
     outermost: Outermost,
     returned_at: Option<u64>,
     /// The callbacks that are running, each with the number of its run.
@@ -55,6 +57,7 @@ impl ThreadWriter {
             running: Vec::new(),
             before: Vec::new(),
             last_calls: Vec::new(),
+            kernels: KnownKernels::default(),
             outermost: Outermost::Walked,
             returned_at: None,
             callbacks: Vec::new(),
@@ -114,14 +117,15 @@ impl ThreadWriter {
         last.chunk = None;
         let noting = last.was_repeat && self.running.is_empty();
         let inputs = noting.then(|| last.entry.restart(function.params.fields, frame));
-        let program = &mut Noting { program, inputs };
+        let program = &mut Noting { program, kernels: &mut self.kernels, inputs };
 
         self.running.push(Some(function));
-        self.body.clear();
-        let (out, scratch) = (&mut self.body, &mut self.scratch);
-        let mut encoder =
-            Encoder { shared, program, out, scratch, returned: false, values: 0, index: 0 };
+        let buffers = Buffers { out: &mut self.body, scratch: &mut self.scratch };
+        let mut encoder = Encoder::new(shared, program, buffers, false);
         encoder.fields(function.params.fields, frame);
+        if encoder.addresses.iter().any(|&byte| byte != 0) {
+            encoder.out.append(&mut encoder.addresses);
+        }
         for (_, field) in &plan.outputs {
             let before = match length_of(field.ty) {
                 Some(length) => encoder.eval(length, frame),
@@ -129,6 +133,7 @@ impl ThreadWriter {
             };
             self.before.push(before);
         }
+        drop(encoder);
         let id = CallId { thread: stream.thread(), ordinal: stream.context().ordinal };
         stream.make_room(&shared.file, self.body.len());
         last.was_repeat = stream.enter(&shared.file, plan.number, shared.clock.now(), &self.body);
@@ -198,11 +203,9 @@ impl ThreadWriter {
         };
         let fields = std::slice::from_ref(function.result);
         let inputs = (noted != Outermost::Walked).then(|| last.exit.restart(fields, result));
-        let program = &mut Noting { program, inputs };
-        self.body.clear();
-        let (out, scratch) = (&mut self.body, &mut self.scratch);
-        let mut encoder =
-            Encoder { shared, program, out, scratch, returned: true, values: 0, index: 0 };
+        let program = &mut Noting { program, kernels: &mut self.kernels, inputs };
+        let buffers = Buffers { out: &mut self.body, scratch: &mut self.scratch };
+        let mut encoder = Encoder::new(shared, program, buffers, true);
         encoder.value(function.result.ty, result, frame, u64::MAX);
         let failed =
             matches!(*function.result.ty, Type::Enum { bytes, .. } if word(result, bytes) != 0);
@@ -228,6 +231,7 @@ impl ThreadWriter {
                 _ => encoder.value(field.ty, bytes, frame, before.unwrap_or(0)),
             }
         }
+        drop(encoder);
         self.before.truncate(first);
         stream.leave(&shared.file, plan.number, tick, &self.body);
         last.chunk = stream
@@ -331,14 +335,6 @@ impl ThreadWriter {
             let context = Context { callback: self.callbacks.last().copied(), ..stream.context() };
             stream.set_context(&self.shared.file, context);
         }
-    }
-}
-
-/// Reads a payload from bytes that the caller holds.
-fn reader(bytes: &[u8]) -> impl FnMut(u64, &mut [u8]) -> bool {
-    |offset, into| {
-        into.copy_from_slice(&bytes[offset as usize..][..into.len()]);
-        true
     }
 }
 

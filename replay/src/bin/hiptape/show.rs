@@ -69,17 +69,20 @@ struct TimedCall<'a> {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
     let tape = Tape::open(&args.tape)?;
-    let last = args.filter.range.as_ref().map_or(u64::MAX, |range| *range.end());
+    let (first, last) = args.filter.range.clone().map_or((0, u64::MAX), |it| it.into_inner());
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     if args.raw {
-        for call in tape.calls().take_while(|call| call.index <= last) {
+        for call in tape.scan().starting_at(first).calls().take_while(|call| call.index <= last) {
             let raw = normal::raw(&call);
             if args.filter.accepts(&raw) {
                 args.print_raw(&mut out, &call, &raw)?;
             }
         }
     } else {
-        let mut calls = normal::calls(&tape).up_to(last).filter(|call| args.filter.accepts(call));
+        let mut calls = normal::calls(&tape)
+            .starting_at(first)
+            .up_to(last)
+            .filter(|call| args.filter.accepts(call));
         match args.fold {
             true => normal::write_folded(&tape, calls, &mut out)?,
             false => calls.try_for_each(|call| args.print(&mut out, &call))?,
