@@ -6,7 +6,7 @@ mod machine;
 use std::time::{Duration, Instant};
 
 use hiptape_gfx1030::HostVectors;
-use machine::{Machine, compile, compile_for_host};
+use machine::{Machine, compile, compile_for_host, gfx1030};
 
 const SOURCE: &str = "benches/kernels.hip";
 const SCALAR: [&str; 4] =
@@ -55,7 +55,7 @@ fn fastest(mut run: impl FnMut()) -> Duration {
 }
 
 fn main() {
-    let (code, native) = (compile(SOURCE, &[]), compile_for_host(SOURCE, &SCALAR));
+    let (code, native) = (compile(gfx1030(), SOURCE, &[]), compile_for_host(SOURCE, &SCALAR));
     let mut random = fastrand::Rng::with_seed(1);
     println!("kernel     vectors     native   one core  slowdown  two cores  speed-up");
     for workload in WORKLOADS {
@@ -73,7 +73,7 @@ fn main() {
             [widest].into_iter().chain((widest > HostVectors::Avx2).then_some(HostVectors::Avx2))
         {
             let [one, two] = [1, 2].map(|threads| {
-                let machine = Machine::new(threads, vectors);
+                let machine = Machine::new(gfx1030(), threads, vectors);
                 let buffers = [machine.buffer(&input), machine.buffer(&vec![0; expected.len()])];
                 let arguments = [buffers[0].address, buffers[1].address];
                 let dispatch =
@@ -91,7 +91,7 @@ fn main() {
         }
     }
 
-    let machine = Machine::new(2, HostVectors::detect());
+    let machine = Machine::new(gfx1030(), 2, HostVectors::detect());
     let buffer = machine.buffer(&[0; 128]).address;
     let tiny =
         machine.dispatch(machine.load(&code)("philox"), [32, 1, 1], [32, 1, 1], &[buffer; 2]);

@@ -2,6 +2,11 @@
 
 use std::sync::Arc;
 
+/// The flat address at which a work-group's LDS appears, for 4 GiB.
+pub const LDS_APERTURE: u64 = 1 << 48;
+/// The flat address at which a work-item's scratch memory appears, for 4 GiB.
+pub const SCRATCH_APERTURE: u64 = 1 << 49;
+
 /// The surroundings of the compute units, as one queue sees them.
 pub trait Device: Sync {
     /// The mapping that holds a GPU address, or `None` if an access to it faults.
@@ -36,6 +41,10 @@ pub trait Device: Sync {
 
     /// Whether the dispatch should stop. It is polled at least every few milliseconds.
     fn cancelled(&self) -> bool;
+
+    /// Called by each thread of a dispatch as often as [`Device::cancelled`], for the device to
+    /// start other work.
+    fn while_running(&self) {}
 }
 
 /// A range of GPU addresses that is contiguous in host memory.

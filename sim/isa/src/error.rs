@@ -28,7 +28,7 @@ pub enum ErrorKind {
     /// `s_trap`. Compilers use id 2 for `abort`, a failed `assert` and `__builtin_trap`.
     #[error("trap {0}")]
     Trap(u8),
-    /// Words that encode no gfx1030 instruction.
+    /// Words that encode no instruction of the GPU.
     #[error("illegal instruction {0:#010x}")]
     IllegalInstruction(u32),
     /// A dispatch that the hardware refuses, such as one with too much LDS.

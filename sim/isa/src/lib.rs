@@ -1,9 +1,11 @@
-//! An interpreter for gfx1030 (RDNA2) machine code.
+//! An interpreter for the machine code of AMD's GPUs: CDNA 2 and 3, and RDNA 2, 3 and 4.
 //!
-//! The caller describes memory and interrupts with a [`Device`] and hands a [`Dispatch`] to
-//! [`run`]. This crate knows nothing of HIP or of the kernel driver.
+//! The caller describes memory and interrupts with a [`Device`], picks an [`Isa`], and hands a
+//! [`Dispatch`] to [`Isa::run`]. The functions that take no [`Isa`] are for gfx1030. This crate
+//! knows nothing of HIP or of the kernel driver.
 
 mod bits;
+mod decode;
 mod device;
 mod dispatch;
 mod engine;
@@ -12,16 +14,20 @@ mod image;
 mod instruction;
 mod isa;
 mod math;
+mod matrix;
 mod memory;
+mod minifloat;
+mod mnemonic;
 mod operand;
 mod scalar;
 mod text;
 mod value;
 mod vector;
 
-pub use device::{Device, Span};
-pub use dispatch::{Dispatch, LDS_APERTURE, Resources, SCRATCH_APERTURE, run, run_with};
+pub use decode::DecodeError;
+pub use device::{Device, LDS_APERTURE, SCRATCH_APERTURE, Span};
+pub use dispatch::{Dispatch, Resources, run, run_with};
 pub use engine::HostVectors;
 pub use error::{Error, ErrorKind};
-pub use instruction::{DecodeError, Instruction};
+pub use instruction::Instruction;
 pub use isa::Isa;

@@ -3,6 +3,7 @@
 use std::ops::{Mul, Neg, Sub};
 
 use crate::bits::Bits;
+use crate::value::Half;
 
 #[inline(always)]
 pub(crate) fn carrying_add(a: u32, b: u32, carry: bool) -> (u32, bool) {
@@ -48,6 +49,14 @@ pub(crate) fn first_sign_change(a: i32) -> u32 {
 /// The source and destination offsets that the `_2` relative moves take from M0.
 pub(crate) fn split_m0(m0: u32) -> (u32, u32) {
     (m0.field(0, 10), m0.field(16, 10))
+}
+
+/// Tests the relations that `SET` has bits for: less, equal, greater and unordered.
+#[inline(always)]
+pub(crate) fn relation<T: PartialOrd, const SET: u32>(a: T, b: T) -> bool {
+    let ordered =
+        |set: u32| (set & 1 != 0) & (a < b) | (set & 2 != 0) & (a == b) | (set & 4 != 0) & (a > b);
+    if SET & 8 == 0 { ordered(SET) } else { !ordered(!SET) }
 }
 
 /// What f32 and f64 have in common, for the helpers that exist in both widths.
@@ -174,6 +183,29 @@ pub(crate) fn min<F: Float>(a: F, b: F) -> F {
 #[inline(always)]
 pub(crate) fn max<F: Float>(a: F, b: F) -> F {
     -min(-a, -b)
+}
+
+/// IEEE 754's `minimumNumber`, which RDNA 4 has in place of [`min`]: any NaN loses.
+#[inline(always)]
+pub(crate) fn min_number<F: Float>(a: F, b: F) -> F {
+    let quiet = |value: F| pick(value.unordered(), value.quieted(), value);
+    min(quiet(a), quiet(b))
+}
+
+#[inline(always)]
+pub(crate) fn max_number<F: Float>(a: F, b: F) -> F {
+    -min_number(-a, -b)
+}
+
+/// IEEE 754's `minimum`: any NaN wins.
+#[inline(always)]
+pub(crate) fn minimum<F: Float>(a: F, b: F) -> F {
+    pick(a.unordered(), a.quieted(), pick(b.unordered(), b.quieted(), min(a, b)))
+}
+
+#[inline(always)]
+pub(crate) fn maximum<F: Float>(a: F, b: F) -> F {
+    -minimum(-a, -b)
 }
 
 #[inline(always)]
@@ -330,6 +362,11 @@ pub(crate) fn round_to_odd(a: f64) -> f32 {
     const DROPPED: u64 = (1 << 29) - 1;
     let sticky = u64::from(a.to_bits() & DROPPED != 0) << 29;
     f64::from_bits(a.to_bits() & !DROPPED | sticky) as f32
+}
+
+#[inline(always)]
+pub(crate) fn half_fma(a: Half, b: Half, c: Half) -> Half {
+    Half(round_to_odd(f64::from(a.0) * f64::from(b.0) + f64::from(c.0)))
 }
 
 /// The bits of the f16 that is nearest to `a` on the side of zero.

@@ -4,8 +4,9 @@ use std::fmt::{self, Display};
 
 use half::f16;
 
+use crate::decode::{DecodeError, Words};
 use crate::engine::{Scalar, Sgpr};
-use crate::instruction::{DecodeError, Words};
+use crate::text::{sgprs, vgprs};
 use crate::value::Type;
 use crate::{ErrorKind, LDS_APERTURE, SCRATCH_APERTURE};
 
@@ -17,7 +18,7 @@ const FLOATS: [f64; 9] =
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Operand {
     Sgpr(Sgpr),
-    Vgpr(u8),
+    Vgpr(u16),
     Integer(i32),
     Float(f64),
     Literal(u32),
@@ -30,7 +31,7 @@ impl Operand {
     pub(crate) fn decode(code: u32, words: &mut Words) -> Result<Self, DecodeError> {
         let aperture = |name, address| Self::Special(name, Some(Scalar::Constant(address)));
         Ok(match code {
-            0..128 => Self::Sgpr(Sgpr(code as u8)),
+            0..128 => Self::Sgpr(words.sgpr(code)),
             128..=192 => Self::Integer(code as i32 - 128),
             193..=208 => Self::Integer(192 - code as i32),
             235 => aperture("src_shared_base", LDS_APERTURE),
@@ -44,7 +45,7 @@ impl Operand {
             253 => Self::Special("src_scc", Some(Scalar::Register(Sgpr::SCC))),
             254 => Self::Special("src_lds_direct", None),
             255 => Self::Literal(words.literal()?),
-            256..512 => Self::Vgpr(code as u8),
+            256..512 => Self::Vgpr(code as u16 - 256),
             _ => return Err(words.illegal()),
         })
     }
@@ -68,31 +69,25 @@ impl Operand {
         }))
     }
 
+    /// The high dword of an operand that holds two values. A constant fills only the low one.
+    pub(crate) fn high_dword(self) -> Self {
+        match self {
+            Self::Vgpr(number) => Self::Vgpr(number + 1),
+            Self::Sgpr(register) => Self::Sgpr(register.offset(1)),
+            _ => Self::Integer(0),
+        }
+    }
+
     /// The assembly text of an operand that spans `dwords` registers.
     pub(crate) fn text(self, dwords: u8) -> impl Display {
         fmt::from_fn(move |f| match self {
-            Self::Sgpr(Sgpr::NULL) => f.write_str("null"),
-            Self::Sgpr(Sgpr::M0) => f.write_str("m0"),
-            Self::Sgpr(Sgpr(number @ (106 | 107 | 126 | 127))) => {
-                let name = if number < 126 { "vcc" } else { "exec" };
-                let half = if dwords > 1 { "" } else { ["_lo", "_hi"][usize::from(number % 2)] };
-                write!(f, "{name}{half}")
-            }
-            Self::Sgpr(Sgpr(number @ 108..)) => write_range(f, "ttmp", number - 108, dwords),
-            Self::Sgpr(Sgpr(number)) => write_range(f, "s", number, dwords),
-            Self::Vgpr(number) => write_range(f, "v", number, dwords),
+            Self::Sgpr(first) => sgprs(first, dwords).fmt(f),
+            Self::Vgpr(first) => vgprs(first, dwords).fmt(f),
             Self::Integer(value) => write!(f, "{value}"),
             Self::Float(value) if dwords > 1 => write!(f, "{value:?}"),
             Self::Float(value) => write!(f, "{:?}", value as f32),
             Self::Literal(value) => write!(f, "{value:#x}"),
             Self::Special(name, _) => f.write_str(name),
         })
-    }
-}
-
-fn write_range(f: &mut fmt::Formatter, file: &str, first: u8, count: u8) -> fmt::Result {
-    match count {
-        0 | 1 => write!(f, "{file}{first}"),
-        _ => write!(f, "{file}[{first}:{}]", u32::from(first) + u32::from(count) - 1),
     }
 }

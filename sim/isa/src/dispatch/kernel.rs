@@ -3,8 +3,9 @@
 use super::Dispatch;
 use crate::ErrorKind;
 use crate::bits::Bits;
-use crate::engine::{LANES, Lanes, Mode, Sgpr, Vgpr, Wave};
-use crate::memory::{BufferResource, Memory};
+use crate::engine::{LANES, Lanes, Memory, Mode, Sgpr, Vgpr, Wave};
+use crate::isa::{Generation, Isa};
+use crate::memory::BufferResource;
 
 /// The vector registers that fit in the first-level cache of a host.
 const CACHED_VGPRS: usize = 320;
@@ -13,9 +14,12 @@ const INITIAL_SGPRS: usize = 21;
 const MAX_GROUP_SIZE: u32 = 1024;
 const MAX_LDS_BYTES: u32 = 64 << 10;
 const LDS_GRANULE: u32 = 512;
+/// Code that has its arguments preloaded starts with this many bytes for firmware that cannot.
+const PRELOAD_FALLBACK: u64 = 256;
 
 /// A dispatch, checked and combined with its kernel descriptor.
 pub(super) struct Kernel {
+    pub isa: &'static Isa,
     pub entry: u64,
     pub wave64: bool,
     pub mode: Mode,
@@ -23,7 +27,9 @@ pub(super) struct Kernel {
     pub groups: u64,
     pub lds_rows: usize,
     /// How many vector registers a wave may use.
-    pub vgprs: usize,
+    pub vgprs: u16,
+    /// How many accumulation registers it may use.
+    pub agprs: u16,
     /// The most waves to run in step.
     pub waves_together: usize,
     grid_size: [u32; 3],
@@ -33,12 +39,18 @@ pub(super) struct Kernel {
     common_sgprs: [u32; INITIAL_SGPRS],
     /// Where the group's index along each axis goes, and then the wave's place in its group.
     system_sgprs: [Sgpr; 4],
-    /// Whether the kernel wants a work-item's index along more axes than x.
+    /// How many of a work-item's indices are packed into v0, ten bits each.
+    pub packed_axes: u32,
+    /// Whether its y and z indices go to v1 and v2.
     has_more_axes: bool,
 }
 
 impl Kernel {
-    pub(super) fn load(dispatch: &Dispatch, memory: &mut Memory) -> Result<Self, ErrorKind> {
+    pub(super) fn load(
+        isa: &'static Isa,
+        dispatch: &Dispatch,
+        memory: &mut Memory,
+    ) -> Result<Self, ErrorKind> {
         let mut bytes = [[0; 4]; 16];
         memory.read(dispatch.kernel_object, bytes.as_flattened_mut())?;
         let words = bytes.map(u32::from_le_bytes);
@@ -68,26 +80,40 @@ impl Kernel {
             }
             false => Sgpr::SINK,
         });
-        let wave64 = !properties.bit(10);
-        let vgprs = ((resources.field(0, 6) as usize + 1) * if wave64 { 4 } else { 8 }).min(256);
+        let is_cdna = isa.generation.is_cdna();
+        let wave64 = is_cdna || !properties.bit(10);
+        let registers = (resources.field(0, 6) as u16 + 1) * if wave64 && !is_cdna { 4 } else { 8 };
+        // CDNA divides them at the descriptor's `accum_offset`.
+        let vgprs =
+            registers.min(if is_cdna { 4 * (words[11].field(0, 6) as u16 + 1) } else { 256 });
+        let mut preloaded =
+            vec![[0; 4]; if is_cdna { properties.field(16, 7) as usize } else { 0 }];
+        let first_preloaded = 4 * u64::from(properties.field(23, 9));
+        memory.read(
+            dispatch.kernarg_address.wrapping_add(first_preloaded),
+            preloaded.as_flattened_mut(),
+        )?;
+        let skipped = if preloaded.is_empty() { 0 } else { PRELOAD_FALLBACK };
+        let (axes, packs) = (system.field(11, 2) + 1, isa.generation != Generation::Rdna2);
         let lds_bytes = dispatch.group_segment_size.next_multiple_of(LDS_GRANULE);
         Ok(Self {
-            entry: dispatch.kernel_object.wrapping_add(entry_offset),
+            isa,
+            entry: dispatch.kernel_object.wrapping_add(entry_offset).wrapping_add(skipped),
             wave64,
-            mode: Mode(
-                resources.field(12, 8) | resources.field(21, 1) << 8 | resources.field(23, 1) << 9,
-            ),
+            mode: initial_mode(isa.generation, resources),
             cooperative: dispatch.cooperative,
             groups: groups as u64,
             lds_rows: lds_bytes as usize / size_of::<Lanes>(),
             vgprs,
-            waves_together: CACHED_VGPRS / (vgprs << u8::from(wave64)),
+            agprs: if is_cdna { (registers - vgprs).min(256) } else { 0 },
+            waves_together: CACHED_VGPRS / usize::from(registers << u8::from(wave64)),
             grid_size: dispatch.grid_size,
             group_size,
             group_counts,
-            common_sgprs: user_sgprs(dispatch, properties),
+            common_sgprs: user_sgprs(dispatch, properties, &preloaded),
             system_sgprs,
-            has_more_axes: system.field(11, 2) != 0,
+            packed_axes: if packs { axes } else { 1 },
+            has_more_axes: !packs && axes > 1,
         })
     }
 
@@ -129,6 +155,13 @@ impl Kernel {
         {
             wave[register] = value;
         }
+        if self.isa.generation == Generation::Rdna4 {
+            // An axis that the kernel has not asked for reads as zero.
+            let [x, y, z] = [0, 1, 2]
+                .map(|axis| if self.system_sgprs[axis] == Sgpr::SINK { 0 } else { position[axis] });
+            let ids = [y & 0xffff | z << 16, (index as u32) << 25, x];
+            wave.sgprs_mut(Sgpr::TTMP)[7..10].copy_from_slice(&ids);
+        }
         let mut start_half = |half: usize, row: Option<&Row>| {
             wave[Sgpr::EXEC.offset(half)] = row.map_or(0, |row| row.exec);
             if let Some(Row { indices: [x, others @ ..], .. }) = row {
@@ -145,8 +178,19 @@ impl Kernel {
     }
 }
 
-/// The values that the descriptor's properties ask for, in their fixed order.
-fn user_sgprs(dispatch: &Dispatch, properties: u32) -> [u32; INITIAL_SGPRS] {
+/// The MODE register that a descriptor's first word of resources asks for.
+fn initial_mode(generation: Generation, resources: u32) -> Mode {
+    // RDNA 4 has no IEEE mode, and always clamps a NaN to zero.
+    let [clamps_nan, ieee] = match generation {
+        Generation::Rdna4 => [1, 0],
+        _ => [21, 23].map(|bit| resources.field(bit, 1)),
+    };
+    Mode(resources.field(12, 8) | clamps_nan << 8 | ieee << 9 | resources.field(26, 1) << 23)
+}
+
+/// The values that the descriptor's properties ask for, in their fixed order, and then the kernel
+/// arguments that are preloaded.
+fn user_sgprs(dispatch: &Dispatch, properties: u32, preloaded: &[[u8; 4]]) -> [u32; INITIAL_SGPRS] {
     let pair = |value: u64| [value as u32, (value >> 32) as u32];
     let offered: [&[u32]; 7] = [
         &BufferResource::SCRATCH.0,
@@ -160,8 +204,10 @@ fn user_sgprs(dispatch: &Dispatch, properties: u32) -> [u32; INITIAL_SGPRS] {
     ];
     let wanted = offered.into_iter().zip(0..).filter(|&(_, bit)| properties.bit(bit));
     let mut sgprs = [0; INITIAL_SGPRS];
-    for (sgpr, value) in sgprs.iter_mut().zip(wanted.flat_map(|(values, _)| values)) {
-        *sgpr = *value;
+    let arguments = preloaded.iter().copied().map(u32::from_le_bytes);
+    let values = wanted.flat_map(|(values, _)| values).copied().chain(arguments);
+    for (sgpr, value) in sgprs.iter_mut().zip(values) {
+        *sgpr = value;
     }
     sgprs
 }
@@ -170,6 +216,7 @@ fn user_sgprs(dispatch: &Dispatch, properties: u32) -> [u32; INITIAL_SGPRS] {
 #[derive(Default)]
 pub(super) struct Items {
     size: [u32; 3],
+    packed_axes: u32,
     pub rows: Vec<Row>,
 }
 
@@ -181,20 +228,24 @@ pub(super) struct Row {
 impl Items {
     /// Makes these the indices of a group of the given size.
     #[inline]
-    pub(super) fn resize(&mut self, size: [u32; 3]) {
-        if size != self.size {
-            *self = Self::new(size);
+    pub(super) fn resize(&mut self, size: [u32; 3], packed_axes: u32) {
+        if size != self.size || packed_axes != self.packed_axes {
+            *self = Self::new(size, packed_axes);
         }
     }
 
-    fn new(size: [u32; 3]) -> Self {
+    fn new(size: [u32; 3], packed_axes: u32) -> Self {
         let count: u32 = size.iter().product();
+        let registers = |index: u32| {
+            let [x, y, z] = item(size, index);
+            [(x | y << 10 | z << 20).field(0, 10 * packed_axes.min(3)), y, z]
+        };
         let row = |first: u32| Row {
             indices: [0, 1, 2]
-                .map(|axis| Lanes::from_fn(|lane| item(size, first + lane as u32)[axis])),
+                .map(|axis| Lanes::from_fn(|lane| registers(first + lane as u32)[axis])),
             exec: u32::MAX.field(0, (count - first).min(32)),
         };
-        Self { size, rows: (0..count).step_by(LANES).map(row).collect() }
+        Self { size, packed_axes, rows: (0..count).step_by(LANES).map(row).collect() }
     }
 }
 

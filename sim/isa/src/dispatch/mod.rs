@@ -2,6 +2,7 @@
 
 mod group;
 mod kernel;
+mod program;
 mod worker;
 
 use std::num::NonZero;
@@ -11,13 +12,8 @@ use std::thread;
 
 use kernel::Kernel;
 
-use crate::memory::{GridBarriers, Memory};
-use crate::{Device, Error, HostVectors};
-
-/// The flat address at which a work-group's LDS appears, for 4 GiB.
-pub const LDS_APERTURE: u64 = 1 << 48;
-/// The flat address at which a work-item's scratch memory appears, for 4 GiB.
-pub const SCRATCH_APERTURE: u64 = 1 << 49;
+use crate::engine::{GridBarriers, Memory};
+use crate::{Device, Error, HostVectors, Isa};
 
 /// One kernel launch: the fields of its AQL packet, and what the queue adds.
 ///
@@ -65,7 +61,7 @@ impl Default for Resources {
     }
 }
 
-/// Runs a dispatch to its end, on the calling thread and, if it lasts, on all other cores.
+/// Runs a gfx1030 dispatch to its end, on the calling thread and, if it lasts, on all other cores.
 ///
 /// Concurrent calls progress independently of each other.
 pub fn run(device: &dyn Device, dispatch: &Dispatch) -> Result<(), Error> {
@@ -78,26 +74,43 @@ pub fn run_with(
     dispatch: &Dispatch,
     resources: Resources,
 ) -> Result<(), Error> {
-    let mut memory = Memory::new(device);
-    let grid = &Grid {
-        kernel: Kernel::load(dispatch, &mut memory)?,
-        resources,
-        next_group: AtomicU64::new(0),
-        has_polled: AtomicBool::new(false),
-        barriers: GridBarriers::default(),
-        error: OnceLock::new(),
-    };
-    thread::scope(|scope| {
-        worker::work(grid, memory, &mut || {
-            let helpers = (resources.threads.get() as u64 - 1).min(grid.unclaimed());
-            for _ in 0..helpers {
-                let work = || worker::work(grid, Memory::new(device), &mut || ());
-                // A thread that cannot start only makes the dispatch slower.
-                drop(thread::Builder::new().name("gfx1030".into()).spawn_scoped(scope, work));
-            }
+    Isa::GFX1030.run_with(device, dispatch, resources)
+}
+
+impl Isa {
+    /// Runs a dispatch of code in this instruction set, as [`run`] does for gfx1030.
+    pub fn run(&'static self, device: &dyn Device, dispatch: &Dispatch) -> Result<(), Error> {
+        self.run_with(device, dispatch, Resources::default())
+    }
+
+    /// Like [`Isa::run`], on a part of the host.
+    pub fn run_with(
+        &'static self,
+        device: &dyn Device,
+        dispatch: &Dispatch,
+        resources: Resources,
+    ) -> Result<(), Error> {
+        let mut memory = Memory::new(device);
+        let grid = &Grid {
+            kernel: Kernel::load(self, dispatch, &mut memory)?,
+            resources,
+            next_group: AtomicU64::new(0),
+            has_polled: AtomicBool::new(false),
+            barriers: GridBarriers::default(),
+            error: OnceLock::new(),
+        };
+        thread::scope(|scope| {
+            worker::work(grid, memory, &mut || {
+                let helpers = (resources.threads.get() as u64 - 1).min(grid.unclaimed());
+                for _ in 0..helpers {
+                    let work = || worker::work(grid, Memory::new(device), &mut || ());
+                    // A thread that cannot start only makes the dispatch slower.
+                    drop(thread::Builder::new().name(self.name().into()).spawn_scoped(scope, work));
+                }
+            });
         });
-    });
-    grid.error.get().cloned().map_or(Ok(()), Err)
+        grid.error.get().cloned().map_or(Ok(()), Err)
+    }
 }
 
 /// What the threads of one dispatch share.

@@ -14,9 +14,9 @@ use rustc_hash::FxHashMap;
 use super::Grid;
 use super::group::{Group, Turn};
 use super::kernel::Items;
-use crate::engine::{DefaultFloatMode, Entry, Program, Unit};
-use crate::memory::Memory;
-use crate::{Error, ErrorKind, HostVectors};
+use super::program::Program;
+use crate::engine::{ComputeUnit, DefaultFloatMode, Entry, Memory};
+use crate::{Error, ErrorKind, HostVectors, Isa};
 
 /// A dispatch gets more threads once it has run for this long.
 const RECRUIT_AFTER: Duration = Duration::from_micros(100);
@@ -34,8 +34,8 @@ const CACHED_OPS: usize = 1 << 19;
 /// What a thread keeps from one dispatch to the next.
 #[derive(Default)]
 struct Cache {
-    /// By entry point, wave size and host vectors.
-    programs: FxHashMap<(u64, bool, HostVectors), Program>,
+    /// By instruction set, entry point, wave size and host vectors.
+    programs: FxHashMap<(&'static Isa, u64, bool, HostVectors), Program>,
     /// The ops in `programs`.
     ops: usize,
     spare_groups: Vec<Group>,
@@ -53,17 +53,17 @@ pub(super) fn work(grid: &Grid, mut memory: Memory, recruit: &mut dyn FnMut()) {
     let _float_mode = DefaultFloatMode::enter();
     let mut cache = idle_caches().pop().unwrap_or_default();
     let kernel = &grid.kernel;
-    let key = (kernel.entry, kernel.wave64, grid.resources.vectors);
+    let key = (kernel.isa, kernel.entry, kernel.wave64, grid.resources.vectors);
     let cached = cache.programs.remove(&key).inspect(|program| cache.ops -= program.size());
     let mut program = cached
         .filter(|program| program.is_current(&mut memory))
-        .unwrap_or_else(|| Program::new(grid.resources.vectors, kernel.wave64));
+        .unwrap_or_else(|| Program::new(kernel.isa, grid.resources.vectors, kernel.wave64));
 
     let mut worker = Worker {
         grid,
         entry: program.entry(kernel.entry, kernel.mode, &mut memory),
         program: &mut program,
-        unit: Unit { memory, lds: Vec::new(), grid_barriers: &grid.barriers, fault: None },
+        unit: ComputeUnit { memory, lds: Vec::new(), grid_barriers: &grid.barriers, fault: None },
         cache: &mut cache,
         resident: Vec::new(),
         claimed: 0..0,
@@ -89,7 +89,7 @@ struct Worker<'a> {
     grid: &'a Grid,
     program: &'a mut Program,
     entry: Entry,
-    unit: Unit<'a>,
+    unit: ComputeUnit<'a>,
     cache: &'a mut Cache,
     resident: Vec<Group>,
     /// Groups that this thread has taken but not started.
@@ -101,6 +101,7 @@ impl Worker<'_> {
         let mut alone_since = (self.grid.kernel.groups > 1).then(Instant::now);
         let mut stall: Option<Stall> = None;
         while (!self.resident.is_empty() || self.admit()) && self.grid.error.get().is_none() {
+            self.unit.memory.device.while_running();
             if self.unit.memory.device.cancelled() {
                 return Err(ErrorKind::Cancelled.into());
             }
@@ -116,9 +117,11 @@ impl Worker<'_> {
             let stall = stall.get_or_insert_with(Stall::new);
             let is_due = self.grid.kernel.cooperative || stall.began.elapsed() > ADMIT_AFTER;
             // Doubling keeps the rounds that it takes to admit a whole grid few.
-            let wanted = if turn == Turn::Idle { self.resident.len() } else { 1 };
+            let wanted = if turn <= Turn::Lagging { self.resident.len() } else { 1 };
             let admitted = is_due && alone_since.is_none() && self.admit_more(wanted);
-            stall.rest(turn == Turn::Idle && !admitted);
+            if turn != Turn::Lagging {
+                stall.rest(turn == Turn::Idle && !admitted);
+            }
         }
         Ok(())
     }

@@ -3,23 +3,24 @@
 use rustc_hash::FxHashMap;
 
 use super::{
-    Exit, Fault, Flow, Handlers, HostVectors, Lanes, Mode, Op, Scalar, Sgpr, Source, Unit, Vgpr,
-    Wave,
+    ComputeUnit, Exit, Fault, Flow, Handlers, HostVectors, Lanes, Mode, Op, Scalar, Sgpr, Source,
+    VectorRoutine, Vgpr, Wave,
 };
 use crate::ErrorKind;
+use crate::isa::Generation;
 
 /// The outcome of lowering an instruction. An error is raised only if a wave gets there.
 pub(crate) type Lowered = Result<(), ErrorKind>;
 
 /// Constants with the same value in every lane. Each is boxed because ops hold its address.
-pub(super) type Constants = FxHashMap<u64, Box<[Lanes; 4]>>;
+pub(crate) type Constants = FxHashMap<u64, Box<[Lanes; 4]>>;
 
 /// A following instruction that an op can do as part of its own work. These two surround nearly
 /// every `if` in a kernel.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Absorbs {
     Nothing,
-    /// `s_cbranch_execz`, after an op that writes the EXEC of a wave32 and heeds `guards`.
+    /// `s_cbranch_execz`, after an op that writes all of EXEC and heeds `guards`.
     Guard,
     /// `s_mov_b32` from this register, after an op that writes it and also `extra`.
     CopyOf(Sgpr),
@@ -27,6 +28,7 @@ pub(crate) enum Absorbs {
 
 /// Turns instructions into ops.
 pub(crate) struct Builder<'a> {
+    pub generation: Generation,
     pub wave64: bool,
     /// The float mode, which is the same throughout a block.
     pub mode: Mode,
@@ -51,13 +53,15 @@ pub(crate) struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn new(
+    pub(crate) fn new(
+        generation: Generation,
         vectors: HostVectors,
         wave64: bool,
         mode: Mode,
         constants: &'a mut Constants,
     ) -> Self {
         Self {
+            generation,
             wave64,
             mode,
             next_pc: 0,
@@ -83,7 +87,7 @@ impl<'a> Builder<'a> {
     /// Adds an op that runs a closure and may leave the block.
     pub(crate) fn call_with_flow(
         &mut self,
-        routine: impl Fn(&mut Wave, &Op, &mut Unit) -> Result<Flow, Fault> + Send + 'static,
+        routine: impl Fn(&mut Wave, &Op, &mut ComputeUnit) -> Result<Flow, Fault> + Send + 'static,
     ) -> &mut Op {
         let op = self.emit(Handlers::of_caller(run_routine));
         op.routine = Some(Box::new(Box::new(routine)));
@@ -93,9 +97,19 @@ impl<'a> Builder<'a> {
     /// Adds an op that runs a closure.
     pub(crate) fn call(
         &mut self,
-        routine: impl Fn(&mut Wave, &Op, &mut Unit) -> Result<(), Fault> + Send + 'static,
+        routine: impl Fn(&mut Wave, &Op, &mut ComputeUnit) -> Result<(), Fault> + Send + 'static,
     ) -> &mut Op {
         self.call_with_flow(move |wave, op, unit| routine(wave, op, unit).map(|()| Flow::Next))
+    }
+
+    /// Adds an op that runs a routine with the host's vector instructions.
+    pub(crate) fn call_vectorised<R: VectorRoutine + Send + 'static>(&mut self, routine: R) {
+        let run = self.vectors.select::<R>();
+        self.call(move |wave, _, _| {
+            // SAFETY: a builder is given only vector instructions that the host has.
+            unsafe { run(&routine, wave) };
+            Ok(())
+        });
     }
 
     /// Adds an op that never continues with the next one.
@@ -159,8 +173,18 @@ impl<'a> Builder<'a> {
         if self.wave64 { 63 } else { 31 }
     }
 
+    /// A bit for each lane of the wave.
+    pub(crate) fn all_lanes(&self) -> u64 {
+        u64::MAX >> (63 - self.last_lane())
+    }
+
+    /// How many times 32 lanes the wave has.
+    pub(crate) fn halves(&self) -> usize {
+        1 + usize::from(self.wave64)
+    }
+
     /// `v{number}` in the current half.
-    pub(crate) fn vgpr(&self, number: u8) -> Vgpr {
+    pub(crate) fn vgpr(&self, number: u16) -> Vgpr {
         Vgpr::named(number, self.half)
     }
 
@@ -178,13 +202,13 @@ impl<'a> Builder<'a> {
         }))
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.ops.len()
     }
 
     /// Starts the instruction at `pc`, and points earlier branches at it. Returns whether control
     /// can get there.
-    pub(super) fn start_instruction(&mut self, pc: u64) -> bool {
+    pub(crate) fn start_instruction(&mut self, pc: u64) -> bool {
         (self.half, self.exec, self.temporaries) = (0, Sgpr::EXEC, 0);
         let here = self.ops.len();
         self.open_branches.retain(|&branch| {
@@ -201,24 +225,24 @@ impl<'a> Builder<'a> {
     }
 
     /// Replaces the ops from `first` on with one that raises an error.
-    pub(super) fn fail(&mut self, first: usize, kind: ErrorKind) {
+    pub(crate) fn fail(&mut self, first: usize, kind: ErrorKind) {
         self.ops.truncate(first);
         self.call(move |_, _, _| Err(kind.clone().into()));
         self.falls_through = false;
     }
 
     /// Ends the block, which continues at `pc`.
-    pub(super) fn finish(mut self, pc: u64) -> Vec<Op> {
+    pub(crate) fn finish(mut self, pc: u64) -> Vec<Op> {
         self.jump(pc);
         self.ops.shrink_to_fit();
         self.ops
     }
 }
 
-fn run_routine(wave: &mut Wave, op: &Op, unit: &mut Unit) -> Flow {
+fn run_routine(wave: &mut Wave, op: &Op, unit: &mut ComputeUnit) -> Flow {
     // Out of line, so that the handler has no locals and can jump to the next.
     #[inline(never)]
-    fn run(wave: &mut Wave, op: &Op, unit: &mut Unit) -> Flow {
+    fn run(wave: &mut Wave, op: &Op, unit: &mut ComputeUnit) -> Flow {
         let routine = op.routine.as_ref().expect("the op was made by `call_with_flow`");
         routine(wave, op, unit).unwrap_or_else(|fault| unit.stop(fault))
     }

@@ -5,8 +5,8 @@ mod x86;
 
 use half::f16;
 
-use super::crew::{Handler, step};
-use super::{Action, Flow, Lanes, Op, Unit, Wave, active, conjure};
+use super::wavefronts::{Handler, step};
+use super::{Action, ComputeUnit, Flow, Lanes, Op, Wave, active, zero_sized};
 
 /// The sets of host vector instructions that the interpreter can use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,6 +27,23 @@ impl HostVectors {
         #[cfg(not(target_arch = "x86_64"))]
         Self::Portable
     }
+
+    /// A routine, compiled for these instructions. It may be called only if the host has them.
+    pub(super) fn select<R: VectorRoutine>(self) -> unsafe fn(&R, &mut Wave) {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => x86::run_avx2::<R>,
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512 => x86::run_avx512::<R>,
+            _ => R::run::<Portable>,
+        }
+    }
+}
+
+/// Work on a whole wave that needs more operands than an op holds, and vector instructions.
+pub(crate) trait VectorRoutine {
+    /// It must be `#[inline(always)]`, to be compiled with the instructions of `H`.
+    fn run<H: Host>(&self, wave: &mut Wave);
 }
 
 /// While it lives, the thread rounds to nearest and keeps denormals. A program that was built with
@@ -155,12 +172,14 @@ impl Handlers {
     }
 
     /// Makes a handler of a short function that captures nothing.
-    pub(crate) const fn of<F: Fn(&mut Wave, &Op, &mut Unit) -> Flow + Copy>(_: F) -> Self {
+    pub(crate) const fn of<F: Fn(&mut Wave, &Op, &mut ComputeUnit) -> Flow + Copy>(_: F) -> Self {
         Self::portable::<Function<F, true>>()
     }
 
     /// The same for a function that is not [self-contained](Action::SELF_CONTAINED).
-    pub(crate) const fn of_caller<F: Fn(&mut Wave, &Op, &mut Unit) -> Flow + Copy>(_: F) -> Self {
+    pub(crate) const fn of_caller<F: Fn(&mut Wave, &Op, &mut ComputeUnit) -> Flow + Copy>(
+        _: F,
+    ) -> Self {
         Self::portable::<Function<F, false>>()
     }
 
@@ -171,13 +190,13 @@ impl Handlers {
 
 struct Function<F, const SELF_CONTAINED: bool>(F);
 
-impl<F: Fn(&mut Wave, &Op, &mut Unit) -> Flow + Copy, const SELF_CONTAINED: bool> Action
+impl<F: Fn(&mut Wave, &Op, &mut ComputeUnit) -> Flow + Copy, const SELF_CONTAINED: bool> Action
     for Function<F, SELF_CONTAINED>
 {
     const SELF_CONTAINED: bool = SELF_CONTAINED;
 
     #[inline(always)]
-    fn run<H: Host>(wave: &mut Wave, op: &Op, unit: &mut Unit) -> Flow {
-        conjure::<F>()(wave, op, unit)
+    fn run<H: Host>(wave: &mut Wave, op: &Op, unit: &mut ComputeUnit) -> Flow {
+        zero_sized::<F>()(wave, op, unit)
     }
 }

@@ -6,18 +6,22 @@
 //! once for each half of the wave.
 
 mod builder;
-mod crew;
+mod global;
+mod grid_barrier;
 mod host;
 mod lanes;
 mod op;
-mod program;
 mod wave;
+mod wavefronts;
 
-pub(crate) use builder::{Absorbs, Builder, Lowered};
-pub(crate) use crew::Crew;
+pub(crate) use builder::{Absorbs, Builder, Constants, Lowered};
+pub(crate) use global::{Memory, read_pair, write_pair};
+pub(crate) use grid_barrier::GridBarriers;
 pub use host::HostVectors;
-pub(crate) use host::{DefaultFloatMode, Handlers, Host};
+pub(crate) use host::{DefaultFloatMode, Handlers, Host, VectorRoutine};
 pub(crate) use lanes::{LANES, Lanes, active};
-pub(crate) use op::{Action, Exit, Fault, Flow, Op, Scalar, Source, Unit, conjure};
-pub(crate) use program::{Entry, Program};
-pub(crate) use wave::{Mode, Sgpr, Vgpr, Wave};
+pub(crate) use op::{
+    Action, ComputeUnit, Entry, Exit, Fault, Flow, Op, Scalar, Source, zero_sized,
+};
+pub(crate) use wave::{Mode, Sgpr, Vgpr, Wave, Waves};
+pub(crate) use wavefronts::Wavefronts;

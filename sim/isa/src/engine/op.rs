@@ -2,13 +2,13 @@
 
 use std::cell::Cell;
 
-use super::crew::Handler;
-use super::{Crew, Entry, Host, Lanes, Sgpr, Vgpr, Wave};
+use super::wavefronts::Handler;
+use super::{GridBarriers, Host, Lanes, Memory, Sgpr, Vgpr, Wave, Wavefronts};
 use crate::ErrorKind;
-use crate::memory::{GridBarriers, Memory};
 
 /// The body of an op that is too rare to deserve a handler of its own.
-pub(super) type Routine = Box<dyn Fn(&mut Wave, &Op, &mut Unit) -> Result<Flow, Fault> + Send>;
+pub(super) type Routine =
+    Box<dyn Fn(&mut Wave, &Op, &mut ComputeUnit) -> Result<Flow, Fault> + Send>;
 
 /// A handler and its operands. Each handler reads only the fields that it needs.
 pub(crate) struct Op {
@@ -32,7 +32,7 @@ pub(crate) struct Op {
     /// The waves that have skipped to this op.
     pub(super) waiting: Cell<u32>,
     /// The block that this op jumps to, once it has been looked up.
-    pub(super) link: Cell<Entry>,
+    pub link: Cell<Entry>,
     pub(super) routine: Option<Box<Routine>>,
 }
 
@@ -103,16 +103,33 @@ impl Op {
     }
 
     /// The address that a branch goes to.
-    pub(super) fn branch_target(&self) -> u64 {
+    pub(crate) fn branch_target(&self) -> u64 {
         self.scalar_constants[1]
     }
 }
+
+/// An op of a translated program, or nothing.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Entry(pub *const Op);
+
+// SAFETY: an entry is followed only by the thread that has its program, which is `Send`.
+unsafe impl Send for Entry {}
 
 /// A scalar source.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scalar {
     Register(Sgpr),
     Constant(u64),
+}
+
+impl Scalar {
+    /// Its low dword. For ops with more scalar sources than an [`Op`] has room for.
+    pub(crate) fn read(self, wave: &Wave) -> u32 {
+        match self {
+            Self::Register(register) => wave[register.read()],
+            Self::Constant(value) => value as u32,
+        }
+    }
 }
 
 /// A vector source: a register's offset in the wave, or the address of a constant.
@@ -138,7 +155,7 @@ impl From<Vgpr> for Source {
 }
 
 /// What a wave shares with the others on its host thread.
-pub(crate) struct Unit<'a> {
+pub(crate) struct ComputeUnit<'a> {
     pub memory: Memory<'a>,
     /// The LDS of the running group.
     pub lds: Vec<Lanes>,
@@ -147,7 +164,7 @@ pub(crate) struct Unit<'a> {
     pub fault: Option<Fault>,
 }
 
-impl Unit<'_> {
+impl ComputeUnit<'_> {
     /// Continues after a success, and stops the wave after a fault.
     #[inline(always)]
     pub(crate) fn flow(&mut self, result: Result<(), Fault>) -> Flow {
@@ -209,17 +226,17 @@ pub(crate) trait Action {
 
     /// Called once for the set of waves that are at the op. If false, they all just pass it.
     #[inline(always)]
-    fn begin(_: &mut Crew, _: u32) -> bool {
+    fn begin(_: &mut Wavefronts, _: u32) -> bool {
         true
     }
 
-    fn run<H: Host>(wave: &mut Wave, op: &Op, unit: &mut Unit) -> Flow;
+    fn run<H: Host>(wave: &mut Wave, op: &Op, unit: &mut ComputeUnit) -> Flow;
 }
 
 /// The value of a function type that captures nothing. This lets a table row hold a closure and
 /// still get a handler with that closure inlined.
 #[inline(always)]
-pub(crate) fn conjure<F: Copy>() -> F {
+pub(crate) fn zero_sized<F: Copy>() -> F {
     const { assert!(size_of::<F>() == 0, "the function must capture nothing") };
     // SAFETY: `F` has no bytes, is `Copy`, and is only ever inferred from a value of it.
     unsafe { std::mem::zeroed() }

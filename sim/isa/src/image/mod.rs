@@ -1,11 +1,9 @@
 //! Image instructions, which are behind HIP's arrays, surfaces and textures.
 
-mod format;
 mod opcode;
 mod resource;
 mod sampler;
 
-pub(crate) use format::{Channels, Format, Registers};
 use half::f16;
 use opcode::{Lod, Meaning, Sampling};
 use resource::{Image, Shape};
@@ -13,15 +11,40 @@ use sampler::{Query, Sampler};
 
 use crate::ErrorKind;
 use crate::bits::Bits;
-use crate::engine::{Builder, Fault, Lowered, Op, Sgpr, Unit, Vgpr, Wave, active};
-use crate::instruction::{DecodeError, Family, Words, unsupported};
-use crate::memory::{self, Atomic, Lane, Place};
+use crate::decode::{DecodeError, Family, Words, unsupported};
+use crate::engine::{Builder, ComputeUnit, Fault, Lowered, Op, Sgpr, Vgpr, Wave, active};
+use crate::isa::{Generation, Isa};
+use crate::memory::{self, Atomic, Format, Lane, Place, Registers};
 use crate::text::Line;
 
 /// The most address registers that an instruction can name.
 const ADDRESSES: usize = 13;
 
-/// A decoded MIMG instruction.
+/// An image instruction of a GPU other than gfx1030. Only its length is known.
+pub(crate) struct Unmodelled(&'static Isa);
+
+impl Unmodelled {
+    pub(crate) fn decode(first: u32, words: &mut Words) -> Result<Self, DecodeError> {
+        words.next()?;
+        let has_more_addresses = words.generation() == Generation::Rdna3 && first.bit(0);
+        if has_more_addresses || words.generation() == Generation::Rdna4 {
+            words.next()?;
+        }
+        Ok(Self(words.isa))
+    }
+}
+
+impl Family for Unmodelled {
+    fn lower(&self, _: &mut Builder) -> Lowered {
+        Err(ErrorKind::Unsupported(format!("images on {}", self.0.name())))
+    }
+
+    fn write(&self, line: &mut Line) {
+        line.push("image");
+    }
+}
+
+/// A decoded MIMG instruction of gfx1030.
 #[derive(Clone, Copy)]
 pub(crate) struct Access {
     code: u32,
@@ -80,7 +103,7 @@ impl Access {
         }
     }
 
-    fn run(&self, wave: &mut Wave, op: &Op, unit: &mut Unit) -> Result<(), Fault> {
+    fn run(&self, wave: &mut Wave, op: &Op, unit: &mut ComputeUnit) -> Result<(), Fault> {
         if !unit.memory.device.has_images() {
             return Err(ErrorKind::Unsupported("images".into()).into());
         }
@@ -96,9 +119,9 @@ impl Access {
             image.format = image.format.degamma();
         }
         let half = usize::from(op.half);
-        let first = Vgpr::named(self.data, half);
+        let first = Vgpr::named(self.data.into(), half);
         let registers = Registers { first, mask: self.channel_mask(), half_size: self.half_data };
-        let named = self.addresses.map(|number| Vgpr::named(number, half));
+        let named = self.addresses.map(|number| Vgpr::named(number.into(), half));
         for index in active(wave[op.exec]) {
             let dwords = named.map(|register| wave[register][index]);
             let addresses = Addresses { dwords, position: 0 };
@@ -314,14 +337,14 @@ impl Family for Access {
         let channels = self.channel_mask().count_ones() as u8;
         let dwords =
             channels.div_ceil(1 + u8::from(self.half_data)) + u8::from(self.flags.bit(TFE));
-        line.push(opcode::name(self.code)).vgprs(self.data, dwords);
+        line.push(opcode::name(self.code)).vgprs(self.data.into(), dwords);
         let count = self.address_dwords();
         if self.scattered {
             let names: Vec<_> =
                 self.addresses.iter().take(count).map(|n| format!("v{n}")).collect();
             line.operand(format_args!("[{}]", names.join(", ")));
         } else {
-            line.vgprs(self.addresses[0], count as u8);
+            line.vgprs(self.addresses[0].into(), count as u8);
         }
         line.sgprs(self.resource, if self.flags.bit(R128) { 4 } else { 8 });
         if matches!(self.meaning, Meaning::Sample(_)) {

@@ -1,11 +1,10 @@
 //! Sampling: address modes, filters and mip levels.
 
-use super::format::Texel;
 use super::resource::{Image, Level, Shape};
 use crate::ErrorKind;
 use crate::bits::Bits;
 use crate::engine::Fault;
-use crate::memory::Lane;
+use crate::memory::{Lane, Texel};
 
 /// Filter weights have eight fractional bits.
 const WEIGHT_STEPS: f32 = 256.0;

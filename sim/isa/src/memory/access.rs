@@ -4,10 +4,10 @@
 
 use std::marker::PhantomData;
 
-use super::global::{read_pair, write_pair};
 use super::space::{Lane, Place, Request, Space, Window};
 use crate::engine::{
-    Action, Builder, Fault, Flow, Handlers, Host, LANES, Lanes, Op, Unit, Wave, active,
+    Action, Builder, ComputeUnit, Fault, Flow, Handlers, Host, LANES, Lanes, Op, Source, Vgpr,
+    Wave, active, read_pair, write_pair,
 };
 use crate::vector::{self, Part, Rest};
 
@@ -15,7 +15,7 @@ const PREFETCH_DWORDS: usize = 512;
 
 /// How much each lane moves.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Size {
+pub(crate) enum Size {
     U8,
     I8,
     U16,
@@ -28,14 +28,22 @@ impl Size {
     pub(super) fn dwords(self) -> u8 {
         if let Self::Dwords(count) = self { count } else { 1 }
     }
+
+    pub(crate) fn bytes(self) -> usize {
+        match self {
+            Self::U8 | Self::I8 => 1,
+            Self::U16 | Self::I16 => 2,
+            Self::Dwords(count) => 4 * usize::from(count),
+        }
+    }
 }
 
-/// Adds a load into `v{to}`, or into one of its words. `address` fills in the op's address.
+/// Adds a load into `to`, or into one of its words. `address` fills in the op's address.
 pub(super) fn load<S: Space>(
     builder: &mut Builder,
     size: Size,
     word: Option<Part>,
-    to: u8,
+    to: Vgpr,
     address: impl FnOnce(&mut Op),
 ) {
     let handlers = match size {
@@ -48,22 +56,23 @@ pub(super) fn load<S: Space>(
         Size::Dwords(3) => Handlers::vectorised::<Load<S, 12, false>>(),
         Size::Dwords(_) => Handlers::vectorised::<Load<S, 16, false>>(),
     };
-    let to = builder.vgpr(to);
     let loaded = if word.is_some() { builder.temporary() } else { to };
     let op = builder.emit(handlers);
     op.destination = loaded;
     address(op);
     if let Some(word) = word {
-        vector::insert(builder, to, loaded.into(), word, Rest::Preserve);
+        // The Instinct chips protect their registers with ECC, and so write only whole dwords.
+        let rest = if builder.generation.is_cdna() { Rest::Zero } else { Rest::Preserve };
+        vector::insert(builder, to, loaded.into(), word, rest);
     }
 }
 
-/// Adds a store from `v{from}`, or from one of its words.
+/// Adds a store from `from`, or from one of its words.
 pub(super) fn store<S: Space>(
     builder: &mut Builder,
     size: Size,
     word: Option<Part>,
-    from: u8,
+    from: Source,
     address: impl FnOnce(&mut Op),
 ) {
     let handlers = match size {
@@ -74,7 +83,6 @@ pub(super) fn store<S: Space>(
         Size::Dwords(3) => Handlers::vectorised::<Store<S, 12>>(),
         Size::Dwords(_) => Handlers::vectorised::<Store<S, 16>>(),
     };
-    let from = builder.vgpr(from).into();
     let data = word.map_or(from, |word| vector::extract(builder, from, word, false));
     let op = builder.emit(handlers);
     op.sources[1] = data;
@@ -175,7 +183,7 @@ struct Load<S, const BYTES: usize, const SIGNED: bool>(PhantomData<S>);
 
 impl<S: Space, const BYTES: usize, const SIGNED: bool> Action for Load<S, BYTES, SIGNED> {
     #[inline(always)]
-    fn run<H: Host>(wave: &mut Wave, op: &Op, unit: &mut Unit) -> Flow {
+    fn run<H: Host>(wave: &mut Wave, op: &Op, unit: &mut ComputeUnit) -> Flow {
         let exec = wave[op.exec];
         if exec == 0 {
             return Flow::Next;
@@ -230,7 +238,7 @@ struct Store<S, const BYTES: usize>(PhantomData<S>);
 
 impl<S: Space, const BYTES: usize> Action for Store<S, BYTES> {
     #[inline(always)]
-    fn run<H: Host>(wave: &mut Wave, op: &Op, unit: &mut Unit) -> Flow {
+    fn run<H: Host>(wave: &mut Wave, op: &Op, unit: &mut ComputeUnit) -> Flow {
         let exec = wave[op.exec];
         if exec == 0 {
             return Flow::Next;
@@ -284,7 +292,7 @@ pub(super) type Locate = fn(&Wave, &Op, usize) -> Place;
 fn by_lane(
     wave: &mut Wave,
     op: &Op,
-    unit: &mut Unit,
+    unit: &mut ComputeUnit,
     locate: Locate,
     access: impl Fn(Lane, Place) -> Result<(), Fault>,
 ) -> Flow {
@@ -306,7 +314,7 @@ fn by_lane(
 fn load_by_lane(
     wave: &mut Wave,
     op: &Op,
-    unit: &mut Unit,
+    unit: &mut ComputeUnit,
     locate: Locate,
     bytes: usize,
     signed: bool,
@@ -322,7 +330,13 @@ fn load_by_lane(
 }
 
 #[inline(never)]
-fn store_by_lane(wave: &mut Wave, op: &Op, unit: &mut Unit, locate: Locate, bytes: usize) -> Flow {
+fn store_by_lane(
+    wave: &mut Wave,
+    op: &Op,
+    unit: &mut ComputeUnit,
+    locate: Locate,
+    bytes: usize,
+) -> Flow {
     by_lane(wave, op, unit, locate, |mut lane, place| {
         let data = op.vectors(lane.wave, 1).iter().rev();
         let value = data.fold(0, |value, register| value << 32 | u128::from(register[lane.lane]));

@@ -1,5 +1,7 @@
 //! Atomic read-modify-write operations.
 
+use half::{bf16, f16};
+
 use super::access::Locate;
 use super::space::Lane;
 use crate::engine::{Builder, Lanes, Op, Vgpr, Wave, active};
@@ -15,6 +17,8 @@ pub(crate) enum Atomic {
     Subtract,
     SubtractReversed,
     SubtractOrZero,
+    /// Subtracts the operand only if it fits.
+    SubtractIfFits,
     MinSigned,
     MinUnsigned,
     MaxSigned,
@@ -32,14 +36,18 @@ pub(crate) enum Atomic {
     FloatAdd,
     FloatMin,
     FloatMax,
+    /// Adds two pairs of f16.
+    PackedAdd,
+    /// Adds two pairs of bf16.
+    PackedAddBf16,
 }
 
 /// The registers of an atomic.
 #[derive(Clone, Copy)]
 pub(super) struct Registers {
-    pub operands: [u8; 2],
+    pub operands: [u16; 2],
     /// Where the old value goes, if anywhere.
-    pub result: Option<u8>,
+    pub result: Option<u16>,
 }
 
 impl Atomic {
@@ -53,6 +61,10 @@ impl Atomic {
     pub(crate) fn apply(self, dwords: u8, old: u64, a: u64, b: u64) -> u64 {
         let signed = |value: u64| if dwords == 2 { value as i64 } else { (value as i32).into() };
         let choose = |take: bool| if take { a } else { old };
+        let pairwise = |sum: fn(u16, u16) -> u16| {
+            let word = |low: u32| u64::from(sum((old >> low) as u16, (a >> low) as u16)) << low;
+            word(0) | word(16)
+        };
         let new = match self {
             Self::Swap => a,
             Self::CompareSwap => choose(old == b),
@@ -60,6 +72,11 @@ impl Atomic {
             Self::Subtract => old.wrapping_sub(a),
             Self::SubtractReversed => a.wrapping_sub(old),
             Self::SubtractOrZero => old.saturating_sub(a),
+            Self::SubtractIfFits => old.checked_sub(a).unwrap_or(old),
+            Self::PackedAdd => pairwise(|a, b| (f16::from_bits(a) + f16::from_bits(b)).to_bits()),
+            Self::PackedAddBf16 => {
+                pairwise(|a, b| (bf16::from_bits(a) + bf16::from_bits(b)).to_bits())
+            }
             Self::MinSigned => choose(signed(a) < signed(old)),
             Self::MinUnsigned => old.min(a),
             Self::MaxSigned => choose(signed(a) > signed(old)),

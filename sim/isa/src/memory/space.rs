@@ -1,6 +1,6 @@
 //! Address spaces. Each has a fast way to reach all lanes at once, and a general way for one lane.
 
-use crate::engine::{Fault, Host, LANES, Lanes, Op, Unit, Wave};
+use crate::engine::{ComputeUnit, Fault, Host, LANES, Lanes, Op, Wave};
 use crate::{ErrorKind, SCRATCH_APERTURE};
 
 /// The most scratch memory that the hardware gives a work-item, in bytes.
@@ -16,7 +16,7 @@ pub(super) trait Space {
     fn private_row<'a, H: Host>(
         _: &Wave,
         _: &Op,
-        _: &'a mut Unit,
+        _: &'a mut ComputeUnit,
         _: Request,
     ) -> Option<&'a mut [u32; LANES]> {
         None
@@ -26,7 +26,7 @@ pub(super) trait Space {
     fn window<H: Host>(
         wave: &mut Wave,
         op: &Op,
-        unit: &mut Unit,
+        unit: &mut ComputeUnit,
         request: Request,
     ) -> Option<Window>;
 
@@ -70,7 +70,7 @@ impl Window {
     #[inline(always)]
     pub(super) fn global<H: Host>(
         op: &Op,
-        unit: &Unit,
+        unit: &ComputeUnit,
         base: u64,
         offsets: &Lanes,
         request: Request,
@@ -92,7 +92,7 @@ impl Window {
     /// LDS at `base` plus `offsets`.
     #[inline(always)]
     pub(super) fn lds<H: Host>(
-        unit: &mut Unit,
+        unit: &mut ComputeUnit,
         base: u32,
         offsets: &Lanes,
         request: Request,
@@ -156,13 +156,18 @@ impl Place {
 /// One lane of a wave, about to access memory. Out of range, reads give zero and writes are lost.
 pub(crate) struct Lane<'a, 'b> {
     pub wave: &'a mut Wave,
-    pub unit: &'a mut Unit<'b>,
+    pub unit: &'a mut ComputeUnit<'b>,
     pub half: usize,
     pub lane: usize,
 }
 
 impl<'a, 'b> Lane<'a, 'b> {
-    pub(crate) fn new(wave: &'a mut Wave, op: &Op, unit: &'a mut Unit<'b>, lane: usize) -> Self {
+    pub(crate) fn new(
+        wave: &'a mut Wave,
+        op: &Op,
+        unit: &'a mut ComputeUnit<'b>,
+        lane: usize,
+    ) -> Self {
         Self { wave, unit, half: op.half.into(), lane }
     }
 

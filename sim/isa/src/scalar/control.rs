@@ -2,10 +2,12 @@
 
 use super::Alu;
 use crate::bits::Bits;
+use crate::decode::unsupported;
 use crate::engine::{
-    Action, Builder, Crew, Exit, Flow, Handlers, Host, Lowered, Op, Scalar, Sgpr, Unit, Wave,
+    Action, Builder, ComputeUnit, Exit, Flow, Handlers, Host, Lowered, Mode, Op, Scalar, Sgpr,
+    Wave, Wavefronts,
 };
-use crate::instruction::unsupported;
+use crate::isa::Generation;
 use crate::{ErrorKind, LDS_APERTURE, SCRATCH_APERTURE};
 
 // Numbers of hardware registers.
@@ -13,11 +15,17 @@ const MODE: u32 = 1;
 const TRAP_STATUS: u32 = 3;
 const HW_ID: u32 = 4;
 const MEMORY_BASES: u32 = 15;
+/// On CDNA 3 this is the number of the chiplet.
 const FLAT_SCRATCH_LOW: u32 = 20;
 const FLAT_SCRATCH_HIGH: u32 = 21;
 const HW_ID1: u32 = 23;
 const HW_ID2: u32 = 24;
+const SCHEDULING_MODE: u32 = 26;
 const SHADER_CYCLES: u32 = 29;
+const SHADER_CYCLES_HIGH: u32 = 30;
+
+/// The barrier of the whole work-group, among the named barriers of RDNA 4.
+const GROUP_BARRIER: i16 = -1;
 
 impl Alu {
     fn branch_target(&self, builder: &Builder) -> u64 {
@@ -27,7 +35,7 @@ impl Alu {
     /// Branches if a register is zero, or if it is not.
     pub(super) fn branch<const IF_ZERO: bool>(&self, builder: &mut Builder, on: Sgpr) -> Lowered {
         let target = self.branch_target(builder);
-        if IF_ZERO && on == Sgpr::EXEC && !builder.wave64 && builder.guard(target) {
+        if IF_ZERO && on == Sgpr::EXEC && builder.guard(target) {
             return Ok(());
         }
         let handlers = if builder.wave64 && on != Sgpr::SCC {
@@ -71,6 +79,29 @@ impl Alu {
         Ok(())
     }
 
+    /// Waits for vector loads, unless all bits of their `counter` are set in the immediate.
+    ///
+    /// Global memory is slow on a GPU, so the waves that leave a barrier all make their first LDS
+    /// accesses before any gets a result from it. Libraries depend on that without saying so.
+    pub(super) fn wait_for_loads(&self, builder: &mut Builder, counter: u16) -> Lowered {
+        struct Pause;
+        impl Action for Pause {
+            fn begin(wavefronts: &mut Wavefronts, running: u32) -> bool {
+                wavefronts.behind &= !running;
+                wavefronts.behind != 0
+            }
+
+            fn run<H: Host>(_: &mut Wave, _: &Op, _: &mut ComputeUnit) -> Flow {
+                Flow::Exit(Exit::Pause)
+            }
+        }
+        if self.immediate & counter != counter && !builder.has_paused {
+            builder.emit(Handlers::portable::<Pause>());
+            builder.has_paused = true;
+        }
+        Ok(())
+    }
+
     /// Sets four bits of the mode from the immediate.
     pub(super) fn set_mode_field(&self, builder: &mut Builder, offset: u32) -> Lowered {
         set_mode(builder, Scalar::Constant(self.immediate.into()), offset, 4);
@@ -89,7 +120,7 @@ pub(super) fn nothing(_: &Alu, _: &mut Builder) -> Lowered {
 }
 
 pub(super) fn missing(instruction: &Alu, _: &mut Builder) -> Lowered {
-    Err(unsupported(instruction.opcode.name))
+    Err(unsupported(instruction.name))
 }
 
 pub(super) fn code_end(instruction: &Alu, _: &mut Builder) -> Lowered {
@@ -104,15 +135,15 @@ pub(super) fn end(_: &Alu, builder: &mut Builder) -> Lowered {
 pub(super) fn barrier(_: &Alu, builder: &mut Builder) -> Lowered {
     struct Barrier;
     impl Action for Barrier {
-        fn begin(crew: &mut Crew, running: u32) -> bool {
-            let all_here = running == crew.live;
+        fn begin(wavefronts: &mut Wavefronts, running: u32) -> bool {
+            let all_here = running == wavefronts.live;
             if all_here {
-                crew.behind = running;
+                wavefronts.behind = running;
             }
             !all_here
         }
 
-        fn run<H: Host>(_: &mut Wave, _: &Op, _: &mut Unit) -> Flow {
+        fn run<H: Host>(_: &mut Wave, _: &Op, _: &mut ComputeUnit) -> Flow {
             Flow::Exit(Exit::Barrier)
         }
     }
@@ -121,26 +152,45 @@ pub(super) fn barrier(_: &Alu, builder: &mut Builder) -> Lowered {
     Ok(())
 }
 
-/// `s_waitcnt`. Global memory is slow on a GPU, so the waves that leave a barrier all make their
-/// first LDS accesses before any gets a result from it. Libraries depend on that without saying so.
-pub(super) fn wait(instruction: &Alu, builder: &mut Builder) -> Lowered {
-    struct Pause;
-    impl Action for Pause {
-        fn begin(crew: &mut Crew, running: u32) -> bool {
-            crew.behind &= !running;
-            crew.behind != 0
-        }
+/// RDNA 4 splits a barrier in two. The second half does all the work here.
+pub(super) fn signal_barrier(instruction: &Alu, _: &mut Builder) -> Lowered {
+    match instruction.input(0)? {
+        Scalar::Constant(barrier) if barrier as i16 == GROUP_BARRIER => Ok(()),
+        _ => Err(unsupported("s_barrier_signal of a named barrier")),
+    }
+}
 
-        fn run<H: Host>(_: &mut Wave, _: &Op, _: &mut Unit) -> Flow {
-            Flow::Exit(Exit::Pause)
-        }
+pub(super) fn await_barrier(instruction: &Alu, builder: &mut Builder) -> Lowered {
+    match instruction.immediate as i16 {
+        GROUP_BARRIER => barrier(instruction, builder),
+        _ => Err(unsupported("s_barrier_wait of a named barrier")),
     }
-    /// The counter of vector loads. With all its bits set, nothing is awaited.
-    const LOADS: u16 = 0xc00f;
-    if instruction.immediate & LOADS != LOADS && !builder.has_paused {
-        builder.emit(Handlers::portable::<Pause>());
-        builder.has_paused = true;
-    }
+}
+
+/// `s_waitcnt`.
+pub(super) fn wait(instruction: &Alu, builder: &mut Builder) -> Lowered {
+    let counter = if builder.generation >= Generation::Rdna3 { 0xfc00 } else { 0xc00f };
+    instruction.wait_for_loads(builder, counter)
+}
+
+/// `s_set_gpr_idx_idx`.
+pub(super) fn set_index(instruction: &Alu, builder: &mut Builder) -> Lowered {
+    let set = Handlers::of(|wave, op, _| {
+        wave[Sgpr::M0] = wave[Sgpr::M0] & !0xff | op.scalar(wave, 0) & 0xff;
+        Flow::Next
+    });
+    builder.emit(set).set_scalar(0, instruction.input(0)?);
+    Ok(())
+}
+
+/// `s_set_gpr_idx_on`, which is how CDNA reaches a vector register that is chosen at run time.
+pub(super) fn start_indexing(instruction: &Alu, builder: &mut Builder) -> Lowered {
+    set_index(instruction, builder)?;
+    index_operands(builder, instruction.immediate >> 8)
+}
+
+pub(super) fn index_operands(builder: &mut Builder, operands: u16) -> Lowered {
+    set_mode(builder, Scalar::Constant(operands.into()), Mode::INDEXED_OPERANDS, 4);
     Ok(())
 }
 
@@ -200,13 +250,16 @@ pub(super) fn call(instruction: &Alu, builder: &mut Builder) -> Lowered {
 
 pub(super) fn send_message(instruction: &Alu, builder: &mut Builder) -> Lowered {
     const INTERRUPT: u16 = 1;
+    const DEALLOCATE_VGPRS: u16 = 3;
     const GET_DOORBELL: u16 = 10;
-    match instruction.immediate & 0xf {
+    let renumbered = builder.generation >= Generation::Rdna3;
+    match instruction.immediate & if renumbered { 0xff } else { 0xf } {
+        DEALLOCATE_VGPRS if renumbered => return Ok(()),
         INTERRUPT => builder.call(|wave, _, unit| {
             unit.memory.device.interrupt(wave[Sgpr::M0].field(0, 24));
             Ok(())
         }),
-        GET_DOORBELL => builder.call(|wave, _, unit| {
+        GET_DOORBELL if !renumbered => builder.call(|wave, _, unit| {
             wave[Sgpr::EXEC] = unit.memory.device.doorbell_id();
             Ok(())
         }),
@@ -215,22 +268,48 @@ pub(super) fn send_message(instruction: &Alu, builder: &mut Builder) -> Lowered 
     Ok(())
 }
 
-/// The 100 MHz clock. A loop that reads it is taken to be waiting.
-pub(super) fn real_time(wave: &mut Wave, unit: &Unit) -> u64 {
-    wave.poll();
-    wave.activity.read_clock = true;
-    unit.memory.device.clock()
+/// `s_sendmsg_rtn`: a message with an answer.
+pub(super) fn ask(instruction: &Alu, builder: &mut Builder) -> Lowered {
+    const GET_DOORBELL: u16 = 128;
+    const GET_REALTIME: u16 = 131;
+    let answer: fn(&mut Wave, &ComputeUnit) -> u64 = match instruction.immediate & 0xff {
+        GET_DOORBELL => |_, unit| unit.memory.device.doorbell_id().into(),
+        GET_REALTIME => real_time,
+        message => {
+            return Err(unsupported(&format!("{} with message {message}", instruction.name)));
+        }
+    };
+    let (to, wide) =
+        (instruction.destination.written(), instruction.opcode.signature.result.is_wide());
+    builder.call(move |wave, _, unit| {
+        let value = answer(wave, unit);
+        if wide {
+            wave.set_pair(to, value)
+        } else {
+            wave[to] = value as u32
+        }
+        Ok(())
+    });
+    Ok(())
 }
 
-pub(super) fn shader_cycles(wave: &mut Wave, unit: &Unit) -> u64 {
+/// The 100 MHz clock.
+pub(super) fn real_time(wave: &mut Wave, unit: &ComputeUnit) -> u64 {
+    wave.read_clock(unit.memory.device.clock())
+}
+
+pub(super) fn shader_cycles(wave: &mut Wave, unit: &ComputeUnit) -> u64 {
     real_time(wave, unit).wrapping_mul(u64::from(unit.memory.device.shader_clock_mhz()) / 100)
 }
 
 pub(super) fn get_register(instruction: &Alu, builder: &mut Builder) -> Lowered {
     let (register, offset, width) = instruction.hardware_register();
-    let read: fn(&mut Wave, &Unit) -> u32 = match register {
+    let is_rdna4 = builder.generation == Generation::Rdna4;
+    let read: fn(&mut Wave, &ComputeUnit) -> u32 = match register {
         MODE => |wave, _| wave.mode.0,
         MEMORY_BASES => |_, _| (LDS_APERTURE >> 48 << 16 | SCRATCH_APERTURE >> 48) as u32,
+        SHADER_CYCLES if is_rdna4 => |wave, unit| shader_cycles(wave, unit) as u32,
+        SHADER_CYCLES_HIGH if is_rdna4 => |wave, unit| (shader_cycles(wave, unit) >> 32) as u32,
         SHADER_CYCLES => |wave, unit| shader_cycles(wave, unit) as u32 & 0xf_ffff,
         // Every wave is in the first slot of the first unit, and its scratch starts at zero.
         HW_ID | HW_ID1 | HW_ID2 | FLAT_SCRATCH_LOW | FLAT_SCRATCH_HIGH => |_, _| 0,
@@ -249,6 +328,7 @@ pub(super) fn set_register(instruction: &Alu, builder: &mut Builder) -> Lowered 
         (MODE, offset, width) => set_mode(builder, instruction.input(0)?, offset, width),
         // Each wave has scratch memory of its own, and nothing here reads the trap status.
         (FLAT_SCRATCH_LOW | FLAT_SCRATCH_HIGH | TRAP_STATUS, ..) => {}
+        (SCHEDULING_MODE, ..) if builder.generation == Generation::Rdna4 => {}
         (register, ..) => {
             return Err(unsupported(&format!("s_setreg_b32 of hardware register {register}")));
         }

@@ -1,18 +1,23 @@
-//! Scalar instructions: arithmetic, control flow and loads.
+//! Scalar instructions: arithmetic, control flow and memory access.
 
+mod access;
 mod control;
-mod load;
+mod floats;
 mod table;
 
 use std::marker::PhantomData;
+use std::sync::LazyLock;
 
-pub(crate) use load::Load;
+use rustc_hash::FxHashMap;
+
+pub(crate) use access::Access;
 
 use crate::bits::Bits;
+use crate::decode::{DecodeError, Family, Words, unsupported};
 use crate::engine::{
-    Absorbs, Action, Builder, Flow, Handlers, Host, Lowered, Op, Scalar, Sgpr, Unit, Wave, conjure,
+    Absorbs, Action, Builder, ComputeUnit, Flow, Handlers, Host, Lowered, Op, Scalar, Sgpr, Wave,
+    zero_sized,
 };
-use crate::instruction::{DecodeError, Family, Words};
 use crate::operand::Operand;
 use crate::text::Line;
 use crate::value::{Function, Signature, Type};
@@ -27,6 +32,8 @@ enum Input {
     Exec,
     SignedImmediate,
     UnsignedImmediate,
+    /// A source field, at this bit, that holds a plain number.
+    Number(u32),
 }
 
 #[derive(Clone, Copy)]
@@ -37,11 +44,21 @@ enum Meaning {
 
 /// A row of the scalar tables.
 struct Opcode {
-    code: u8,
     name: &'static str,
     signature: Signature,
     inputs: [Input; 2],
     meaning: Meaning,
+}
+
+impl Opcode {
+    fn find(name: &str) -> Option<&'static Self> {
+        static INDEX: LazyLock<FxHashMap<&str, &Opcode>> = LazyLock::new(|| {
+            let tables =
+                [table::SOP2, table::SOP1, table::SOPC, table::SOPK, table::SOPP, floats::OPCODES];
+            tables.into_iter().flatten().map(|opcode| (opcode.name, opcode)).collect()
+        });
+        INDEX.get(name).copied()
+    }
 }
 
 /// Applies a function to scalar sources. A flag is the condition code.
@@ -51,14 +68,19 @@ impl<F: Function<Arguments>, Arguments> Action for Compute<F, Arguments> {
     const SELF_CONTAINED: bool = true;
 
     #[inline(always)]
-    fn run<H: Host>(wave: &mut Wave, op: &Op, _: &mut Unit) -> Flow {
+    fn run<H: Host>(wave: &mut Wave, op: &Op, _: &mut ComputeUnit) -> Flow {
         let read = |index: usize| match F::SIGNATURE.sources[index] {
             Type::None => 0,
             Type::Flag => wave[Sgpr::SCC].into(),
             kind if kind.is_wide() => op.scalar_pair(wave, index),
+            kind if kind.is_float() => floats::read(op.scalar(wave, index), kind, wave.mode),
             _ => op.scalar(wave, index).into(),
         };
-        let (value, flag) = conjure::<F>().apply(read(0), read(1), read(2));
+        let (value, flag) = zero_sized::<F>().apply(read(0), read(1), read(2));
+        let value = match F::SIGNATURE.result {
+            kind if kind.is_float() => floats::finish(value, kind, wave.mode).into(),
+            _ => value,
+        };
         match F::SIGNATURE.result {
             Type::None => {}
             kind if kind.is_wide() => wave.set_pair(op.scalar_destination, value),
@@ -81,13 +103,13 @@ impl<F: Function<Arguments>, Arguments, const KEEPS_OLD: bool> Action
     const SELF_CONTAINED: bool = true;
 
     #[inline(always)]
-    fn run<H: Host>(wave: &mut Wave, op: &Op, _: &mut Unit) -> Flow {
+    fn run<H: Host>(wave: &mut Wave, op: &Op, _: &mut ComputeUnit) -> Flow {
         let wide = F::SIGNATURE.result.is_wide();
         let (source, old) = match wide {
             true => (op.scalar_pair(wave, 0), wave.pair(Sgpr::EXEC)),
             false => (op.scalar(wave, 0).into(), wave[Sgpr::EXEC].into()),
         };
-        let (new, _) = conjure::<F>().apply(source, old, 0);
+        let (new, _) = zero_sized::<F>().apply(source, old, 0);
         let kept = if KEEPS_OLD { old } else { new };
         for (register, value) in [(op.scalar_destination, kept), (Sgpr::EXEC, new)] {
             if wide { wave.set_pair(register, value) } else { wave[register] = value as u32 }
@@ -97,25 +119,29 @@ impl<F: Function<Arguments>, Arguments, const KEEPS_OLD: bool> Action
     }
 }
 
-/// A decoded scalar instruction, other than a load.
+/// A decoded scalar instruction, other than one that accesses memory.
 pub(crate) struct Alu {
+    name: &'static str,
     opcode: &'static Opcode,
     destination: Sgpr,
     /// The sources that are encoded in fields.
     sources: [Option<Operand>; 2],
     immediate: u16,
+    /// The literal of `s_fmaak_f32` and `s_fmamk_f32`.
+    constant: Option<u32>,
 }
 
 impl Alu {
     pub(crate) fn decode(word: u32, words: &mut Words) -> Result<Self, DecodeError> {
-        let (table, code) = match word.field(23, 7) {
-            0x7f => (table::SOPP, word.field(16, 7)),
-            0x7e => (table::SOPC, word.field(16, 7)),
-            0x7d => (table::SOP1, word.field(8, 8)),
-            0x60.. => (table::SOPK, word.field(23, 5)),
-            code => (table::SOP2, code),
+        let (encoding, code) = match word.field(23, 7) {
+            0x7f => ("sopp", word.field(16, 7)),
+            0x7e => ("sopc", word.field(16, 7)),
+            0x7d => ("sop1", word.field(8, 8)),
+            0x60.. => ("sopk", word.field(23, 5)),
+            code => ("sop2", code),
         };
-        let opcode = words.find(table, |row| u32::from(row.code) == code)?;
+        let mnemonic = words.mnemonic(encoding, code)?;
+        let opcode = Opcode::find(mnemonic.key()).ok_or(words.illegal())?;
         let mut sources = [None; 2];
         for (index, source) in sources.iter_mut().enumerate() {
             let kind = opcode.signature.sources[index];
@@ -125,8 +151,15 @@ impl Alu {
                 *source = Some(Operand::Literal(words.literal()?));
             }
         }
-        let destination = Sgpr(word.field(16, 7) as u8);
-        Ok(Self { opcode, destination, sources, immediate: word as u16 })
+        let has_constant = matches!(opcode.name, "s_fmaak_f32" | "s_fmamk_f32");
+        Ok(Self {
+            name: mnemonic.name,
+            opcode,
+            destination: words.sgpr(word >> 16),
+            sources,
+            immediate: word as u16,
+            constant: has_constant.then(|| words.literal()).transpose()?,
+        })
     }
 
     fn lower_function(&self, handlers: Handlers, builder: &mut Builder) -> Lowered {
@@ -141,7 +174,10 @@ impl Alu {
         let op = builder.emit(handlers).set_scalar(0, first).set_scalar(1, second);
         (op.scalar_destination, op.extra) = (destination, Sgpr::SINK);
         match (self.opcode.signature.result, self.opcode.inputs[1]) {
-            (Type::B32, Input::Exec) => builder.offer(Absorbs::Guard),
+            (kind, Input::Exec) if kind.is_wide() == builder.wave64 => {
+                builder.offer(Absorbs::Guard)
+            }
+            (_, Input::Exec) => {}
             (Type::B32, _) => builder.offer(Absorbs::CopyOf(destination)),
             _ => {}
         }
@@ -159,12 +195,17 @@ impl Alu {
             (Input::Exec, _) => Scalar::Register(Sgpr::EXEC),
             (Input::SignedImmediate, _) => Scalar::Constant(self.immediate as i16 as u64),
             (Input::UnsignedImmediate, _) => Scalar::Constant(self.immediate.into()),
+            (Input::Number(low), _) => Scalar::Constant((self.immediate >> low & 0xff).into()),
         })
     }
 }
 
 impl Family for Alu {
     fn lower(&self, builder: &mut Builder) -> Lowered {
+        let result = self.opcode.signature.result;
+        if result.is_float() && builder.mode.rounding(result == Type::F32) != 0 {
+            return Err(unsupported(&format!("{} with directed rounding", self.name)));
+        }
         match self.opcode.meaning {
             Meaning::Control(lower) => lower(self, builder),
             Meaning::Compute(handlers) => self.lower_function(handlers, builder),
@@ -176,16 +217,23 @@ impl Family for Alu {
         let immediate = format_args!("{:#x}", self.immediate);
         // `s_setreg` names its hardware register first, and takes no destination.
         let immediate_leads = name.starts_with("s_setreg");
-        line.push(name);
+        line.push(self.name);
         if immediate_leads {
             line.operand(immediate);
         }
         if signature.result != Type::None || inputs[0] == Input::Destination {
             line.sgprs(self.destination, signature.result.dwords());
         }
-        for (source, kind) in self.sources.iter().zip(signature.sources) {
+        for (index, source) in self.sources.iter().enumerate() {
             if let Some(source) = source {
-                line.operand(source.text(kind.dwords()));
+                line.operand(source.text(signature.sources[index].dwords()));
+            } else if let Input::Number(low) = inputs[index] {
+                line.operand(self.immediate >> low & 0xff);
+            }
+            if let Some(constant) = self.constant
+                && index == usize::from(*name == "s_fmaak_f32")
+            {
+                line.operand(format_args!("{constant:#x}"));
             }
         }
         let immediates = [Input::SignedImmediate, Input::UnsignedImmediate];

@@ -2,23 +2,28 @@
 
 use super::integers::{bit_field_insert, extract_signed, extract_unsigned};
 use super::opcode::{Form, Opcode, vectorised};
-use super::{Alu, Encoding, Input, Output, Part, Rest};
+use super::{Alu, Input, Output, Part, Rest};
 use crate::ErrorKind;
+use crate::decode::unsupported;
 use crate::engine::{
-    Absorbs, Action, Builder, Flow, Handlers, Host, Lanes, Lowered, Op, Scalar, Sgpr, Source, Unit,
-    Vgpr, Wave,
+    Absorbs, Action, Builder, ComputeUnit, Flow, Handlers, Host, Lanes, Lowered, Op, Scalar, Sgpr,
+    Source, Vgpr, Wave,
 };
-use crate::instruction::unsupported;
 use crate::math::{Float, flush};
 use crate::operand::Operand;
 use crate::value::{Half, Type};
+
+/// For an opcode that neither reads nor writes flags.
+pub(super) const NO_FLAGS: (Sgpr, Sgpr) = (Sgpr::ZERO, Sgpr::SINK);
 
 /// A source once scalar registers have been copied to all lanes.
 #[derive(Clone, Copy)]
 pub(super) enum Fetched {
     /// The same for both halves of the wave.
     Shared(Source),
-    Vgpr(u8),
+    Vgpr(u16),
+    /// Moved between lanes by DPP, into a temporary for each half.
+    Moved([Source; 2]),
 }
 
 impl Fetched {
@@ -46,6 +51,7 @@ impl Fetched {
         match self {
             Self::Shared(source) => source,
             Self::Vgpr(number) => builder.vgpr(number).into(),
+            Self::Moved(halves) => halves[builder.half],
         }
     }
 }
@@ -56,7 +62,7 @@ impl<const WIDE: bool> Action for Broadcast<WIDE> {
     const SELF_CONTAINED: bool = true;
 
     #[inline(always)]
-    fn run<H: Host>(wave: &mut Wave, op: &Op, _: &mut Unit) -> Flow {
+    fn run<H: Host>(wave: &mut Wave, op: &Op, _: &mut ComputeUnit) -> Flow {
         if WIDE {
             wave.run_mut(op.destination)[1] = Lanes::splat((op.scalar_pair(wave, 0) >> 32) as u32);
         }
@@ -117,8 +123,12 @@ pub(crate) fn insert(builder: &mut Builder, to: Vgpr, value: Source, part: Part,
         let mask = builder.constant((u32::MAX >> (32 - part.width) << part.offset).into());
         let moved = if part.offset == 0 { value } else { compute(builder, SHIFT, [value, offset]) };
         apply(builder, vectorised(bit_field_insert), to, [mask, moved, to.into()]);
+    } else if rest == Rest::Zero {
+        let mask = builder.constant((u32::MAX >> (32 - part.width)).into());
+        let place = vectorised(|value: u32, mask: u32, by: u32| (value & mask).wrapping_shl(by));
+        apply(builder, place, to, [value, mask, offset]);
     } else {
-        let value = extract(builder, value, Part { offset: 0, ..part }, rest == Rest::SignExtend);
+        let value = extract(builder, value, Part { offset: 0, ..part }, true);
         apply(builder, SHIFT, to, [value, offset]);
     }
 }
@@ -252,7 +262,7 @@ impl Opcode {
 }
 
 impl Alu {
-    /// Fetches the three sources as the given types.
+    /// Fetches the three sources as the given types, and applies DPP.
     pub(super) fn fetch(
         &self,
         builder: &mut Builder,
@@ -260,16 +270,20 @@ impl Alu {
     ) -> Result<[Fetched; 3], ErrorKind> {
         let mut fetch =
             |index: usize| Fetched::new(builder, self.inputs[index].operand, types[index]);
-        Ok([fetch(0)?, fetch(1)?, fetch(2)?])
+        let mut fetched = [fetch(0)?, fetch(1)?, fetch(2)?];
+        if let (Some(dpp), Fetched::Vgpr(number)) = (self.dpp, fetched[0]) {
+            fetched[0] = Fetched::Moved(dpp.emit(builder, number, types[0].is_wide()));
+        }
+        Ok(fetched)
     }
 
-    /// The sources for the current half of the wave, after DPP.
+    /// The sources for the current half of the wave. After DPP, this also limits the following ops
+    /// to the lanes that are to be written.
     pub(super) fn sources(&self, builder: &mut Builder, fetched: [Fetched; 3]) -> [Source; 3] {
-        let mut sources = fetched.map(|fetched| fetched.source(builder));
-        if let Encoding::Dpp(dpp) = self.encoding {
-            sources[0] = dpp.emit(builder, sources[0]);
+        if self.dpp.is_some() {
+            builder.exec = Sgpr::WRITTEN_LANES.offset(builder.half);
         }
-        sources
+        fetched.map(|fetched| fetched.source(builder))
     }
 
     /// The sources for the current half of the wave, with all their modifiers.
@@ -290,27 +304,78 @@ impl Alu {
             Operand::Sgpr(register) => Ok(register.read().offset(builder.half)),
             Operand::Integer(0) => Ok(Sgpr::ZERO),
             Operand::Integer(-1) => Ok(builder.exec),
-            other => Err(unsupported(&format!("{} with mask {}", self.opcode.name, other.text(1)))),
+            other => Err(unsupported(&format!("{} with mask {}", self.name, other.text(1)))),
         }
     }
 
+    /// On CDNA, the 16-bit opcodes that GCN 3 had clear the high word, unless they accumulate.
+    fn clears_high_word(&self) -> bool {
+        let is_old = self.has_short_form || self.name.contains("_legacy_");
+        self.generation.is_cdna() && is_old && self.opcode.form == Form::Plain
+    }
+
     pub(super) fn lower_lanewise(&self, builder: &mut Builder) -> Lowered {
+        self.lower_into(builder, |builder| builder.vgpr(self.destination))
+    }
+
+    /// Lowers the instruction as if it had another opcode.
+    pub(super) fn lower_as(&self, opcode: &'static Opcode, builder: &mut Builder) -> Lowered {
+        Self { opcode, ..*self }.lower_lanewise(builder)
+    }
+
+    /// Lowers a lane-wise instruction, with its result in the register that `to` gives for a half.
+    pub(super) fn lower_into(
+        &self,
+        builder: &mut Builder,
+        to: impl Fn(&Builder) -> Vgpr,
+    ) -> Lowered {
         let fetched = self.fetch(builder, self.opcode.signature.sources)?;
-        let flag_destination = match self.opcode.form {
-            Form::WritesExec => Sgpr::EXEC,
-            _ => self.flag_destination.written(),
+        let writes_exec = self.opcode.form == Form::WritesExec;
+        let flags = match writes_exec {
+            true => Sgpr::EXEC,
+            false => self.scalar_destination.written(),
         };
+        let mut output = self.output;
+        if output.part == Part::WHOLE && self.clears_high_word() {
+            output.rest = Rest::Zero;
+        }
         builder.for_each_half(|builder| {
             let mut sources = self.modified(builder, fetched);
             if self.opcode.form == Form::LaneIndex {
                 sources[2] = Vgpr::lane_index(builder.half).into();
             }
-            let flags = (self.flag_source(builder)?, flag_destination.offset(builder.half));
-            self.opcode.emit(builder, builder.vgpr(self.destination), sources, self.output, flags)
+            let flags = (self.flag_source(builder)?, flags.offset(builder.half));
+            self.opcode.emit(builder, to(builder), sources, output, flags)
         })?;
-        if self.opcode.form == Form::WritesExec {
+        if writes_exec && self.generation.is_cdna() {
+            let copy = Handlers::of(|wave, op, _| {
+                wave.set_pair(op.scalar_destination, wave.pair(Sgpr::EXEC));
+                Flow::Next
+            });
+            builder.emit(copy).scalar_destination = self.scalar_destination.written();
+        } else if writes_exec && !builder.wave64 {
             builder.offer(Absorbs::Guard);
         }
+        Ok(())
+    }
+
+    /// RDNA 4's transcendental functions of scalars, which the vector unit computes in one lane.
+    pub(super) fn lower_pseudo_scalar(&self, builder: &mut Builder) -> Lowered {
+        let element = Self { opcode: self.opcode.element(), ..*self };
+        let (fetched, result) =
+            (element.fetch(builder, element.opcode.signature.sources)?, builder.temporary());
+        builder.call(move |wave, _, _| {
+            (wave[Sgpr::WRITTEN_LANES], wave[result][0]) = (1, 0);
+            Ok(())
+        });
+        builder.exec = Sgpr::WRITTEN_LANES;
+        let sources = element.modified(builder, fetched);
+        element.opcode.emit(builder, result, sources, self.output, NO_FLAGS)?;
+        let to = self.scalar_destination.written();
+        builder.call(move |wave, _, _| {
+            wave[to] = wave[result][0];
+            Ok(())
+        });
         Ok(())
     }
 }

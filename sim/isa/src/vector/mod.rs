@@ -3,20 +3,26 @@
 mod compares;
 mod cross_lane;
 mod decode;
+mod dpp;
+mod dual;
 mod floats;
 mod integers;
 mod lower;
+mod minifloats;
 mod opcode;
+mod ordering;
 mod packed;
 mod rounding;
 mod text;
 mod transcendental;
 
+pub(crate) use dual::Dual;
 pub(crate) use lower::{assign, copy, extract, insert};
 use opcode::Opcode;
 
+use crate::decode::Family;
 use crate::engine::{Builder, Lowered, Sgpr};
-use crate::instruction::Family;
+use crate::isa::Generation;
 use crate::operand::Operand;
 use crate::text::Line;
 
@@ -29,6 +35,10 @@ pub(crate) struct Part {
 
 impl Part {
     const WHOLE: Self = Self { offset: 0, width: 32 };
+
+    const fn byte(index: u32) -> Self {
+        Self { offset: 8 * index, width: 8 }
+    }
 
     /// The high or low 16 bits.
     pub(crate) const fn word(high: bool) -> Self {
@@ -80,7 +90,6 @@ enum Encoding {
     /// VOP1, VOP2 and VOPC.
     Short,
     Sdwa,
-    Dpp(cross_lane::Dpp),
     /// VOP3. Bit 3 of `op_sel` belongs to the destination.
     Long {
         op_sel: u32,
@@ -89,18 +98,27 @@ enum Encoding {
 }
 
 /// A decoded vector instruction.
+#[derive(Clone, Copy)]
 pub(crate) struct Alu {
+    name: &'static str,
+    generation: Generation,
     opcode: &'static Opcode,
     encoding: Encoding,
+    /// Whether the opcode exists as VOP1, VOP2 or VOPC.
+    has_short_form: bool,
+    dpp: Option<dpp::Dpp>,
     inputs: [Input; 3],
     output: Output,
-    destination: u8,
-    /// Where a comparison or a carry goes.
-    flag_destination: Sgpr,
+    destination: u16,
+    /// Where a comparison, a carry or a scalar result goes.
+    scalar_destination: Sgpr,
 }
 
 impl Family for Alu {
     fn lower(&self, builder: &mut Builder) -> Lowered {
+        if builder.generation.is_cdna() && builder.mode.indexed_operands() != 0 {
+            return self.lower_indexed(builder);
+        }
         (self.opcode.lower)(self, builder)
     }
 

@@ -3,19 +3,15 @@
 use std::marker::PhantomData;
 use std::sync::LazyLock;
 
-use super::rounding::Exact;
-use super::{Alu, compares, cross_lane, floats, integers, packed};
-use crate::engine::{
-    Action, Builder, Flow, Handlers, Host, LANES, Lanes, Lowered, Op, Unit, Wave, conjure,
-};
-use crate::instruction::unsupported;
-use crate::value::{Function, Signature, Type};
+use rustc_hash::FxHashMap;
 
-/// Opcodes are numbered as in VOP3, where the short encodings start here.
-pub(super) const VOP2: u32 = 0x100;
-pub(super) const VOP1: u32 = 0x180;
-/// The packed opcodes follow those of VOP3.
-pub(super) const VOP3P: u32 = 0x400;
+use super::rounding::Exact;
+use super::{Alu, compares, cross_lane, floats, integers, minifloats, ordering, packed};
+use crate::decode::unsupported;
+use crate::engine::{
+    Action, Builder, ComputeUnit, Flow, Handlers, Host, LANES, Lanes, Lowered, Op, Wave, zero_sized,
+};
+use crate::value::{Function, Signature, Type};
 
 /// Operands that are not where the encoding usually has them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,6 +29,8 @@ pub(super) enum Form {
     WritesExec,
     /// The destination field names a scalar register.
     ScalarResult,
+    /// The source is an accumulation register if the first is true, and the result if the second is.
+    Agprs(bool, bool),
 }
 
 pub(super) type Lower = fn(&Alu, &mut Builder) -> Lowered;
@@ -40,7 +38,6 @@ pub(super) type Lower = fn(&Alu, &mut Builder) -> Lowered;
 /// A row of the vector tables.
 #[derive(Clone, Copy)]
 pub(super) struct Opcode {
-    pub code: u32,
     pub name: &'static str,
     pub signature: Signature,
     pub form: Form,
@@ -53,38 +50,37 @@ pub(super) struct Opcode {
     pub exact: Option<Exact>,
     /// Whether the denormal mode applies to its operands.
     pub flushes: bool,
+    /// The opcode that this one applies to each half of its operands, or to scalars.
+    pub element: &'static str,
 }
 
 /// An opcode that applies a function to each lane, with the host's vector instructions.
-pub(super) const fn op<F: Function<A>, A>(code: u32, name: &'static str, function: F) -> Opcode {
-    lanewise(code, name, F::SIGNATURE, vectorised(function))
+pub(super) const fn op<F: Function<A>, A>(name: &'static str, function: F) -> Opcode {
+    lanewise(name, F::SIGNATURE, vectorised(function))
 }
 
 /// The same, compiled only once: for a function that is rare or that does not vectorise.
-pub(super) const fn rare<F: Function<A>, A>(code: u32, name: &'static str, _: F) -> Opcode {
-    lanewise(code, name, F::SIGNATURE, Handlers::portable::<Lanewise<F, A>>())
+pub(super) const fn rare<F: Function<A>, A>(name: &'static str, _: F) -> Opcode {
+    lanewise(name, F::SIGNATURE, Handlers::portable::<Lanewise<F, A>>())
 }
 
 pub(super) const fn lanewise(
-    code: u32,
     name: &'static str,
     signature: Signature,
     handlers: Handlers,
 ) -> Opcode {
-    let opcode = special(code, name, signature.sources, signature.result, Alu::lower_lanewise);
+    let opcode = special(name, signature.sources, signature.result, Alu::lower_lanewise);
     Opcode { signature, handlers: Some(handlers), ..opcode }
 }
 
 /// An opcode with a lowering of its own.
 pub(super) const fn special(
-    code: u32,
     name: &'static str,
     sources: [Type; 3],
     result: Type,
     lower: Lower,
 ) -> Opcode {
     Opcode {
-        code,
         name,
         signature: Signature::new(sources, result),
         form: Form::Plain,
@@ -93,11 +89,12 @@ pub(super) const fn special(
         saturating: None,
         exact: None,
         flushes: true,
+        element: name,
     }
 }
 
 pub(super) fn missing(instruction: &Alu, _: &mut Builder) -> Lowered {
-    Err(unsupported(instruction.opcode.name))
+    Err(unsupported(instruction.name))
 }
 
 /// The handlers that apply a function to each lane.
@@ -132,19 +129,28 @@ impl Opcode {
         Self { lower, ..self }
     }
 
-    pub(super) fn find(code: u32) -> Option<&'static Self> {
-        static INDEX: LazyLock<Vec<&Opcode>> = LazyLock::new(|| {
-            let tables = [integers::OPCODES, floats::OPCODES, packed::OPCODES, cross_lane::OPCODES];
-            let mut all: Vec<_> = tables.into_iter().flatten().collect();
-            all.extend(compares::OPCODES.iter().copied().flatten().flatten());
-            all.sort_unstable_by_key(|opcode| opcode.code);
-            all
+    pub(super) fn find(name: &str) -> Option<&'static Self> {
+        static INDEX: LazyLock<FxHashMap<&str, &Opcode>> = LazyLock::new(|| {
+            let tables = [
+                integers::OPCODES,
+                floats::OPCODES,
+                minifloats::OPCODES,
+                packed::OPCODES,
+                cross_lane::OPCODES,
+            ];
+            let compares = compares::OPCODES.iter().copied().flatten().flatten();
+            let tables = tables.iter().chain(ordering::OPCODES).copied();
+            tables.flatten().chain(compares).map(|opcode| (opcode.name, opcode)).collect()
         });
-        Some(INDEX[INDEX.binary_search_by_key(&code, |opcode| opcode.code).ok()?])
+        INDEX.get(name).copied()
+    }
+
+    pub(super) fn element(&self) -> &'static Self {
+        Self::find(self.element).expect("the table has the opcode of an element")
     }
 
     pub(super) fn is_compare(&self) -> bool {
-        self.code < VOP2
+        self.signature.has_flag && self.signature.result == Type::None
     }
 }
 
@@ -187,13 +193,13 @@ impl<F: Function<Arguments>, Arguments> Action for Lanewise<F, Arguments> {
     const SELF_CONTAINED: bool = true;
 
     #[inline(always)]
-    fn run<H: Host>(wave: &mut Wave, op: &Op, _: &mut Unit) -> Flow {
+    fn run<H: Host>(wave: &mut Wave, op: &Op, _: &mut ComputeUnit) -> Flow {
         let a = Column::read::<H>(wave, op, 0, F::SIGNATURE.sources[0]);
         let b = Column::read::<H>(wave, op, 1, F::SIGNATURE.sources[1]);
         let c = Column::read::<H>(wave, op, 2, F::SIGNATURE.sources[2]);
         let (mut low, mut high, mut flags) = (Lanes::ZERO, Lanes::ZERO, Lanes::ZERO);
         for lane in 0..LANES {
-            let (value, flag) = conjure::<F>().apply(a.lane(lane), b.lane(lane), c.lane(lane));
+            let (value, flag) = zero_sized::<F>().apply(a.lane(lane), b.lane(lane), c.lane(lane));
             low[lane] = value as u32;
             high[lane] = (value >> 32) as u32;
             flags[lane] = u32::from(flag).wrapping_neg();

@@ -8,8 +8,8 @@ use rustc_apfloat::{Float, FloatConvert, Round};
 
 use super::opcode::Opcode;
 use crate::ErrorKind;
+use crate::decode::unsupported;
 use crate::engine::{Builder, Op, active};
-use crate::instruction::unsupported;
 use crate::value::{Signature, Type};
 
 /// The operation whose exact result an opcode rounds.

@@ -1,9 +1,8 @@
 //! The assembly text of vector instructions.
 
-use super::opcode::{Form, VOP1, VOP2};
+use super::opcode::Form;
 use super::{Alu, Encoding, Input, Part, Rest};
 use crate::bits::Bits;
-use crate::engine::Sgpr;
 use crate::operand::Operand;
 use crate::text::Line;
 use crate::value::Type;
@@ -11,17 +10,19 @@ use crate::value::Type;
 impl Alu {
     pub(super) fn write_text(&self, line: &mut Line) {
         let (opcode, signature) = (self.opcode, self.opcode.signature);
-        line.push(opcode.name).push(self.suffix());
+        line.push(self.name).push(self.suffix());
         if opcode.form == Form::ScalarResult {
-            line.sgprs(Sgpr(self.destination & 0x7f), 1);
+            line.sgprs(self.scalar_destination, 1);
         } else if signature.result != Type::None {
-            line.vgprs(self.destination, signature.result.dwords());
+            line.vgprs(self.destination, signature.result.dwords())
+                .push(self.word_suffix(self.output.part));
         }
-        if signature.has_flag && opcode.form != Form::WritesExec {
-            line.sgprs(self.flag_destination, line.mask_dwords);
+        if signature.has_flag && (opcode.form != Form::WritesExec || self.generation.is_cdna()) {
+            line.sgprs(self.scalar_destination, line.mask_dwords);
         }
         let sources = match opcode.form {
             Form::Accumulate | Form::LaneIndex => 2,
+            _ if self.is_dual() && signature.sources[2] == Type::Flag => 2,
             _ => signature.arity(),
         };
         for (index, kind) in signature.sources.into_iter().enumerate().take(sources) {
@@ -32,14 +33,23 @@ impl Alu {
     }
 
     fn suffix(&self) -> &'static str {
-        let has_both_sizes = matches!(self.opcode.code, 0..0x140 | VOP1..0x200);
         match self.encoding {
-            Encoding::Short => "_e32",
-            Encoding::Long { .. } if has_both_sizes => "_e64",
-            Encoding::Long { .. } | Encoding::Packed(_) => "",
+            Encoding::Short if self.dpp.is_some() => "_dpp",
+            _ if self.dpp.is_some() => "_e64_dpp",
+            Encoding::Short if !self.is_dual() => "_e32",
+            Encoding::Long { .. } if self.has_short_form => "_e64",
             Encoding::Sdwa => "_sdwa",
-            Encoding::Dpp(_) => "_dpp",
+            _ => "",
         }
+    }
+
+    /// Marks the high word of a register where no modifier does.
+    fn word_suffix(&self, part: Part) -> &'static str {
+        if matches!(self.encoding, Encoding::Short) && part != Part::WHOLE { ".h" } else { "" }
+    }
+
+    fn is_dual(&self) -> bool {
+        self.name.starts_with("v_dual_")
     }
 
     fn is_mix(&self) -> bool {
@@ -47,7 +57,7 @@ impl Alu {
     }
 
     fn input_text(&self, index: usize, dwords: u8) -> String {
-        let Input { operand, sign_extend, mut absolute, mut negate, .. } = self.inputs[index];
+        let Input { operand, part, sign_extend, mut absolute, mut negate } = self.inputs[index];
         if let Encoding::Packed(selection) = self.encoding
             && self.is_mix()
         {
@@ -55,24 +65,28 @@ impl Alu {
         }
         let is_constant =
             matches!(operand, Operand::Integer(_) | Operand::Float(_) | Operand::Literal(_));
-        let text = operand.text(dwords);
+        let text = format!("{}{}", operand.text(dwords), self.word_suffix(part));
         match (negate, absolute) {
             (true, true) => format!("-|{text}|"),
             (false, true) => format!("|{text}|"),
             (true, false) if is_constant => format!("neg({text})"),
             (true, false) => format!("-{text}"),
             (false, false) if sign_extend => format!("sext({text})"),
-            (false, false) => text.to_string(),
+            (false, false) => text,
         }
     }
 
     fn write_modifiers(&self, line: &mut Line, sources: u32) {
+        let byte_select = self.byte_select().filter(|_| !self.generation.is_cdna());
+        line.number("byte_sel", byte_select.unwrap_or(0));
         let mut list = |name: &str, mask: u32, count: u32, usual: u32| {
-            let bits: Vec<_> = (0..count).map(|index| mask.field(index, 1).to_string()).collect();
-            let differs = (mask ^ usual) & ((1 << count) - 1) != 0;
-            line.flag(format_args!("{name}:[{}]", bits.join(",")), differs);
+            line.bits(name, mask, count, usual);
         };
         match self.encoding {
+            _ if byte_select.is_some() => {}
+            Encoding::Long { op_sel } if self.byte_select().is_some() => {
+                list("op_sel", op_sel, 4, 0)
+            }
             Encoding::Long { op_sel } if self.opcode.name.starts_with("v_permlane") => {
                 list("op_sel", op_sel, 2, 0);
             }
@@ -97,10 +111,11 @@ impl Alu {
         }
         line.flag("clamp", self.output.clamp);
         line.push(["", " mul:2", " mul:4", " div:2"][self.output.scale as usize]);
-        match self.encoding {
-            Encoding::Sdwa => self.write_sdwa(line, sources.min(2) as usize),
-            Encoding::Dpp(dpp) => dpp.write(line),
-            _ => {}
+        if matches!(self.encoding, Encoding::Sdwa) {
+            self.write_sdwa(line, sources.min(2) as usize);
+        }
+        if let Some(dpp) = self.dpp {
+            dpp.write(line);
         }
     }
 
@@ -110,7 +125,7 @@ impl Alu {
             16 => format!("WORD_{}", part.offset / 16),
             _ => "DWORD".into(),
         };
-        if self.opcode.code >= VOP2 {
+        if !self.opcode.is_compare() && !self.name.ends_with("p8") && !self.name.ends_with("f8") {
             let rest = match self.output.rest {
                 Rest::Zero => "PAD",
                 Rest::SignExtend => "SEXT",

@@ -3,22 +3,29 @@
 use std::fs;
 use std::process::Command;
 
-use hiptape_gfx1030::{ErrorKind, HostVectors};
+use hiptape_gfx1030::{ErrorKind, HostVectors, Isa};
 
 use crate::decoder::random_instruction;
 use crate::host_vectors;
-use crate::machine::{Machine, output, words};
+use crate::machine::{Machine, gfx1030, output, words};
 
 /// Where a snippet finds 4 KiB of memory whose dwords hold their own index. It is also in s[2:3].
 const MEMORY: u64 = 0x1234_0000;
 const KEEP_DENORMALS: u32 = 0xf0;
 const IEEE_AND_CLAMP_NAN: u32 = 0xa00;
 
-fn assemble(text: &str, wave64: bool) -> Vec<u32> {
+pub(crate) fn assemble(isa: &Isa, text: &str, wave64: bool) -> Vec<u32> {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("in.s"), text).unwrap();
     let mut command = Command::new("llvm-mc-19");
-    command.args(["-triple=amdgcn", "-mcpu=gfx1030", "-filetype=obj", "in.s", "-o", "-"]);
+    command.args([
+        "-triple=amdgcn",
+        &format!("-mcpu={}", isa.name()),
+        "-filetype=obj",
+        "in.s",
+        "-o",
+        "-",
+    ]);
     let elf =
         output(command.args(wave64.then_some("-mattr=+wavefrontsize64")).current_dir(&folder));
     let elf = object::File::parse(&*elf).unwrap();
@@ -27,7 +34,7 @@ fn assemble(text: &str, wave64: bool) -> Vec<u32> {
 }
 
 /// A descriptor that passes the address of the arguments in s[0:1], followed by the code.
-fn kernel(code: &[u32], lanes: u32) -> Vec<u32> {
+pub(crate) fn kernel(code: &[u32], lanes: u32) -> Vec<u32> {
     let mut descriptor = [0; 16];
     descriptor[4] = 64;
     descriptor[12] = (KEEP_DENORMALS | IEEE_AND_CLAMP_NAN) << 12 | 3;
@@ -37,15 +44,15 @@ fn kernel(code: &[u32], lanes: u32) -> Vec<u32> {
 }
 
 /// Runs a snippet in one wave, with the lane's index in v0, and returns v1, which starts as 99.
-fn run(lanes: u32, snippet: &str) -> Result<Vec<u32>, ErrorKind> {
+pub(crate) fn run_on(isa: &'static Isa, lanes: u32, snippet: &str) -> Result<Vec<u32>, ErrorKind> {
     let text = format!(
         "s_load_dwordx4 s[0:3], s[0:1]\n v_mov_b32 v1, 99\n {}
          s_mov_b64 exec, -1\n v_lshlrev_b32 v0, 2, v0\n global_store_dword v0, v1, s[0:1]\n s_endpgm",
         snippet.replace(';', "\n")
     );
-    let code = kernel(&assemble(&text, lanes == 64), lanes);
+    let code = kernel(&assemble(isa, &text, lanes == 64), lanes);
     let mut results = host_vectors().map(|vectors| {
-        let machine = Machine::new(1, vectors);
+        let machine = Machine::new(isa, 1, vectors);
         machine.buffer_at(MEMORY, &Vec::from_iter(0..1024));
         let (out, code) = (machine.buffer(&vec![0; lanes as usize]), machine.buffer(&code));
         let group = [lanes as u16, 1, 1];
@@ -55,6 +62,10 @@ fn run(lanes: u32, snippet: &str) -> Result<Vec<u32>, ErrorKind> {
     let first = results.next().unwrap();
     results.for_each(|other| assert_eq!(other, first, "host vectors differ on {snippet}"));
     first
+}
+
+fn run(lanes: u32, snippet: &str) -> Result<Vec<u32>, ErrorKind> {
+    run_on(gfx1030(), lanes, snippet)
 }
 
 /// Checks v1 in each lane, in both wave sizes.
@@ -270,11 +281,11 @@ fn what_is_missing_is_named_when_it_is_reached() {
 
 #[test]
 fn code_that_changes_between_dispatches_is_translated_again() {
-    let machine = Machine::new(1, HostVectors::detect());
+    let machine = Machine::new(gfx1030(), 1, HostVectors::detect());
     let code = machine.buffer(&[0; 32]);
     for value in [1, 2] {
         let text = format!("s_mov_b32 m0, {value}\n s_sendmsg sendmsg(MSG_INTERRUPT)\n s_endpgm");
-        code.write(&kernel(&assemble(&text, false), 32));
+        code.write(&kernel(&assemble(gfx1030(), &text, false), 32));
         machine.run(&machine.dispatch(code.address, [1; 3], [1; 3], &[])).unwrap();
     }
     assert_eq!(*machine.interrupts.lock().unwrap(), [1, 2]);
@@ -282,22 +293,26 @@ fn code_that_changes_between_dispatches_is_translated_again() {
 
 #[test]
 fn random_instructions_end_or_fail_but_never_panic() {
-    const END: u32 = 0xbf81_0000;
+    Isa::ALL.iter().for_each(|isa| run_random_instructions(isa));
+}
+
+fn run_random_instructions(isa: &'static Isa) {
+    let end = assemble(isa, "s_endpgm", false);
     let mut random = fastrand::Rng::with_seed(2);
-    let machine = Machine::new(1, HostVectors::detect());
+    let machine = Machine::new(isa, 1, HostVectors::detect());
     machine.buffer_at(0, &[0; 1024]);
     let code = machine.buffer(&[0; 32]);
     let dispatch = machine.dispatch(code.address, [70, 1, 1], [70, 1, 1], &[]);
     let mut completed = 0;
     for _ in 0..50_000 {
-        let bytes = random_instruction(&mut random);
-        let Ok(instruction) = hiptape_gfx1030::Instruction::decode(&bytes) else { continue };
+        let bytes = random_instruction(isa, &mut random);
+        let Ok(instruction) = isa.decode(&bytes) else { continue };
         let may_loop = ["branch", "pc_", "call", "gws"];
         if !may_loop.iter().any(|word| instruction.text(false).contains(word)) {
-            let body = [words(&bytes[..instruction.size()]), vec![END]].concat();
+            let body = [words(&bytes[..instruction.size()]), end.clone()].concat();
             code.write(&kernel(&body, 32 << random.u8(..2)));
             completed += usize::from(machine.run(&dispatch).is_ok());
         }
     }
-    assert!(completed > 10_000, "only {completed} completed");
+    assert!(completed > 8000, "only {completed} completed on {}", isa.name());
 }

@@ -1,25 +1,29 @@
 //! The decoder against `llvm-objdump`.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use hiptape_codeobj::{Image, image_size};
-use hiptape_gfx1030::{DecodeError, Instruction};
+use hiptape_gfx1030::{DecodeError, Isa};
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 
-use crate::machine::output;
-use crate::{ROCRAND_LIBRARIES, ROCRAND_TESTS, rocrand};
+use crate::machine::{gfx1030, output};
+use crate::opcodes::encodings;
+use crate::{ROCRAND_LIBRARIES, ROCRAND_TESTS, newest_rocrand, rocrand};
 
 /// What `llvm-objdump` makes of some code: the text and size of the instruction at each offset.
-fn disassemble(code: &[u8]) -> BTreeMap<usize, (String, usize)> {
+pub(crate) fn disassemble(isa: &Isa, code: &[u8]) -> BTreeMap<usize, (String, usize)> {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("code"), code).unwrap();
     fs::write(folder.path().join("code.s"), ".incbin \"code\"").unwrap();
     let tool = |name, arguments: &str| {
         output(Command::new(name).args(arguments.split(' ')).current_dir(&folder))
     };
-    tool("llvm-mc-19", "-triple=amdgcn-amd-amdhsa -mcpu=gfx1030 -filetype=obj code.s -o code.o");
+    let assemble =
+        format!("-triple=amdgcn-amd-amdhsa -mcpu={} -filetype=obj code.s -o code.o", isa.name());
+    tool("llvm-mc-19", &assemble);
     let listing = String::from_utf8(tool("llvm-objdump-19", "-d -z code.o")).unwrap();
     let parse = |line: &str| {
         let (text, comment) = line.strip_prefix('\t')?.split_once("// ")?;
@@ -32,18 +36,30 @@ fn disassemble(code: &[u8]) -> BTreeMap<usize, (String, usize)> {
 
 /// The words of an instruction's text, with every number in one form. Operands that LLVM prints
 /// symbolically become `?`, which matches anything.
-fn tokens(text: &str) -> Vec<String> {
-    const SYMBOLIC: [(&str, &str); 4] =
-        [("hwreg(", ")"), ("sendmsg(", ")"), ("swizzle(", ")"), ("[BUF_FMT", "]")];
-    let mut text = text.replace("_e32", "");
+pub(crate) fn tokens(text: &str) -> Vec<String> {
+    const SYMBOLIC: [(&str, &str); 5] =
+        [("hwreg(", ")"), ("sendmsg(", ")"), ("swizzle(", ")"), ("gpr_idx(", ")"), ("[BUF_", "]")];
+    const COUNTERS: [&str; 5] =
+        ["s_waitcnt", "s_waitcnt_depctr", "s_wait_alu", "s_delay_alu", "s_version"];
+    // The size tells the encodings apart, and LLVM names the low word of only some registers.
+    const RESPELLED: [(&str, &str); 7] = [
+        ("_e32", ""),
+        ("_e64", ""),
+        ("_dpp", ""),
+        (".l", ""),
+        ("SCOPE_SE", "1"),
+        ("SCOPE_DEV", "2"),
+        ("SCOPE_SYS", "3"),
+    ];
+    let mut text =
+        RESPELLED.iter().fold(text.to_owned(), |text, (from, to)| text.replace(from, to));
     for (open, close) in SYMBOLIC {
         if let Some(start) = text.find(open) {
             let end = start + text[start..].find(close).unwrap();
             text.replace_range(start..=end, "?");
         }
     }
-    if let Some((mnemonic @ ("s_waitcnt" | "s_waitcnt_depctr" | "s_version"), _)) =
-        text.split_once(' ')
+    if let Some((mnemonic, _)) = text.split_once(' ').filter(|(first, _)| COUNTERS.contains(first))
     {
         text = format!("{mnemonic} ?");
     }
@@ -53,6 +69,7 @@ fn tokens(text: &str) -> Vec<String> {
         Some((sign * hex.unwrap_or_else(|| digits.parse()).ok()?) as u32)
     };
     let words = text.split([' ', ',', ':', '|', '(', ')']).filter(|word| !word.is_empty());
+    let words = words.map(|word| if word.starts_with("TH_") { "?" } else { word });
     let mut tokens: Vec<_> =
         words.map(|word| number(word).map_or(word.into(), |n| n.to_string())).collect();
     tokens.push(text.matches('|').collect());
@@ -60,27 +77,46 @@ fn tokens(text: &str) -> Vec<String> {
 }
 
 /// How the decoder differs from LLVM on one instruction, if it does.
-fn disagreement(code: &[u8], (text, size): &(String, usize)) -> Option<String> {
-    let instruction = match Instruction::decode(code) {
+fn disagreement(isa: &'static Isa, code: &[u8], (text, size): &(String, usize)) -> Option<String> {
+    let instruction = match isa.decode(code) {
         Ok(instruction) => instruction,
-        Err(error) => return Some(format!("{text}: {error}")),
+        Err(error) => return Some(format!("{}: {text}: {error}", isa.name())),
     };
-    let our_text = instruction.text(false);
+    let our_text = instruction.text(isa.name().starts_with("gfx9"));
     let (theirs, ours) = (tokens(text), tokens(&our_text));
     let same =
         theirs.len() == ours.len() && theirs.iter().zip(&ours).all(|(a, b)| a == b || a == "?");
-    (!same || instruction.size() != *size).then(|| format!("LLVM: {text}\nours: {our_text}"))
+    (!same || instruction.size() != *size)
+        .then(|| format!("{}: {text}\nours: {our_text}", isa.name()))
 }
 
 /// Fails with one example for each mnemonic.
-fn assert_none(disagreements: impl Iterator<Item = String>) {
+pub(crate) fn assert_none(disagreements: impl Iterator<Item = String>) {
     let examples: BTreeMap<_, _> =
         disagreements.map(|text| (text.split(' ').nth(1).map(str::to_owned), text)).collect();
     assert!(examples.is_empty(), "{}", examples.into_values().collect::<Vec<_>>().join("\n"));
 }
 
-/// Adds each distinct instruction of a program's gfx1030 functions.
-fn collect_instructions(program: &[u8], found: &mut HashSet<Vec<u8>>) {
+/// Adds each distinct instruction of a code object's functions.
+fn collect_functions(isa: &'static Isa, code_object: &[u8], found: &mut HashSet<Vec<u8>>) {
+    let elf = object::File::parse(code_object).unwrap();
+    for function in elf.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text) {
+        let section = elf.section_by_index(function.section_index().unwrap()).unwrap();
+        let mut code = section.data_range(function.address(), function.size()).unwrap().unwrap();
+        while !code.is_empty() {
+            let instruction = isa
+                .decode(code)
+                .unwrap_or_else(|error| panic!("{}: {error} in {:?}", isa.name(), function.name()));
+            let bytes = code.split_off(..instruction.size()).unwrap();
+            if !found.contains(bytes) {
+                found.insert(bytes.to_vec());
+            }
+        }
+    }
+}
+
+/// The same for the fat binaries of a program or a library.
+fn collect_instructions(isa: &'static Isa, program: &[u8], found: &mut HashSet<Vec<u8>>) {
     let host = object::File::parse(program).unwrap();
     let mut rest = host.section_by_name(".hip_fatbin").map_or(&[][..], |s| s.data().unwrap());
     while let Some(start) = rest.iter().position(|&byte| byte != 0) {
@@ -91,101 +127,67 @@ fn collect_instructions(program: &[u8], found: &mut HashSet<Vec<u8>>) {
         let (bundle, after) = rest.split_at(image_size(read).unwrap());
         rest = after;
         let image = Image::parse(bundle).unwrap();
-        let elf = object::File::parse(image.code_object_for("gfx1030").unwrap().bytes()).unwrap();
-        for function in elf.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text) {
-            let section = elf.section_by_index(function.section_index().unwrap()).unwrap();
-            let mut code =
-                section.data_range(function.address(), function.size()).unwrap().unwrap();
-            while !code.is_empty() {
-                let bytes = code.split_off(..Instruction::decode(code).unwrap().size()).unwrap();
-                if !found.contains(bytes) {
-                    found.insert(bytes.to_vec());
-                }
-            }
+        collect_functions(isa, image.code_object_for(isa.name()).unwrap().bytes(), found);
+    }
+}
+
+/// Compares every distinct instruction in some programs, and returns how many there were.
+fn compare(isa: &'static Isa, programs: &[PathBuf]) -> usize {
+    let mut instructions = HashSet::new();
+    for path in programs {
+        let program = fs::read(path).unwrap();
+        if program.starts_with(b"\x7fELF") {
+            collect_instructions(isa, &program, &mut instructions);
         }
     }
+    let code: Vec<u8> = instructions.iter().flatten().copied().collect();
+    let listing = disassemble(isa, &code);
+    println!("{}: {} distinct instructions", isa.name(), instructions.len());
+    assert_none(
+        listing.iter().filter_map(|(&offset, line)| disagreement(isa, &code[offset..], line)),
+    );
+    assert_eq!(listing.len(), instructions.len());
+    instructions.len()
+}
+
+/// rocRAND's library and its test programs.
+fn rocrand_programs(root: &Path) -> Vec<PathBuf> {
+    let tests = fs::read_dir(root.join(ROCRAND_TESTS)).unwrap().map(|entry| entry.unwrap().path());
+    tests.chain([root.join(ROCRAND_LIBRARIES).join("librocrand.so.1")]).collect()
 }
 
 #[test]
 fn agrees_with_llvm_on_every_instruction_of_rocrand_and_its_tests() {
-    let root = rocrand();
-    let tests = fs::read_dir(root.join(ROCRAND_TESTS)).unwrap().map(|entry| entry.unwrap().path());
-    let mut instructions = HashSet::new();
-    for path in tests.chain([root.join(ROCRAND_LIBRARIES).join("librocrand.so.1")]) {
-        let program = fs::read(path).unwrap();
-        if program.starts_with(b"\x7fELF") {
-            collect_instructions(&program, &mut instructions);
-        }
-    }
-    let code: Vec<u8> = instructions.iter().flatten().copied().collect();
-    let listing = disassemble(&code);
-    println!("{} distinct instructions", instructions.len());
-    assert!(instructions.len() > 100_000);
-    assert_none(listing.iter().filter_map(|(&offset, line)| disagreement(&code[offset..], line)));
-    assert_eq!(listing.len(), instructions.len());
+    assert!(compare(gfx1030(), &rocrand_programs(&rocrand())) > 100_000);
 }
 
-/// For each encoding: its fixed bits, where its opcode is, and how many opcodes it has room for.
-const ENCODINGS: [(u64, u32, u64); 18] = [
-    (0x8000_0000, 23, 96),
-    (0xb000_0000, 23, 29),
-    (0xbe80_0000, 8, 256),
-    (0xbf00_0000, 16, 128),
-    (0xbf80_0000, 16, 128),
-    (0xf400_0000, 18, 256),
-    (0x0000_0100, 25, 62),
-    (0x7e00_0100, 9, 256),
-    (0x7c00_0100, 17, 256),
-    (0x0000_0100_d400_0000, 16, 1024),
-    (0x1800_0000_cc00_4000, 16, 128),
-    (0xd800_0000, 18, 256),
-    (0x007d_0000_dc00_0000, 18, 128),
-    (0x007d_0000_dc00_4000, 18, 128),
-    (0x007d_0000_dc00_8000, 18, 128),
-    (0xe000_0000, 18, 256),
-    (0xe820_0000, 16, 8),
-    (0xf000_0100, 18, 128),
-];
+#[test]
+fn agrees_with_llvm_on_a_rocrand_test_for_every_gpu() {
+    let program = newest_rocrand().join(ROCRAND_TESTS).join("test_rocrand_kernel_philox4x32_10");
+    for isa in Isa::ALL {
+        assert!(compare(isa, std::slice::from_ref(&program)) > 2000);
+    }
+}
 
 #[test]
-fn knows_every_compute_opcode_that_llvm_knows() {
-    const GRAPHICS: [&str; 4] = ["v_interp", "s_atc_probe", "v_illegal", ".long"];
-    let encodings = ENCODINGS
-        .iter()
-        .flat_map(|&(fixed, low, count)| (0..count).map(move |op| fixed | op << low));
-    // Each is followed by a literal, and by a `s_nop` that brings LLVM back in step.
-    let code: Vec<u8> = encodings
-        .flat_map(|word| [word, 0xbf80_0000_bf80_0000])
-        .flat_map(u64::to_le_bytes)
-        .collect();
-    let (mut known, mut differences) = (BTreeSet::new(), Vec::new());
-    for (offset, (text, size)) in disassemble(&code) {
-        if offset % 16 != 0 || GRAPHICS.iter().any(|prefix| text.starts_with(prefix)) {
-            continue;
-        }
-        let ours = Instruction::decode(&code[offset..])
-            .map(|ours| (tokens(&ours.text(false)).remove(0), ours.size()));
-        let mnemonic = tokens(&text).remove(0);
-        if ours != Ok((mnemonic.clone(), size)) {
-            differences.push(format!("LLVM: {text}\nours: {ours:?}"));
-        }
-        known.insert(mnemonic);
+#[ignore = "takes minutes"]
+fn agrees_with_llvm_on_all_of_rocrand_for_every_gpu() {
+    for isa in Isa::ALL {
+        assert!(compare(isa, &rocrand_programs(&newest_rocrand())) > 100_000);
     }
-    assert_none(differences.into_iter());
-    assert!(known.len() > 1300, "only {} mnemonics", known.len());
 }
 
 #[test]
 fn a_changed_operand_is_a_disagreement() {
     let add = 0x0602_0702u32.to_le_bytes();
-    assert_eq!(disagreement(&add, &("v_add_f32_e32 v1, v2, v3".into(), 4)), None);
-    assert!(disagreement(&add, &("v_add_f32_e32 v1, v2, v4".into(), 4)).is_some());
-    assert!(disagreement(&add, &("v_add_f32_e32 v1, |v2|, v3".into(), 4)).is_some());
+    assert_eq!(disagreement(gfx1030(), &add, &("v_add_f32_e32 v1, v2, v3".into(), 4)), None);
+    assert!(disagreement(gfx1030(), &add, &("v_add_f32_e32 v1, v2, v4".into(), 4)).is_some());
+    assert!(disagreement(gfx1030(), &add, &("v_add_f32_e32 v1, |v2|, v3".into(), 4)).is_some());
 }
 
 /// Random bytes that mostly start with a valid encoding and opcode.
-pub(crate) fn random_instruction(random: &mut fastrand::Rng) -> [u8; 20] {
-    let (fixed, low, count) = random.choice(ENCODINGS).unwrap();
+pub(crate) fn random_instruction(isa: &Isa, random: &mut fastrand::Rng) -> [u8; 20] {
+    let (_, fixed, low, count) = random.choice(encodings(isa)).unwrap();
     let noise = (0..random.u8(1..4)).fold(!0, |noise, _| noise & random.u64(..));
     let mut word = (fixed | random.u64(..count) << low) ^ noise & !0xfc00_0000;
     if word >> 31 & 1 == 0 && random.bool() {
@@ -204,14 +206,12 @@ fn never_panics_and_reads_only_its_own_bytes() {
     let mut random = fastrand::Rng::with_seed(1030);
     let mut decoded = 0;
     for _ in 0..200_000 {
-        let bytes = random_instruction(&mut random);
-        let Ok(instruction) = Instruction::decode(&bytes) else { continue };
+        let isa = *random.choice(Isa::ALL).unwrap();
+        let bytes = random_instruction(isa, &mut random);
+        let Ok(instruction) = isa.decode(&bytes) else { continue };
         let (size, wave64) = (instruction.size(), random.bool());
-        assert_eq!(
-            Instruction::decode(&bytes[..size]).unwrap().text(wave64),
-            instruction.text(wave64)
-        );
-        assert_eq!(Instruction::decode(&bytes[..size - 1]).err(), Some(DecodeError::Truncated));
+        assert_eq!(isa.decode(&bytes[..size]).unwrap().text(wave64), instruction.text(wave64));
+        assert_eq!(isa.decode(&bytes[..size - 1]).err(), Some(DecodeError::Truncated));
         decoded += 1;
     }
     assert!(decoded > 50_000, "only {decoded} decoded");

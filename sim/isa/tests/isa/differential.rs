@@ -1,13 +1,14 @@
-//! The same expressions, compiled for gfx1030 and for the host, on edge values and random ones.
+//! The same expressions, compiled for each GPU and for the host, on edge values and random ones.
 
 use std::ffi::{CStr, c_char};
 use std::sync::LazyLock;
 
 use half::f16;
+use hiptape_gfx1030::{HostVectors, Isa};
 use libloading::Library;
 
 use crate::host_vectors;
-use crate::machine::{Machine, compile, compile_for_host, dwords};
+use crate::machine::{Machine, compile, compile_for_host, dwords, gfx1030};
 
 const SOURCE: &str = "tests/isa/expressions.hip";
 const RANDOM_INPUTS: usize = 2000;
@@ -107,14 +108,15 @@ static CASES: LazyLock<Vec<Case>> =
     LazyLock::new(|| cases(&compile_for_host(SOURCE, &["-ffp-contract=off"])));
 
 /// Runs every expression of one build, in groups of `group` work-items.
-fn check(flags: &[&str], group: u16, cases: &[Case]) {
-    let code = compile(SOURCE, &[&["-ffp-contract=off"], flags].concat());
+fn check(isa: &'static Isa, flags: &[&str], group: u16, cases: &[Case]) {
+    let code = compile(isa, SOURCE, &[&["-ffp-contract=off"], flags].concat());
     let mut failures = Vec::new();
     assert!(cases.len() > 20);
-    for (case, vectors) in
-        cases.iter().flat_map(|case| host_vectors().map(move |vectors| (case, vectors)))
+    // The handlers are the same for every GPU, so one of them tries each set of host vectors.
+    let sets = || host_vectors().filter(|&set| isa == gfx1030() || set == HostVectors::detect());
+    for (case, vectors) in cases.iter().flat_map(|case| sets().map(move |vectors| (case, vectors)))
     {
-        let machine = Machine::new(1, vectors);
+        let machine = Machine::new(isa, 1, vectors);
         let input = machine.buffer(&dwords(case.inputs.as_flattened()));
         let output = machine.buffer(&vec![0xdead_beef; 2 * case.inputs.len()]);
         let (kernel, items) = (machine.load(&code)(&case.name), case.inputs.len() as u32);
@@ -124,7 +126,10 @@ fn check(flags: &[&str], group: u16, cases: &[Case]) {
             [group, 1, 1],
             &[input.address, output.address],
         );
-        machine.run(&dispatch).unwrap_or_else(|error| panic!("{}: {error}", case.name));
+        if let Err(error) = machine.run(&dispatch) {
+            failures.push(format!("{}: {error}", case.name));
+            continue;
+        }
         let output = output.read();
         let results = output.chunks(2).map(|pair| u64::from(pair[0]) | u64::from(pair[1]) << 32);
         let mut all = results.zip(&case.expected).zip(&case.inputs);
@@ -137,27 +142,51 @@ fn check(flags: &[&str], group: u16, cases: &[Case]) {
             ));
         }
     }
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert!(failures.is_empty(), "{} {flags:?}:\n{}", isa.name(), failures.join("\n"));
+}
+
+/// The flags of a build, and the size of its groups.
+type Build = (&'static [&'static str], u16);
+
+const VECTOR: Build = (&[], 96);
+const WAVE64: Build = (&["-mwavefrontsize64"], 160);
+const SCALAR: Build = (&["-DUNIFORM"], 1);
+const UNOPTIMISED: Build = (&["-O0"], 64);
+
+fn check_on(names: &[&str], (flags, group): Build) {
+    for name in names {
+        check(Isa::named(name).unwrap(), flags, group, &CASES);
+    }
 }
 
 #[test]
 fn vector_code_matches_the_host() {
-    check(&[], 96, &CASES);
+    check_on(&["gfx1030", "gfx90a", "gfx942", "gfx1100", "gfx1201"], VECTOR);
 }
 
 #[test]
 fn wave64_code_matches_the_host() {
-    check(&["-mwavefrontsize64"], 160, &CASES);
+    check_on(&["gfx1030", "gfx1151"], WAVE64);
 }
 
 #[test]
 fn scalar_code_matches_the_host() {
-    check(&["-DUNIFORM"], 1, &CASES);
+    check_on(&["gfx1030", "gfx942", "gfx1201"], SCALAR);
 }
 
 #[test]
 fn unoptimised_code_with_calls_and_spills_matches_the_host() {
-    check(&["-O0"], 64, &CASES);
+    check_on(&["gfx1030", "gfx90a"], UNOPTIMISED);
+}
+
+#[test]
+#[ignore = "takes minutes; the other tests are a sample of it"]
+fn every_build_for_every_gpu_matches_the_host() {
+    for isa in Isa::ALL {
+        for build in [VECTOR, WAVE64, SCALAR, UNOPTIMISED] {
+            check_on(&[isa.name()], build);
+        }
+    }
 }
 
 #[test]
@@ -177,5 +206,5 @@ fn amds_math_library_is_within_its_error_bounds() {
     let links =
         paths.iter().flat_map(|path| ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", path]);
     let flags: Vec<_> = links.chain(["-DMATH_LIBRARY", "-Wno-linker-warnings"]).collect();
-    check(&flags, 64, &cases(&compile_for_host(SOURCE, &["-DMATH_LIBRARY"])));
+    check(gfx1030(), &flags, 64, &cases(&compile_for_host(SOURCE, &["-DMATH_LIBRARY"])));
 }

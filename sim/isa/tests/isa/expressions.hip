@@ -15,6 +15,7 @@ using f64 = double;
 using u16x2 = u16 __attribute__((ext_vector_type(2)));
 using i16x2 = i16 __attribute__((ext_vector_type(2)));
 using f16x2 = f16 __attribute__((ext_vector_type(2)));
+using f32x2 = f32 __attribute__((ext_vector_type(2)));
 using u8x4 = u8 __attribute__((ext_vector_type(4)));
 using i8x4 = i8 __attribute__((ext_vector_type(4)));
 
@@ -46,6 +47,8 @@ FUNCTION u64 to_bits(T value) {
   __builtin_memcpy(&bits, &value, sizeof value);
   return bits;
 }
+
+FUNCTION u64 halves_to_bits(f32x2 pair) { return to_bits<f32>(pair.x) * 3 ^ to_bits<f32>(pair.y) << 31; }
 
 #define MIN __builtin_elementwise_min
 #define MAX __builtin_elementwise_max

@@ -176,13 +176,25 @@ SAME(align_bytes, u32, EITHER(__builtin_amdgcn_alignbyte(a, b, c), u32((u64(a) <
 SAME(sad8, u32, EITHER(__builtin_amdgcn_sad_u8(a, b, c), u32(sum_fields<8, false>(a, b, DISTANCE) + c)))
 SAME(sad16, u32, EITHER(__builtin_amdgcn_sad_u16(a, b, c), u32(sum_fields<16, false>(a, b, DISTANCE) + c)))
 SAME(dot4, u32, EITHER(__builtin_amdgcn_udot4(a, b, c, false), u32(sum_fields<8, false>(a, b, PRODUCT) + c)))
-SAME(dot4, i32, EITHER(__builtin_amdgcn_sdot4(a, b, c, false), i32(sum_fields<8, true>(a, b, PRODUCT) + c)))
-SAME(dot8, i32,
-     EITHER(__builtin_amdgcn_sdot8(a, b, c, true),
-            saturate<i32>(sum_fields<4, true>(a, b, PRODUCT) + c, 1 << 31, ~(1 << 31))))
-SAME(dot2, u32,
-     EITHER(__builtin_amdgcn_udot2(from_bits<u16x2>(a), from_bits<u16x2>(b), c, true),
-            saturate<u32>(sum_fields<16, false>(a, b, PRODUCT) + c, 0, ~0u)))
+// RDNA 3 replaced the signed dot products, and dropped those of 16-bit integers.
+#if defined(__GFX11__) || defined(__GFX12__)
+#define SIGNED_DOT(n, clamp) __builtin_amdgcn_sudot##n(true, a, true, b, c, clamp)
+#define DOT2(otherwise) otherwise
+#else
+#define SIGNED_DOT(n, clamp) __builtin_amdgcn_sdot##n(a, b, c, clamp)
+#define DOT2(otherwise) EITHER(__builtin_amdgcn_udot2(from_bits<u16x2>(a), from_bits<u16x2>(b), c, true), otherwise)
+#endif
+SAME(dot4, i32, EITHER(SIGNED_DOT(4, false), i32(sum_fields<8, true>(a, b, PRODUCT) + c)))
+SAME(dot8, i32, EITHER(SIGNED_DOT(8, true), saturate<i32>(sum_fields<4, true>(a, b, PRODUCT) + c, 1 << 31, ~(1 << 31))))
+SAME(dot2, u32, DOT2((saturate<u32>(sum_fields<16, false>(a, b, PRODUCT) + c, 0, ~0u))))
+
+// CDNA computes pairs of f32 at once, and RDNA 3 issues two instructions together.
+#define PAIR(x, y) (f32x2{x, y})
+SAME(pair_fused, f32, halves_to_bits(FMA(PAIR(a, b), -PAIR(c, a).yx, PAIR(b, b))))
+SAME(pair_arithmetic, f32, halves_to_bits((PAIR(a, b) + PAIR(c, a)).yx * 2.0f - PAIR(b, c)))
+SAME(least_of_greatest, i32, MIN(MAX(a, b), c) ^ MAX(MIN(a, c), b))
+SAME(least_of_greatest, f32, unsigned_zero<f32>(MIN(MAX(a, b), c)))
+SAME(shift_add, u64, (a << 3) + b)
 
 SAME(loop, u32, collatz_steps(a) + collatz_steps(b & 15))
 SAME(indexed_registers, u32, private_array<u32, 16>(a, b, c))

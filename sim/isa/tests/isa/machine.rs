@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use hiptape_gfx1030::{Device, Dispatch, Error, HostVectors, Resources, Span, run_with};
+use hiptape_gfx1030::{Device, Dispatch, Error, HostVectors, Isa, Resources, Span};
 use object::{Object, ObjectSegment, ObjectSymbol};
 
 /// Runs a tool, and returns what it printed.
@@ -17,14 +17,19 @@ pub(crate) fn output(command: &mut Command) -> Vec<u8> {
     output.stdout
 }
 
-/// Compiles a HIP source of this package to a gfx1030 code object.
-pub(crate) fn compile(source: &str, flags: &[&str]) -> Vec<u8> {
+pub(crate) fn gfx1030() -> &'static Isa {
+    Isa::named("gfx1030").unwrap()
+}
+
+/// Compiles a HIP source of this package to a code object.
+pub(crate) fn compile(isa: &Isa, source: &str, flags: &[&str]) -> Vec<u8> {
     let package = Path::new(env!("CARGO_MANIFEST_DIR"));
     let folder = tempfile::tempdir().unwrap();
     let object = folder.path().join("kernels.co");
     output(
         Command::new("clang-19")
-            .args(["-x", "hip", "-std=c++20", "-O2", "--offload-arch=gfx1030", "-Wall", "-Werror"])
+            .args(["-x", "hip", "-std=c++20", "-O2", "-Wall", "-Werror"])
+            .arg(format!("--offload-arch={}", isa.name()))
             .args(["--cuda-device-only", "--no-gpu-bundle-output", "-nogpuinc", "-nogpulib"])
             .args(["-mcode-object-version=4", "-include"])
             .args([package.join("../../kernels/src/prelude.h"), package.join(source)])
@@ -69,23 +74,30 @@ pub(crate) fn words(bytes: &[u8]) -> Vec<u32> {
 
 /// A device whose addresses differ from the host's, with unmapped space between its buffers.
 pub(crate) struct Machine {
+    pub isa: &'static Isa,
     pub resources: Resources,
     pub buffers: Mutex<Vec<Buffer>>,
     pub epoch: AtomicU64,
     pub cancelled: AtomicBool,
     pub interrupts: Mutex<Vec<u32>>,
+    /// The time at each reading of the clock, in place of the true time.
+    pub scripted_clock: Option<fn(u64) -> u64>,
+    clock_readings: AtomicU64,
     next_address: AtomicU64,
     started: Instant,
 }
 
 impl Machine {
-    pub(crate) fn new(threads: usize, vectors: HostVectors) -> Self {
+    pub(crate) fn new(isa: &'static Isa, threads: usize, vectors: HostVectors) -> Self {
         Self {
+            isa,
             resources: Resources { threads: NonZero::new(threads).unwrap(), vectors },
             buffers: Mutex::default(),
             epoch: AtomicU64::new(0),
             cancelled: AtomicBool::new(false),
             interrupts: Mutex::default(),
+            scripted_clock: None,
+            clock_readings: AtomicU64::new(0),
             next_address: AtomicU64::new(0x7f00_0000_0000),
             started: Instant::now(),
         }
@@ -140,7 +152,7 @@ impl Machine {
     }
 
     pub(crate) fn run(&self, dispatch: &Dispatch) -> Result<(), Error> {
-        run_with(self, dispatch, self.resources)
+        self.isa.run_with(self, dispatch, self.resources)
     }
 }
 
@@ -161,7 +173,10 @@ impl Device for Machine {
     }
 
     fn clock(&self) -> u64 {
-        self.started.elapsed().as_nanos() as u64 / 10
+        match self.scripted_clock {
+            Some(script) => script(self.clock_readings.fetch_add(1, SeqCst)),
+            None => self.started.elapsed().as_nanos() as u64 / 10,
+        }
     }
 
     fn interrupt(&self, payload: u32) {

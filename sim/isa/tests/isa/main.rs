@@ -4,7 +4,10 @@
 mod assembly;
 mod decoder;
 mod differential;
+mod generations;
 mod machine;
+mod matrix;
+mod opcodes;
 mod programs;
 mod scheduling;
 
@@ -19,6 +22,12 @@ fn host_vectors() -> impl Iterator<Item = HostVectors> {
 /// Debian's rocRAND and its tests, unpacked.
 fn rocrand() -> std::path::PathBuf {
     hiptape_runtimes::fetch_debian_packages("sid", &["librocrand1", "librocrand1-tests"]).unwrap()
+}
+
+/// The same for ROCm 7.2, which has code for every instruction set.
+fn newest_rocrand() -> std::path::PathBuf {
+    let packages = ["librocrand1", "librocrand1-tests"];
+    hiptape_runtimes::fetch_debian_packages("experimental", &packages).unwrap()
 }
 
 const ROCRAND_TESTS: &str = "usr/libexec/rocm/librocrand1-tests";

@@ -40,6 +40,7 @@ KERNEL relay(unsigned* numbers, long direction) {
   store(numbers + wave, number + 1);
 }
 
+#ifndef __GFX12__
 // Each group passes a number to the one before it, through a grid-wide barrier, three times.
 KERNEL rotate(unsigned* numbers) {
   const auto synchronise = [] {
@@ -55,6 +56,7 @@ KERNEL rotate(unsigned* numbers) {
     synchronise();
   }
 }
+#endif
 
 // Says that it has started, and waits for the first flag. All waves go through the barrier.
 KERNEL await_flag(unsigned* flags) {
@@ -96,6 +98,13 @@ KERNEL set_flag(unsigned* flags) { store(flags, 1); }
 
 KERNEL delay(long long ticks) {
   for (const long long start = wall_clock64(); wall_clock64() - start < ticks;) {
+  }
+}
+
+// Waits for many short times in turn.
+KERNEL delays(long long ticks, long long count) {
+  for (; count > 0; --count) {
+    for (const long long end = wall_clock64() + ticks; wall_clock64() < end;) __builtin_amdgcn_s_sleep(10);
   }
 }
 

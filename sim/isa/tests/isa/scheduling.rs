@@ -4,31 +4,43 @@ use std::sync::LazyLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 
-use hiptape_gfx1030::{Device, Dispatch, Error, ErrorKind, HostVectors};
+use hiptape_gfx1030::{Device, Dispatch, Error, ErrorKind, HostVectors, Isa};
 
-use crate::machine::{Machine, compile};
+use crate::machine::{Machine, compile, gfx1030};
 
 const SOURCE: &str = "tests/isa/scheduling.hip";
 
-static WAVE32: LazyLock<Vec<u8>> = LazyLock::new(|| compile(SOURCE, &[]));
-static WAVE64: LazyLock<Vec<u8>> = LazyLock::new(|| compile(SOURCE, &["-mwavefrontsize64"]));
-
 fn machine(threads: usize) -> Machine {
-    Machine::new(threads, HostVectors::detect())
+    Machine::new(gfx1030(), threads, HostVectors::detect())
 }
 
-/// A one-dimensional launch of a wave32 kernel.
+/// The kernels for each GPU, and for gfx1030 in both wave sizes.
+static BUILDS: LazyLock<Vec<(&Isa, Vec<u8>)>> = LazyLock::new(|| {
+    let usual = Isa::ALL.iter().map(|&isa| (isa, compile(isa, SOURCE, &[])));
+    usual.chain([(gfx1030(), compile(gfx1030(), SOURCE, &["-mwavefrontsize64"]))]).collect()
+});
+
+/// For each build, a machine and the address of one of its kernels.
+fn every_build(threads: usize, name: &str) -> impl Iterator<Item = (Machine, u64)> {
+    BUILDS.iter().map(move |(isa, code)| {
+        let machine = Machine::new(isa, threads, HostVectors::detect());
+        let kernel = machine.load(code)(name);
+        (machine, kernel)
+    })
+}
+
+/// A one-dimensional launch on gfx1030.
 fn launch(machine: &Machine, name: &str, [groups, size]: [u16; 2], arguments: &[u64]) -> Dispatch {
     let items = [u32::from(groups) * u32::from(size), 1, 1];
-    machine.dispatch(machine.load(&WAVE32)(name), items, [size, 1, 1], arguments)
+    machine.dispatch(machine.load(&BUILDS[0].1)(name), items, [size, 1, 1], arguments)
 }
 
 #[test]
 fn every_work_item_runs_once_even_in_groups_that_are_cut_short() {
-    for (code, threads) in [(&WAVE32, 1), (&WAVE32, 3), (&WAVE64, 3)] {
-        let machine = machine(threads);
+    for (machine, kernel) in
+        [1, 3].into_iter().flat_map(|threads| every_build(threads, "positions"))
+    {
         let out = machine.buffer(&[0; 50 * 31 * 22]);
-        let kernel = machine.load(code)("positions");
         machine
             .run(&machine.dispatch(kernel, [50, 31, 22], [8, 3, 4], &[out.address, 50, 31]))
             .unwrap();
@@ -40,12 +52,10 @@ fn every_work_item_runs_once_even_in_groups_that_are_cut_short() {
 
 #[test]
 fn barriers_hold_for_every_group_size() {
-    for (code, size) in
-        [&WAVE32, &WAVE64].into_iter().flat_map(|code| [2, 96, 250, 1024].map(|size| (code, size)))
-    {
-        let (machine, items) = (machine(2), 20 * u32::from(size));
+    let builds = |size: u16| every_build(2, "scan").map(move |build| (build, size));
+    for ((machine, kernel), size) in [2, 96, 250, 1024].into_iter().flat_map(builds) {
+        let items = 20 * u32::from(size);
         let data = machine.buffer(&vec![1; items as usize]);
-        let kernel = machine.load(code)("scan");
         machine
             .run(&machine.dispatch(kernel, [items, 1, 1], [size, 1, 1], &[data.address]))
             .unwrap();
@@ -68,22 +78,40 @@ fn a_wave_may_wait_for_an_earlier_or_a_later_one() {
 
 #[test]
 fn atomics_lose_no_update_between_threads() {
-    let machine = machine(3);
-    let [halves, wide, counts] = [(); 3].map(|()| machine.buffer(&[0; 4]));
-    let arguments = [halves.address, wide.address, counts.address];
-    machine.run(&launch(&machine, "sums", [200, 240], &arguments)).unwrap();
-    assert_eq!(f32::from_bits(halves.read()[0]), 24_000.0);
-    assert_eq!(wide.read(), [0, 12_000, 0, 12_000]);
-    assert_eq!(counts.read(), [12_000; 4]);
+    for (machine, kernel) in every_build(3, "sums") {
+        let [halves, wide, counts] = [(); 3].map(|()| machine.buffer(&[0; 4]));
+        let arguments = [halves.address, wide.address, counts.address];
+        machine.run(&machine.dispatch(kernel, [48_000, 1, 1], [240, 1, 1], &arguments)).unwrap();
+        assert_eq!(f32::from_bits(halves.read()[0]), 24_000.0);
+        assert_eq!(wide.read(), [0, 12_000, 0, 12_000]);
+        assert_eq!(counts.read(), [12_000; 4]);
+    }
 }
 
 #[test]
 fn lds_reads_after_a_barrier_come_before_any_result_from_global_memory() {
-    let machine = machine(1);
-    let out = machine.buffer(&[0; 128]);
-    let dispatch = launch(&machine, "overwrite", [1, 128], &[out.address]);
-    machine.run(&dispatch).unwrap();
-    assert_eq!(out.read(), [7; 128]);
+    for (machine, kernel) in every_build(1, "overwrite") {
+        let out = machine.buffer(&[0; 128]);
+        machine.run(&machine.dispatch(kernel, [128, 1, 1], [128, 1, 1], &[out.address])).unwrap();
+        assert_eq!(out.read(), [7; 128], "{}", machine.isa.name());
+    }
+}
+
+#[test]
+fn on_every_gpu_a_wave_may_wait_for_a_later_group() {
+    for (machine, kernel) in every_build(1, "relay").take(Isa::ALL.len()) {
+        // Groups of one wave, whatever its size.
+        let lanes = if machine.isa.name().starts_with("gfx9") { 64 } else { 32 };
+        let numbers = machine.buffer(&[0, 0, 0, 0, 0, 1]);
+        let dispatch = machine.dispatch(
+            kernel,
+            [4 * lanes, 1, 1],
+            [lanes as u16, 1, 1],
+            &[numbers.address, 1],
+        );
+        machine.run(&dispatch).unwrap();
+        assert_eq!(numbers.read(), [0, 5, 4, 3, 2, 1]);
+    }
 }
 
 #[test]
@@ -140,11 +168,22 @@ fn a_running_kernel_notices_that_its_memory_is_unmapped() {
 
 #[test]
 fn a_kernel_sees_the_clock_advance() {
-    let machine = machine(1);
-    let dispatch = launch(&machine, "delay", [8, 64], &[1_000_000]);
-    let before = machine.clock();
-    machine.run(&dispatch).unwrap();
-    assert!(machine.clock() - before >= 1_000_000);
+    for (machine, kernel) in every_build(1, "delay") {
+        let before = machine.clock();
+        machine.run(&machine.dispatch(kernel, [512, 1, 1], [64, 1, 1], &[1_000_000])).unwrap();
+        assert!(machine.clock() - before >= 1_000_000);
+    }
+}
+
+#[test]
+fn waits_that_are_noticed_late_still_take_the_sum_of_their_lengths() {
+    const MILLISECOND: u64 = 100_000;
+    let mut machine = machine(1);
+    // As if the thread lost its core for 3 ms after every 500 readings, which take 0.1 µs each.
+    machine.scripted_clock = Some(|reading| 10 * reading + reading / 500 * 3 * MILLISECOND);
+    machine.run(&launch(&machine, "delays", [1, 1], &[MILLISECOND, 200])).unwrap();
+    let elapsed = machine.clock() / MILLISECOND;
+    assert!((200..225).contains(&elapsed), "{elapsed} ms");
 }
 
 #[test]

@@ -1,15 +1,15 @@
 //! AVX2 and AVX-512.
 //!
-//! `Avx2` and `Avx512` are private, and are named only by the two `step` functions, which run only
+//! `Avx2` and `Avx512` are private, and are named only by the `step` and `run` functions, which run only
 //! after `detect`. So their methods may assume the instructions. Each method also relies on `Lanes`
 //! having the size of four 256-bit or two 512-bit vectors.
 
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{DefaultFloatMode, Host, HostVectors};
-use crate::engine::crew::step;
-use crate::engine::{Action, Crew, Lanes, Op, Unit};
+use super::{DefaultFloatMode, Host, HostVectors, VectorRoutine};
+use crate::engine::wavefronts::step;
+use crate::engine::{Action, ComputeUnit, Lanes, Op, Wave, Wavefronts};
 
 pub(super) fn detect() -> HostVectors {
     macro_rules! has {
@@ -51,26 +51,42 @@ fn swap_float_control(new: u32) -> u32 {
     old
 }
 
+/// # Safety
+///
+/// As for a `Handler`.
 #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
 pub(super) unsafe fn step_avx2<A: Action>(
-    crew: &mut Crew,
+    wavefronts: &mut Wavefronts,
     op: *const Op,
-    unit: &mut Unit,
+    unit: &mut ComputeUnit,
     running: u32,
 ) {
     // SAFETY: the caller keeps the contract of a `Handler`.
-    unsafe { step::<A, Avx2>(crew, op, unit, running) }
+    unsafe { step::<A, Avx2>(wavefronts, op, unit, running) }
+}
+
+/// # Safety
+///
+/// As for a `Handler`.
+#[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,bmi1,bmi2,lzcnt,popcnt")]
+pub(super) unsafe fn step_avx512<A: Action>(
+    wavefronts: &mut Wavefronts,
+    op: *const Op,
+    unit: &mut ComputeUnit,
+    running: u32,
+) {
+    // SAFETY: the caller keeps the contract of a `Handler`.
+    unsafe { step::<A, Avx512>(wavefronts, op, unit, running) }
+}
+
+#[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
+pub(super) fn run_avx2<R: VectorRoutine>(routine: &R, wave: &mut Wave) {
+    routine.run::<Avx2>(wave);
 }
 
 #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl,bmi1,bmi2,lzcnt,popcnt")]
-pub(super) unsafe fn step_avx512<A: Action>(
-    crew: &mut Crew,
-    op: *const Op,
-    unit: &mut Unit,
-    running: u32,
-) {
-    // SAFETY: the caller keeps the contract of a `Handler`.
-    unsafe { step::<A, Avx512>(crew, op, unit, running) }
+pub(super) fn run_avx512<R: VectorRoutine>(routine: &R, wave: &mut Wave) {
+    routine.run::<Avx512>(wave);
 }
 
 /// Evaluates an expression for each host vector of a register. A closure would not inherit the

@@ -2,23 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::builder::Constants;
-use super::{Builder, HostVectors, Mode, Op, Wave};
-use crate::instruction::{Instruction, LONGEST_INSTRUCTION};
-use crate::memory::Memory;
-use crate::{DecodeError, ErrorKind};
+use crate::decode::{DecodeError, LONGEST_INSTRUCTION};
+use crate::engine::{Builder, Constants, Entry, HostVectors, Memory, Mode, Op, Wave};
+use crate::{ErrorKind, Isa};
 
 /// A block ends at the first instruction that brings it to this many ops.
 const BLOCK_OPS: usize = 192;
 /// It also ends after this many bytes, since some instructions make no op.
 const BLOCK_BYTES: usize = 2048;
-
-/// An op of a [`Program`], or nothing.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Entry(pub(super) *const Op);
-
-// SAFETY: an entry is followed only by the thread that has its program, which is `Send`.
-unsafe impl Send for Entry {}
 
 /// Straight-line code with one entry and any number of exits.
 struct Block {
@@ -32,7 +23,8 @@ struct Block {
 }
 
 /// The translated blocks of one kernel and of the functions that it calls.
-pub(crate) struct Program {
+pub(super) struct Program {
+    isa: &'static Isa,
     vectors: HostVectors,
     wave64: bool,
     blocks: FxHashMap<(u64, Mode), Block>,
@@ -42,19 +34,26 @@ pub(crate) struct Program {
 
 impl Program {
     /// Uses `vectors`, or the widest set that the host has if that is narrower.
-    pub(crate) fn new(vectors: HostVectors, wave64: bool) -> Self {
+    pub(super) fn new(isa: &'static Isa, vectors: HostVectors, wave64: bool) -> Self {
         let vectors = vectors.min(HostVectors::detect());
-        Self { vectors, wave64, blocks: Default::default(), constants: Default::default(), ops: 0 }
+        Self {
+            isa,
+            vectors,
+            wave64,
+            blocks: Default::default(),
+            constants: Default::default(),
+            ops: 0,
+        }
     }
 
     /// How many ops it holds.
-    pub(crate) fn size(&self) -> usize {
+    pub(super) fn size(&self) -> usize {
         self.ops
     }
 
     /// Whether memory still holds the code that was translated. Code can be unloaded, and other
     /// code loaded at its address, between any two dispatches.
-    pub(crate) fn is_current(&self, memory: &mut Memory) -> bool {
+    pub(super) fn is_current(&self, memory: &mut Memory) -> bool {
         let mut buffer = [0; BLOCK_BYTES + LONGEST_INSTRUCTION];
         self.blocks.iter().all(|(&(pc, _), block)| {
             let code = &mut buffer[..block.code.len()];
@@ -64,10 +63,16 @@ impl Program {
 
     /// The first op of the code at `pc`.
     #[inline(never)]
-    pub(crate) fn entry(&mut self, pc: u64, mode: Mode, memory: &mut Memory) -> Entry {
+    pub(super) fn entry(&mut self, pc: u64, mode: Mode, memory: &mut Memory) -> Entry {
         let block = self.blocks.entry((pc, mode)).or_insert_with(|| {
-            let builder = Builder::new(self.vectors, self.wave64, mode, &mut self.constants);
-            let block = translate(builder, pc, memory);
+            let builder = Builder::new(
+                self.isa.generation,
+                self.vectors,
+                self.wave64,
+                mode,
+                &mut self.constants,
+            );
+            let block = translate(self.isa, builder, pc, memory);
             self.ops += block.ops.len();
             block
         });
@@ -80,7 +85,7 @@ impl Program {
     ///
     /// `wave.next` must come from this program.
     #[inline(always)]
-    pub(crate) unsafe fn follow(&mut self, wave: &mut Wave, indirect: bool, memory: &mut Memory) {
+    pub(super) unsafe fn follow(&mut self, wave: &mut Wave, indirect: bool, memory: &mut Memory) {
         // SAFETY: the program never drops or moves the ops of a block.
         let op = unsafe { &*wave.next.0 };
         if indirect {
@@ -94,7 +99,7 @@ impl Program {
     }
 
     /// The address of an op's instruction, and the half of the wave that the op works on.
-    pub(crate) fn locate(&self, entry: Entry) -> Option<(u64, usize)> {
+    pub(super) fn locate(&self, entry: Entry) -> Option<(u64, usize)> {
         self.blocks.values().find_map(|block| {
             let index = block.ops.iter().position(|op| std::ptr::eq(op, entry.0))?;
             Some((block.addresses[index], block.ops[index].half.into()))
@@ -102,7 +107,7 @@ impl Program {
     }
 }
 
-fn translate(mut builder: Builder, start: u64, memory: &mut Memory) -> Block {
+fn translate(isa: &'static Isa, mut builder: Builder, start: u64, memory: &mut Memory) -> Block {
     let mut buffer = [0; BLOCK_BYTES + LONGEST_INSTRUCTION];
     let fetched = match memory.read(start, &mut buffer) {
         Err(ErrorKind::MemoryFault { address, .. }) => address.wrapping_sub(start) as usize,
@@ -112,7 +117,7 @@ fn translate(mut builder: Builder, start: u64, memory: &mut Memory) -> Block {
     let mut pc = start;
     while builder.start_instruction(pc) && builder.len() < BLOCK_OPS && length < BLOCK_BYTES {
         let first_op = builder.len();
-        let lowered = match Instruction::decode(&buffer[length..fetched]) {
+        let lowered = match isa.decode(&buffer[length..fetched]) {
             Ok(instruction) => {
                 length += instruction.size();
                 builder.next_pc = start.wrapping_add(length as u64);

@@ -151,7 +151,7 @@ unsafe fn copy_whole(from: *const u8, to: *mut u8, bytes: usize) {
 ///
 /// The bytes must be readable.
 #[inline(always)]
-pub(super) unsafe fn read_pair(from: *const u8) -> u64 {
+pub(crate) unsafe fn read_pair(from: *const u8) -> u64 {
     let from = from.cast::<u64>();
     // SAFETY: the caller vouches for the bytes. The compiler does not split a volatile access.
     unsafe { if from.is_aligned() { from.read_volatile() } else { from.read_unaligned() } }
@@ -163,7 +163,7 @@ pub(super) unsafe fn read_pair(from: *const u8) -> u64 {
 ///
 /// The bytes must be writable.
 #[inline(always)]
-pub(super) unsafe fn write_pair(to: *mut u8, value: u64) {
+pub(crate) unsafe fn write_pair(to: *mut u8, value: u64) {
     let to = to.cast::<u64>();
     // SAFETY: the caller vouches for the bytes. The compiler does not split a volatile access.
     unsafe { if to.is_aligned() { to.write_volatile(value) } else { to.write_unaligned(value) } }

@@ -2,10 +2,10 @@
 
 use half::f16;
 
+use super::space::Lane;
 use crate::ErrorKind;
 use crate::bits::Bits;
 use crate::engine::Vgpr;
-use crate::memory::Lane;
 
 /// Four channels as a shader sees them: the bits of f32, or integers.
 pub(crate) type Texel = [u32; 4];
@@ -61,7 +61,7 @@ pub(crate) struct Format {
 
 impl Format {
     /// Four dwords that are not converted.
-    pub(super) const DWORDS: Self = Self { widths: &[32; 4], number: Uint };
+    pub(crate) const DWORDS: Self = Self { widths: &[32; 4], number: Uint };
 
     pub(crate) fn find(code: u32) -> Result<Self, ErrorKind> {
         let found = FORMATS.iter().find_map(|&(first, widths, numbers)| {
@@ -74,18 +74,18 @@ impl Format {
         self.widths.iter().sum::<u32>() as usize / 8
     }
 
-    pub(super) fn is_integer(self) -> bool {
+    pub(crate) fn is_integer(self) -> bool {
         matches!(self.number, Uint | Sint)
     }
 
     /// The same format, with 8-bit normalised channels read as sRGB.
-    pub(super) fn degamma(self) -> Self {
+    pub(crate) fn degamma(self) -> Self {
         let applies = self.number == Unorm && self.widths[0] == 8;
         if applies { Self { number: Srgb, ..self } } else { self }
     }
 
     /// The value 1 in the type of this format's channels.
-    pub(super) fn one(self) -> u32 {
+    pub(crate) fn one(self) -> u32 {
         if self.is_integer() { 1 } else { 1f32.to_bits() }
     }
 

@@ -8,19 +8,18 @@
 use std::hint::select_unpredictable;
 use std::mem::ManuallyDrop;
 
-use super::{Action, Entry, Exit, Flow, Host, Op, Unit, Wave};
+use super::{Action, ComputeUnit, Entry, Exit, Flow, Host, Op, Waves};
 
 /// Runs an op and those after it for a set of waves, until all have left the block.
 ///
 /// The op must be in a block that a `Builder` finished, for vector instructions that the host has.
-/// The set must not be empty, and each of its bits must be a wave of the crew.
-pub(super) type Handler = unsafe fn(&mut Crew, *const Op, &mut Unit, u32);
+/// The set must not be empty, and each of its bits must be one of the group's waves.
+pub(super) type Handler = unsafe fn(&mut Wavefronts, *const Op, &mut ComputeUnit, u32);
 
 /// The waves of one group. A set of them is a mask with a bit for each.
 #[derive(Default)]
-pub(crate) struct Crew {
-    /// Each is boxed because it is large, and mostly never touched.
-    pub waves: Vec<Box<Wave>>,
+pub(crate) struct Wavefronts {
+    pub waves: Waves,
     /// The waves that have not ended.
     pub live: u32,
     /// The waves that have not waited for global memory since the last barrier. They run first.
@@ -43,7 +42,7 @@ impl Exits {
     }
 }
 
-impl Crew {
+impl Wavefronts {
     /// Runs the first of `candidates` to the end of its block, with the others that are at the same
     /// op, up to `most` in all.
     ///
@@ -55,7 +54,7 @@ impl Crew {
         &mut self,
         candidates: u32,
         most: usize,
-        unit: &mut Unit,
+        unit: &mut ComputeUnit,
     ) -> Exits {
         let behind = candidates & self.behind;
         let candidates = if behind == 0 { candidates } else { behind };
@@ -90,11 +89,15 @@ impl Crew {
 
 /// The body of every handler. Its last call compiles to a jump; where it does not, the length of a
 /// block bounds the depth.
+///
+/// # Safety
+///
+/// As for a [`Handler`].
 #[inline(always)]
 pub(super) unsafe fn step<A: Action, H: Host>(
-    crew: &mut Crew,
+    wavefronts: &mut Wavefronts,
     op: *const Op,
-    unit: &mut Unit,
+    unit: &mut ComputeUnit,
     mut running: u32,
 ) {
     // SAFETY: the op is in a finished block, whose skips stay inside it and whose last op makes all
@@ -105,12 +108,12 @@ pub(super) unsafe fn step<A: Action, H: Host>(
         let operands = if A::SELF_CONTAINED { &*copy } else { &*op };
 
         let (mut remaining, mut branching) = (running, 0);
-        let needed = A::begin(crew, running);
+        let needed = A::begin(wavefronts, running);
         std::hint::assert_unchecked(remaining != 0);
-        let waves = crew.waves.as_mut_ptr();
+        let waves = wavefronts.waves.as_mut_ptr();
         while needed && remaining != 0 {
             let (wave, bit) = (
-                &mut **waves.add(remaining.trailing_zeros() as usize),
+                &mut *waves.add(remaining.trailing_zeros() as usize),
                 remaining & remaining.wrapping_neg(),
             );
             match A::run::<H>(wave, operands, unit) {
@@ -118,7 +121,7 @@ pub(super) unsafe fn step<A: Action, H: Host>(
                 Flow::Again => continue,
                 Flow::Branch(taken) => branching |= select_unpredictable(taken, bit, 0),
                 Flow::Exit(exit) => {
-                    crew.leave(bit, op, exit);
+                    wavefronts.leave(bit, op, exit);
                     running ^= bit;
                 }
             }
@@ -128,22 +131,22 @@ pub(super) unsafe fn step<A: Action, H: Host>(
         let mut next = op.add(1);
         running ^= branching;
         if branching != 0 && operands.immediate == 0 {
-            crew.leave(branching, op, Exit::Jump);
+            wavefronts.leave(branching, op, Exit::Jump);
         } else if branching != 0 {
             let target = op.add(operands.immediate as usize);
             (*target).waiting.set((*target).waiting.get() | branching);
-            if branching == crew.inside {
+            if branching == wavefronts.inside {
                 next = target;
             }
         }
         if running == 0 {
-            if crew.inside == 0 {
+            if wavefronts.inside == 0 {
                 return;
             }
             while (*next).waiting.get() == 0 {
                 next = next.add(1);
             }
         }
-        ((*next).handler)(crew, next, unit, running | (*next).waiting.take());
+        ((*next).handler)(wavefronts, next, unit, running | (*next).waiting.take());
     }
 }
