@@ -5,7 +5,6 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde::Serialize;
 
 use crate::column::Column;
 use crate::results::Results;
@@ -33,15 +32,6 @@ pub struct History {
     setups: BTreeSet<Setup>,
     /// The text of [`COVERAGE`], if the folder has one.
     pub(crate) coverage: Option<String>,
-}
-
-/// A case that crashes, hangs or faults on some version.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub(crate) struct Fatality<'a> {
-    pub(crate) function: &'a str,
-    pub(crate) case: &'a str,
-    pub(crate) section: &'a str,
-    pub(crate) how: &'a str,
 }
 
 impl History {
@@ -232,18 +222,6 @@ impl History {
     pub(crate) fn functions(&self, setup: impl Into<Setup>) -> BTreeSet<&str> {
         let calls = self.sections(setup).flat_map(|(_, section)| text::calls(&section.lines));
         calls.map(|call| call.function).collect()
-    }
-
-    /// The crashes, hangs and faults on a runtime.
-    pub(crate) fn fatalities(&self, setup: impl Into<Setup>) -> impl Iterator<Item = Fatality<'_>> {
-        self.sections(setup).filter_map(|(case, section)| {
-            let how = section.fatality()?;
-            let function = match text::FAULTS.ends_with(how) {
-                true => text::calls(&section.lines).last().map(|call| call.function),
-                false => how.rsplit(' ').next(),
-            };
-            Some(Fatality { function: function?, case, section: section.label, how })
-        })
     }
 }
 

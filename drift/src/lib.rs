@@ -5,8 +5,13 @@
 //! on. A [`History`] is all of them, and from it come the [`Drift`] between two setups, its
 //! [`Impact`] on a program, the suite's [`Coverage`] and the [`report`].
 
+mod align;
+mod amd;
+mod case;
 mod change;
+pub mod cli;
 mod column;
+mod compare;
 mod coverage;
 mod delta;
 mod drift;
@@ -14,19 +19,26 @@ mod history;
 mod impact;
 mod judge;
 mod lab;
+mod line;
 mod manifest;
+pub mod markdown;
+mod pattern;
 mod render;
 mod report;
 mod results;
 mod review;
+mod roles;
 mod setup;
 mod snapshot;
 mod store;
+mod symbols;
 pub mod text;
 mod timeline;
+mod trigger;
 mod usage;
 
-pub use change::{Change, Direction, Kind, Row};
+pub use amd::{AmdNote, Listing};
+pub use change::{Category, Change, CudaAnswer, Direction, Kind, Row, Totals};
 pub use column::{Column, Key};
 pub use coverage::Coverage;
 pub use drift::Drift;
@@ -39,5 +51,6 @@ pub use review::StoredCase;
 pub use setup::{Gpu, RuntimeId, Setup};
 pub use snapshot::{Absence, Snapshot, Status};
 pub use store::{Store, StoredCases};
+pub use symbols::Warning;
 pub use timeline::{Entries, Entry, Timeline};
 pub use usage::{Likelihood, Usage};

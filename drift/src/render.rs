@@ -2,7 +2,10 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::{Change, Direction, Drift, Row, change};
+use hiptape_trace::printable;
+
+use crate::markdown::{block, code};
+use crate::{AmdNote, Change, Direction, Drift, Listing, Row, Totals};
 
 impl Change {
     /// The summary, and which way the change moves.
@@ -12,12 +15,13 @@ impl Change {
             Some(Direction::Away) => " (away from CUDA)",
             Some(Direction::Neither) | None => "",
         };
-        format!("{}{direction}", self.summary)
+        format!("{}{direction}", printable(&self.summary))
     }
 
     /// Whether two changes read the same, but for their cases.
     pub(crate) fn is_like(&self, other: &Change) -> bool {
-        (&self.function, &self.summary, self.cuda) == (&other.function, &other.summary, other.cuda)
+        (&self.function, &self.summary, self.cuda, &self.amd)
+            == (&other.function, &other.summary, other.cuda, &other.amd)
     }
 
     /// The rows as a unified diff; without `context`, only those that differ.
@@ -25,13 +29,25 @@ impl Change {
         let mut lines = Vec::new();
         for Row { before, after } in &self.rows {
             if before != after {
-                lines.extend(before.iter().map(|line| format!("- {line}")));
-                lines.extend(after.iter().map(|line| format!("+ {line}")));
+                lines.extend(before.iter().map(|line| format!("- {}", printable(line))));
+                lines.extend(after.iter().map(|line| format!("+ {}", printable(line))));
             } else if context {
-                lines.push(format!("  {}", before.as_deref().unwrap_or("...")));
+                lines.push(format!("  {}", printable(before.as_deref().unwrap_or("..."))));
             }
         }
         lines
+    }
+}
+
+impl Display for AmdNote {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let listing = match self.listing {
+            Listing::Listed => "Listed by AMD",
+            Listing::Contradicted => "AMD lists otherwise",
+            Listing::Unlisted => "Not listed by AMD",
+        };
+        write!(f, "{listing}: {}", self.text)?;
+        self.commit.iter().try_for_each(|commit| write!(f, " Commit {commit} in ROCm/clr."))
     }
 }
 
@@ -41,20 +57,44 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
 }
 
 impl Drift {
-    fn totals(&self) -> String {
-        format!(
+    /// The totals, a sentence to a line.
+    fn summary(&self) -> String {
+        let Totals { distinct, twins, declared, new_crashes, fixed_crashes, .. } = self.totals;
+        let mut lines = vec![format!(
             "{} in {}; {} added and {} removed. {} compared; {} had no result on one of the two.",
             count(self.changes.len(), "change"),
-            count(change::functions(&self.changes).len(), "function"),
+            count(self.totals.functions, "function"),
             count(self.added.len(), "function"),
             self.removed.len(),
             count(self.compared, "case"),
             self.not_compared.len(),
-        )
+        )];
+        if !self.changes.is_empty() {
+            let Totals { now_vary, stopped_varying, .. } = self.totals;
+            lines.push(format!(
+                "Distinct and observed: {distinct}. Twins of those: {twins}. Declared, not observed: {declared}."
+            ));
+            lines.push(format!(
+                "Crashes: {new_crashes} new, {fixed_crashes} fixed. Outcomes that vary: {now_vary} new, {stopped_varying} stopped."
+            ));
+        }
+        if self.footprint.len() + self.notices.len() > 0 {
+            let differences = count(self.footprint.len(), "difference");
+            lines.push(format!(
+                "Footprint: {differences}, {}.",
+                count(self.notices.len(), "notice")
+            ));
+        }
+        lines.join("\n")
     }
 
-    fn by_function(&self) -> impl Iterator<Item = &[Change]> {
-        self.changes.chunk_by(|a, b| a.function == b.function)
+    /// The changes of each function, with the title of their layer, if that is not the first.
+    fn by_function(&self) -> impl Iterator<Item = (&str, &[Change])> {
+        let layers =
+            [("", &self.changes), (" (footprint)", &self.footprint), (" (notice)", &self.notices)];
+        layers.into_iter().flat_map(|(layer, changes)| {
+            changes.chunk_by(|a, b| a.function == b.function).map(move |changes| (layer, changes))
+        })
     }
 
     fn exports(&self) -> impl Iterator<Item = (&str, &[String])> {
@@ -65,16 +105,13 @@ impl Drift {
     /// The drift as a Markdown document.
     pub fn markdown(&self) -> impl Display {
         fmt::from_fn(move |f| {
-            writeln!(f, "# From {} to {}\n\n{}", self.from, self.to, self.totals())?;
-            for changes in self.by_function() {
-                writeln!(f, "\n## {}", code(&changes[0].function))?;
+            writeln!(f, "# From {} to {}\n\n{}", self.first, self.second, self.summary())?;
+            for (layer, changes) in self.by_function() {
+                writeln!(f, "\n## {}{layer}", code(&changes[0].function))?;
                 for change in changes {
-                    // Every line of the block starts with a mark or a space, and the fence is
-                    // longer than any in it, so none can close it.
-                    let lines = change.diff_lines(true).join("\n");
-                    let fence = "`".repeat(3.max(longest_backticks(&lines) + 1));
                     writeln!(f, "\n{}: {}\n", code(&change.place()), code(&change.headline()))?;
-                    writeln!(f, "{fence}diff\n{lines}\n{fence}")?;
+                    change.amd.iter().try_for_each(|note| writeln!(f, "{note}\n"))?;
+                    writeln!(f, "{}", block("diff", change.diff_lines(true)))?;
                 }
             }
             for (title, names) in self.exports() {
@@ -86,39 +123,28 @@ impl Drift {
     }
 }
 
-fn longest_backticks(text: &str) -> usize {
-    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
-}
-
-/// Text as a code span, in which Markdown interprets nothing.
-fn code(text: &str) -> String {
-    match longest_backticks(text) {
-        0 => format!("`{text}`"),
-        longest => format!("{0} {text} {0}", "`".repeat(longest + 1)),
-    }
-}
-
 impl Display for Drift {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        for changes in self.by_function() {
-            writeln!(f, "{}", changes[0].function)?;
+        for (layer, changes) in self.by_function() {
+            writeln!(f, "{}{layer}", printable(&changes[0].function))?;
             for alike in changes.chunk_by(Change::is_like) {
                 writeln!(f, "  {}", alike[0].headline())?;
-                writeln!(f, "    in {}", alike[0].place())?;
+                alike[0].amd.iter().try_for_each(|note| writeln!(f, "    {note}"))?;
+                writeln!(f, "    in {}", printable(&alike[0].place()))?;
                 for line in alike[0].diff_lines(false) {
                     writeln!(f, "      {line}")?;
                 }
                 for change in &alike[1..] {
-                    writeln!(f, "    in {}", change.place())?;
+                    writeln!(f, "    in {}", printable(&change.place()))?;
                 }
             }
             writeln!(f)?;
         }
         for (title, names) in self.exports() {
             writeln!(f, "{title}")?;
-            names.iter().try_for_each(|name| writeln!(f, "  {name}"))?;
+            names.iter().try_for_each(|name| writeln!(f, "  {}", printable(name)))?;
             writeln!(f)?;
         }
-        writeln!(f, "From {} to {}: {}", self.from, self.to, self.totals())
+        writeln!(f, "From {} to {}: {}", self.first, self.second, self.summary())
     }
 }

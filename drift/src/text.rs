@@ -9,7 +9,11 @@
 //! | `## label` | Starts a section, which is compared with the same section of another version. |
 //! | `! unsupported: why`, `! undefined: why`, `! skipped: why` | This section has no result. |
 
+/// How lines name an exported function.
+pub(crate) use hiptape_trace::without_revision as spelling;
 use similar::TextDiff;
+
+pub(crate) use crate::line::Call;
 
 /// How a snapshot names the function that its case is about.
 pub const ABOUT: &str = "# about: ";
@@ -24,16 +28,21 @@ pub const UNSUPPORTED: &str = "! unsupported: ";
 /// How the line of a section that was not run starts.
 pub const SKIPPED: &str = "! skipped: ";
 
-const NEVER_RETURNED: &str = "never returned";
+const UNDEFINED: &str = "! undefined";
 
 /// A part of a snapshot that stands alone. Most snapshots are one section with no label.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Section<'a> {
     pub(crate) label: &'a str,
     pub(crate) lines: Vec<&'a str>,
 }
 
 impl<'a> Section<'a> {
+    /// The line that says why it has no result, without its mark.
+    pub(crate) fn absence(&self) -> Option<&'a str> {
+        self.line(UNSUPPORTED).or(self.line(SKIPPED)).or(self.line(UNDEFINED))?.strip_prefix("! ")
+    }
+
     fn line(&self, start: &str) -> Option<&'a str> {
         self.lines.iter().copied().find(|line| line.starts_with(start))
     }
@@ -48,7 +57,7 @@ impl<'a> Section<'a> {
     }
 
     pub(crate) fn is_undefined(&self) -> bool {
-        self.says("! undefined")
+        self.says(UNDEFINED)
     }
 
     /// The crash, hang or fault that it ends in, as in `crashed with SIGSEGV in hipFree`.
@@ -103,49 +112,6 @@ pub fn diff(old: &str, new: &str) -> String {
     let ended = |text: &str| text.lines().flat_map(|line| [line, "\n"]).collect::<String>();
     let (old, new) = (ended(old), ended(new));
     TextDiff::from_lines(&old, &new).unified_diff().context_radius(4).to_string()
-}
-
-/// A line that shows a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Call<'a> {
-    pub(crate) function: &'a str,
-    pub(crate) arguments: &'a str,
-    /// The first thing after the arrow.
-    pub(crate) result: &'a str,
-}
-
-impl Call<'_> {
-    pub(crate) fn parse(line: &str) -> Option<Call<'_>> {
-        let (function, rest) = line.trim_start().split_once('(')?;
-        let is_name = function.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if !is_name || function.is_empty() {
-            return None;
-        }
-        let rest = rest.trim_end_matches(" [in a callback]");
-        let (arguments, after) =
-            rest.split_once(") -> ").or_else(|| Some((rest.strip_suffix(')')?, NEVER_RETURNED)))?;
-        Some(Call { function, arguments, result: after.split(", ").next()? })
-    }
-
-    /// Whether it returned an error.
-    pub(crate) fn failed(&self) -> bool {
-        self.result.starts_with("hipError")
-    }
-
-    pub(crate) fn returned(&self) -> bool {
-        self.result != NEVER_RETURNED
-    }
-}
-
-/// How lines name an exported function: without the revision that HIP's headers append.
-pub(crate) fn spelling(function: &str) -> &str {
-    function.trim_end_matches("R0600").trim_end_matches("R0000")
-}
-
-/// The smallest pieces of a line that mean something, such as `count: 2`.
-pub(crate) fn parts(line: &str) -> impl Iterator<Item = &str> {
-    let pieces = line.trim_start_matches(['#', '!']).split([',', '(', ')', '{', '}']);
-    pieces.map(str::trim).filter(|piece| !piece.is_empty())
 }
 
 /// The calls among some lines.

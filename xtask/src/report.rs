@@ -1,11 +1,10 @@
 //! `cargo xtask report`
 
-use std::fs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use hiptape_drift::{Coverage, History};
+use anyhow::Result;
+use hiptape_drift::{History, cli};
 
 use crate::suite::Snapshots;
 use crate::workspace;
@@ -21,14 +20,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
-    let store = args.snapshots.open()?;
-    let history = History::read(&store)?;
-    let page = hiptape_drift::report(&history, &Coverage::measure(&history, &store)?)?;
     let path = args.output.unwrap_or_else(|| workspace::root().join("target/report.html"));
-    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-    folder
-        .and_then(|()| fs::write(&path, page))
-        .with_context(|| format!("cannot write {}", path.display()))?;
+    cli::write_report(&History::read(&args.snapshots.open()?)?, &path)?;
     println!("{}", path.display());
     Ok(ExitCode::SUCCESS)
 }

@@ -1,19 +1,121 @@
 //! Drift and coverage.
 
-use std::path::Path;
-
-use hiptape_drift::{Absence, Direction, Drift, History, Kind, Store};
+use hiptape_drift::{Absence, Category, CudaAnswer, Direction, Drift, Kind, Listing};
 
 use crate::folder::*;
 
 #[test]
 fn the_projects_snapshots_show_the_batch_node_change() {
-    let store = Store::open(Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("snapshots"));
-    let drift = Drift::between(&History::read(&store.unwrap()).unwrap(), MID, NEW);
+    let drift = Drift::between(project(), MID, NEW);
     let case = "graph::batch_node_update_invalid_params";
     let change = drift.changes.iter().find(|change| change.case == case).unwrap();
     assert_eq!(change.function, "hipGraphExecBatchMemOpNodeSetParams");
     assert_eq!(change.summary, "hipSuccess -> hipErrorInvalidValue");
+}
+
+#[test]
+fn the_projects_snapshots_give_each_function_its_own_change() {
+    let drift = Drift::between(project(), MID, NEW);
+    let of =
+        |function: &str| Vec::from_iter(drift.changes.iter().filter(|it| it.function == function));
+    let [node] = of("hipDrvGraphAddMemsetNode")[..] else { panic!("{drift}") };
+    assert_eq!(node.summary, "the struct memsetParams has another layout");
+    assert_eq!(node.amd.as_ref().unwrap().listing, Listing::Listed);
+    assert_eq!(of("hipPeekAtLastError")[0].summary, "hipSuccess -> hipErrorOutOfMemory");
+    let batch = of("hipStreamBatchMemOp")[0].amd.clone().unwrap();
+    assert_eq!((batch.listing, batch.commit.as_deref()), (Listing::Unlisted, Some("c460b0541")));
+}
+
+#[test]
+fn a_change_of_value_shows_through_a_change_of_order() {
+    let before = "hipFoo(p: {a: 1, b: 2}) -> hipSuccess, out: {x: 1, y: 2}";
+    let after = "hipFoo(p: {b: 2, a: 1}) -> hipSuccess, out: {y: 3, x: 1}";
+    let drift = Folder::new().change("memory::foo", before, after).drift();
+    let summaries = Vec::from_iter(drift.changes.iter().map(|change| &*change.summary));
+    assert_eq!(summaries, ["y: 2 -> y: 3", "the struct p has another layout"]);
+}
+
+#[test]
+fn totals_keep_crashes_twins_and_declarations_apart() {
+    let folder = Folder::new();
+    let ends = |how: &str| format!("hipFree(ptr: null) -> never returned\n! {how} in hipFree");
+    let (works, varies) =
+        ("hipFree(ptr: null) -> hipSuccess", "! undefined: it reads freed memory");
+    let sections = |texts: [&str; 5]| {
+        String::from_iter(
+            texts.iter().zip('a'..).map(|(text, label)| format!("## {label}\n{text}\n")),
+        )
+    };
+    let (crashes, hangs) = (ends("crashed with SIGSEGV"), ends("hung"));
+    let before = sections([works, &crashes, &crashes, varies, works]);
+    folder.change("probe::hipFree", &before, &sections([&crashes, works, &hangs, works, varies]));
+    for function in ["hipStreamQuery", "hipStreamQuery_spt"] {
+        let text = |result| {
+            let section =
+                |mode| format!("## in {mode} capture\n{function}(stream: null) -> {result}\n");
+            ["global", "relaxed"].map(section).concat()
+        };
+        folder.change(&format!("probe::{function}"), &text("hipSuccess"), &text("hipErrorUnknown"));
+    }
+    let totals = folder.drift().totals;
+    assert_eq!((totals.distinct, totals.twins, totals.declared), (4, 3, 2));
+    assert_eq!((totals.new_crashes, totals.fixed_crashes), (1, 1));
+    assert_eq!((totals.now_vary, totals.stopped_varying), (1, 1));
+}
+
+#[test]
+fn a_change_has_cudas_answer_or_why_there_is_none() {
+    let folder = Folder::new();
+    folder.change("memory::ran", FREE_FAILS, FREE_WORKS).change(
+        "memory::skipped",
+        FREE_FAILS,
+        FREE_WORKS,
+    );
+    folder.set(
+        "memory::ran",
+        &[CUDA],
+        Ok(&format!("hipInit(flags: 0) -> hipSuccess\n{FREE_WORKS}")),
+    );
+    folder.set("memory::skipped", &[CUDA], Err(Absence::Skipped("it is ROCm's own".into())));
+    let answers = Vec::from_iter(folder.drift().changes.into_iter().map(|it| it.on_cuda.unwrap()));
+    let skipped = CudaAnswer::DidNotRun("skipped: it is ROCm's own".into());
+    assert_eq!(answers, [CudaAnswer::Lines(vec![Some(FREE_WORKS.into())]), skipped]);
+}
+
+#[test]
+fn any_two_gpus_compare_and_only_notices_are_no_drift() {
+    let folder = Folder::new();
+    folder.run("memory::free", "6.4.3 7.2.4 6.4.3+sim-gfx942", FREE_FAILS);
+    folder.run("memory::free", "7.2.4+sim-gfx942", FREE_WORKS);
+    folder.change(
+        "cost::launch",
+        "## hipLaunchKernel once\n# packets: 1",
+        "## hipLaunchKernel once\n# packets: 2",
+    );
+    let drift = folder.drift();
+    assert!(
+        drift.is_empty()
+            && drift.to_string().contains("hipLaunchKernel (notice)\n  packets: 1 -> packets: 2")
+    );
+
+    let [from, to] = ["7.2.4", "7.2.4+sim-gfx942"].map(|name| name.parse().unwrap());
+    assert_eq!(Drift::compare(&folder.history(), &from, &to).changes[0].case, "memory::free");
+    let drift = folder
+        .change("footprint::leak", "## hipFree twice\n# lost: 0", "## hipFree twice\n# lost: 9")
+        .drift();
+    assert!(!drift.is_empty() && drift.changes.is_empty());
+    assert_eq!(
+        (&*drift.footprint[0].function, drift.footprint[0].category),
+        ("hipFree", Category::Footprint)
+    );
+}
+
+#[test]
+fn a_snapshots_text_cannot_act_on_a_terminal_or_close_a_block() {
+    let drift = Folder::new().change("memory::free", "# a", "# \u{1b}[2J ```").drift();
+    let markdown = drift.markdown().to_string();
+    assert!(!drift.to_string().contains('\u{1b}') && !markdown.contains('\u{1b}'));
+    assert!(markdown.contains("````diff\n"), "{markdown}");
 }
 
 #[test]

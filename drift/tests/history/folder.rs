@@ -1,6 +1,7 @@
 //! A made-up snapshot folder.
 
 use std::fs;
+use std::sync::LazyLock;
 
 use hiptape_drift::{Absence, Column, Coverage, Drift, History, Snapshot, Store};
 use tempfile::TempDir;
@@ -21,6 +22,15 @@ pub(crate) struct Folder {
 
 pub(crate) fn snapshot(text: &str) -> Snapshot {
     Snapshot { text: text.to_owned(), description: None }
+}
+
+/// The project's own snapshots.
+pub(crate) fn project() -> &'static History {
+    static HISTORY: LazyLock<History> = LazyLock::new(|| {
+        History::read(&Store::open(concat!(env!("CARGO_MANIFEST_DIR"), "/../snapshots")).unwrap())
+            .unwrap()
+    });
+    &HISTORY
 }
 
 impl Folder {
@@ -47,6 +57,19 @@ impl Folder {
                 entry.proposed.record(column, result.clone());
             }
             entry.accept();
+        });
+        edit.unwrap();
+        self
+    }
+
+    /// Accepts a case's result on some setups, as in `6.4.3 7.2.4+sim-gfx942`.
+    pub(crate) fn run(&self, id: &str, setups: &str, text: &str) -> &Self {
+        let (area, case) = id.split_once("::").unwrap();
+        let edit = self.store.edit_cases(area, |cases| {
+            let case = cases.entry(case.to_owned()).or_default();
+            for setup in setups.split(' ') {
+                case.post(&setup.parse().unwrap(), Ok(snapshot(text)), true);
+            }
         });
         edit.unwrap();
         self

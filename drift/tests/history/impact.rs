@@ -87,3 +87,99 @@ fn a_probes_label_says_what_its_change_takes() {
     assert_eq!(likely(&[BEGIN, MALLOC]), ["in global capture"]);
     assert_eq!(likely(&[&odd_flags]), ["flags all bits"]);
 }
+
+/// The project's known changes that are likely for a program, by their places.
+fn likely(mut usage: Usage, program: &[&str]) -> Vec<String> {
+    program.iter().for_each(|line| usage.add(line));
+    let findings = Impact::assess(project(), &usage, MID, NEW).findings.into_iter();
+    findings.filter(|it| it.likelihood == Likely).map(|it| it.change.place()).collect()
+}
+
+#[test]
+fn a_tape_from_either_side_of_a_change_meets_it() {
+    let free = |result| format!("hipFreeAsync(dev_ptr: null, stream: null) -> {result}");
+    let both = ["pool::free_of_null", "probe::hipFreeAsync, dev_ptr null"];
+    assert_eq!(likely(Usage::recorded_on(NEW), &[&free("hipSuccess")]), both);
+    assert_eq!(likely(Usage::recorded_on(MID), &[&free("hipErrorInvalidValue")]), both);
+    assert_eq!(likely(Usage::default(), &[&free("hipSuccess")]), both);
+    assert!(likely(Usage::recorded_on(MID), &[&free("hipSuccess")]).is_empty());
+}
+
+#[test]
+fn a_launch_is_judged_by_its_streams_device_and_not_by_its_kernels_arguments() {
+    let launch = "hipLaunchKernel(function_address: function#1 \"k\", numBlocks: {x: 4, y: 1, z: 1}, \
+        dimBlocks: {x: 64, y: 1, z: 1}, args: [device#1, 7], sharedMemBytes: 256, stream: stream#1) -> hipSuccess";
+    let select = |device| format!("hipSetDevice(deviceId: {device}) -> hipSuccess");
+    let create =
+        "hipStreamCreateWithFlags(flags: hipStreamNonBlocking) -> hipSuccess, stream: stream#1";
+    let on =
+        |device| likely(Usage::recorded_on(MID), &[&select(1), create, &select(device), launch]);
+    assert_eq!(on(0), ["launch::on_a_stream_of_another_device"]);
+    assert_eq!(on(1), [""; 0]);
+}
+
+#[test]
+fn the_last_error_matters_only_while_one_is_waiting() {
+    let fail = "hipSetDevice(deviceId: 99) -> hipErrorInvalidDevice";
+    let (peek, get) = ("hipPeekAtLastError() -> hipSuccess", "hipGetLastError() -> hipSuccess");
+    let taken = "hipGetLastError() -> hipErrorInvalidDevice";
+    let on_old = |program: &[&str]| likely(Usage::recorded_on(MID), program);
+    assert_eq!(on_old(&[fail, SYNC, peek]), ["error::last_outlives_a_success"]);
+    assert_eq!(on_old(&[fail, taken, SYNC, get]), [""; 0]);
+}
+
+#[test]
+fn an_attribute_that_is_known_to_be_unchanged_is_no_trigger() {
+    let ask = |name| {
+        format!(
+            "hipDeviceGetAttribute(attr: hipDeviceAttribute{name}, deviceId: 0) -> hipSuccess, pi: <fact>"
+        )
+    };
+    let has_it = |name| {
+        likely(Usage::recorded_on(NEW), &[&ask(name)]).contains(&"device::attributes".into())
+    };
+    assert!(has_it("NumberOfXccs") && !has_it("WarpSize"));
+}
+
+#[test]
+fn a_symbol_whose_meaning_changed_is_warned_of() {
+    let warnings = |symbol: &str, from| {
+        let mut usage = Usage::default();
+        let name = symbol.trim_end_matches("R0600");
+        usage.add_call(&format!("{name}() -> hipSuccess"), symbol, 0);
+        let warnings = Impact::assess(&Folder::new().history(), &usage, from, NEW).warnings;
+        Vec::from_iter(warnings.into_iter().map(|it| (it.message, it.changes)))
+    };
+    let five = hiptape_drift::Column::Rocm(5, 7, 1);
+    assert!(
+        matches!(&warnings("hipGetDeviceProperties", five)[..], [(text, true)] if text.contains("dlsym"))
+    );
+    assert!(matches!(&warnings("hipGetDeviceProperties", MID)[..], [(_, false)]));
+    assert!(
+        warnings("hipPointerGetAttributes", five)[0]
+            .0
+            .starts_with("hipMemoryTypeHost goes from 0 to 1")
+    );
+    assert!(warnings("hipDrvGraphAddMemsetNode", MID)[0].0.contains("of hipMemsetParams"));
+    for symbol in ["hipGetDevicePropertiesR0600", "hipPointerGetAttributes", "hipMemcpy"] {
+        assert_eq!(warnings(symbol, MID), []);
+    }
+}
+
+#[test]
+fn the_footprint_reaches_a_program_and_its_notices_are_no_failure() {
+    let folder = Folder::new();
+    let lost = |bytes| format!("## hipFreeAsync in rounds\n# lost: {bytes}");
+    folder.change("footprint::leak", &lost(0), &lost(4096));
+    let packets = |count| format!("## hipDeviceSynchronize once\n# packets: {count}");
+    folder.change("cost::sync", &packets(1), &packets(2));
+    let impact = |line| {
+        let mut usage = Usage::default();
+        usage.add(line);
+        Impact::assess(&folder.history(), &usage, MID, NEW)
+    };
+    assert_eq!(impact(FREE).findings[0].change.case, "footprint::leak");
+    assert!(
+        impact(SYNC).is_empty() && impact(SYNC).text(false).to_string().starts_with("Notices\n")
+    );
+}
