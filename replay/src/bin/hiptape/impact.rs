@@ -1,17 +1,20 @@
 //! `hiptape impact`
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use hiptape_drift::{Column, History, Impact, Store, Usage};
+use hiptape_drift::cli::GpuOption;
+use hiptape_drift::{Column, Gpu, History, Impact, Setup, Usage};
 use hiptape_trace::{Tape, normal, printable};
 
 use crate::exit::Exit;
+use crate::snapshots::Snapshots;
 
 const EXAMPLES: &str = "\
 Examples:
   hiptape impact app.tape --from 6.4.3 --to 7.2.4
-  hiptape impact app.tape --json";
+  hiptape impact app.tape --gpu gfx942 --json";
 
 /// List the known changes in the functions that a program calls, the likeliest first
 ///
@@ -34,28 +37,23 @@ pub(crate) struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Take the changes from this snapshot folder
-    #[arg(long, value_name = "DIR")]
-    snapshots: Option<PathBuf>,
+    #[command(flatten)]
+    gpu: GpuOption,
+    #[command(flatten)]
+    snapshots: Snapshots,
 }
 
 pub(crate) fn run(args: Args) -> Result<Exit> {
     let tape = Tape::open(&args.tape)?;
-    let history = match &args.snapshots {
-        Some(folder) => History::read(&Store::open(folder)?)?,
-        None => hiptape_snapshots::history()?,
-    };
-    let [from, to] = match [args.from.as_deref(), args.to.as_deref()] {
-        [Some(from), Some(to)] => history.pair([from, to])?,
-        [from, to] => [
-            from.map_or_else(|| recorded_on(&tape, &history), |name| history.column(name))?,
-            to.map_or_else(|| history.latest(), |name| history.column(name))?,
-        ],
-    };
+    let history = args.snapshots.history()?;
+    let own = recorded_on(&tape).and_then(|setup| history.nearest(&setup));
+    let [from, to] = pair(&args, &history, &tape, own.as_ref())?;
 
-    let mut usage = Usage::default();
-    normal::calls(&tape).for_each(|call| usage.add(&call.to_string()));
-    let impact = Impact::assess(&history, &usage, from, to);
+    let mut usage = own.map_or_else(Usage::default, |own| Usage::recorded_on(own.column()));
+    for call in normal::calls(&tape) {
+        usage.add_call(&call.to_string(), &call.function, call.thread);
+    }
+    let impact = Impact::compare(&history, &usage, &from, &to);
     if args.json {
         println!("{}", serde_json::to_string_pretty(&impact)?);
     } else {
@@ -73,7 +71,43 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
     })
 }
 
-fn recorded_on(tape: &Tape, history: &History) -> Result<Column> {
-    let release: Vec<_> = tape.header().library.version.split('.').take(2).collect();
-    history.column(&release.join(".")).context("cannot use the tape's version; pass --from")
+/// The runtime and the GPU of a tape, as far as it tells.
+fn recorded_on(tape: &Tape) -> Option<Setup> {
+    let mut numbers = tape.header().library.version.split('.').map(|number| number.parse().ok());
+    // The library's third number is a build's, so the release's newest patch stands for it.
+    let release = Column::Rocm(numbers.next()??, numbers.next()??, u32::MAX);
+    let named = tape
+        .fact("runtime")
+        .and_then(|it| it.strip_prefix("ROCm ")?.split(' ').next()?.parse().ok());
+    let is_simulated = tape.fact("device").is_some_and(|device| device.contains("simulated"));
+    let gpu = tape.architectures().next().and_then(|name| Gpu::new(name, is_simulated).ok());
+    Some(Setup::new(named.unwrap_or(release.into()), gpu))
+}
+
+/// The two setups that the options mean. Where they name no GPU it is the tape's, if that has
+/// results for both versions.
+fn pair(args: &Args, history: &History, tape: &Tape, own: Option<&Setup>) -> Result<[Setup; 2]> {
+    let from = args.from.clone().or(own.map(|own| own.runtime().to_string())).with_context(|| {
+        let known: BTreeSet<_> = history.setups().iter().map(|it| it.runtime().clone()).collect();
+        let known = Vec::from_iter(known.iter().map(ToString::to_string)).join(", ");
+        let version = printable(&tape.header().library.version);
+        format!("there are no snapshots for the tape's HIP {version}; pass --from with one of {known}")
+    })?;
+    let newest = || {
+        let setups = history.setups();
+        let releases =
+            setups.iter().map(Setup::runtime).filter(|it| it.is_rocm() && it.is_release());
+        releases.max().map(ToString::to_string).context("there are no snapshots from ROCm")
+    };
+    let names = [from, args.to.clone().map_or_else(newest, Ok)?];
+    let on = |gpu: &GpuOption| {
+        let [from, to] = names.each_ref().map(|name| gpu.qualify(name));
+        history.find_pair([&from, &to])
+    };
+    let mut of_tape = GpuOption::default();
+    of_tape.gpu = own.and_then(Setup::gpu).map(Gpu::to_string);
+    match args.gpu.gpu {
+        Some(_) => on(&args.gpu),
+        None => on(&of_tape).or_else(|_| on(&args.gpu)),
+    }
 }

@@ -4,6 +4,7 @@ mod bisect;
 mod completions;
 mod diff;
 mod doctor;
+mod drift;
 mod exit;
 mod export;
 mod impact;
@@ -13,10 +14,13 @@ mod progress;
 mod record;
 mod reduce;
 mod replay;
+mod report;
 mod run;
 mod runtime;
 mod show;
+mod snapshots;
 mod source;
+mod test;
 mod tolerance;
 
 use std::process::ExitCode;
@@ -31,6 +35,8 @@ Examples:
   hiptape show app.tape                                  Read its calls
   hiptape replay app.tape --runtime 7.2.4                See what another ROCm does
   hiptape bisect app.tape                                Find the versions that differ
+  hiptape test --runtime all -- ./app                    Hold a program to its snapshots
+  hiptape drift 6.4.3 7.2.4                              List the known changes
 
 Exit status:
   `run` and `record` exit with the program's status. The others exit with 0 for the same,
@@ -49,7 +55,10 @@ enum Verb {
     Bisect(bisect::Args),
     Reduce(reduce::Args),
     Export(export::Args),
+    Test(test::Args),
     Impact(impact::Args),
+    Drift(drift::Args),
+    Report(report::Args),
     Runtime(runtime::Args),
     Doctor(doctor::Args),
     Completions(completions::Args),
@@ -68,7 +77,10 @@ fn main() -> ExitCode {
         Verb::Bisect(args) => bisect::run(args),
         Verb::Reduce(args) => reduce::run(args),
         Verb::Export(args) => export::run(args),
+        Verb::Test(args) => test::run(args),
         Verb::Impact(args) => impact::run(args),
+        Verb::Drift(args) => drift::run(args),
+        Verb::Report(args) => report::run(args),
         Verb::Runtime(args) => runtime::run(args),
         Verb::Doctor(args) => doctor::run(args),
         Verb::Completions(args) => completions::run(args),
