@@ -100,7 +100,7 @@ impl Build {
     pub(crate) fn run(&self) -> Result<PathBuf, Error> {
         let clang = Clang::find()?;
         let built = fs::metadata(&clang.program).and_then(|file| file.modified());
-        let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+        let mut hasher = twox_hash::XxHash3_64::new();
         (self, &clang.program, built.map_err(at(&clang.program))?).hash(&mut hasher);
         let folder = cache_dir().join(format!("kernels/{:016x}", hasher.finish()));
         let result = folder.join(&self.name);

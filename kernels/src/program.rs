@@ -64,7 +64,7 @@ fn headers(runtime: &Runtime) -> Result<PathBuf, Error> {
     if let Some(own) = runtime.include_dir() {
         return Ok(own);
     }
-    let major = runtime.version().map(|version| version.major);
+    let major = runtime.hip_major();
     let mut with_headers = CATALOGUE.iter().rev().filter(|release| release.has_headers());
     let release = with_headers.find(|release| major.is_none_or(|m| m == release.version.major));
     let sibling = release.map(Runtime::fetch).transpose()?;

@@ -28,7 +28,7 @@ fn main() -> Result<()> {
             _ => build(package, &file_name, &out_dir)?,
         };
         let bytes = fs::read(&library).with_context(|| format!("reading {}", library.display()))?;
-        let hash = xxhash_rust::xxh3::xxh3_64(&bytes);
+        let hash = twox_hash::XxHash3_64::oneshot(&bytes);
         println!("cargo::rustc-env=HASH_OF_{file_name}={hash:016x}");
         fs::write(out_dir.join(file_name), bytes)?;
     }

@@ -16,10 +16,8 @@ mod search;
 mod startup;
 
 use std::ffi::{CStr, c_char, c_long, c_uint};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
-use crate::library::{Library, as_path};
+use crate::library::{Library, as_path, is_hip_runtime, is_named};
 
 /// The name is as the program gave it, not a candidate from a search path.
 const LA_SER_ORIG: c_uint = 1;
@@ -31,6 +29,9 @@ extern "C" fn la_version(_newest: c_uint) -> c_uint {
     1
 }
 
+/// # Safety
+///
+/// `name` must be a C string.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn la_objsearch(
     name: *const c_char,
@@ -42,10 +43,15 @@ unsafe extern "C" fn la_objsearch(
     match step {
         LA_SER_ORIG if is_hip_runtime(wanted) => {
             loads::asked_for(wanted);
+            search::await_fallback(wanted);
             search::copy_of(wanted).map_or(name, CStr::as_ptr)
         }
         // No file has an empty name, so the loader goes on to its next candidate.
         LA_SER_LIBPATH if search::shadows_own(wanted, user) => c"".as_ptr(),
+        LA_SER_LIBPATH => {
+            search::await_fallback(wanted);
+            name
+        }
         _ => name,
     }
 }
@@ -65,13 +71,4 @@ extern "C" fn la_objopen(library: &Library, _namespace: c_long, _cookie: usize) 
 extern "C" fn la_objclose(library: &*const Library) -> c_uint {
     startup::unloading(*library);
     0
-}
-
-fn is_hip_runtime(library: &Path) -> bool {
-    is_named(library, "libamdhip64")
-}
-
-/// Goes by the start of the name, since wheels rename libraries: `libamdhip64-1a2b3c4d.so.6`.
-fn is_named(library: &Path, stem: &str) -> bool {
-    library.file_name().is_some_and(|name| name.as_bytes().starts_with(stem.as_bytes()))
 }

@@ -54,3 +54,12 @@ impl Library {
 pub(crate) fn as_path(name: &CStr) -> &Path {
     OsStr::from_bytes(name.to_bytes()).as_ref()
 }
+
+pub(crate) fn is_hip_runtime(library: &Path) -> bool {
+    is_named(library, "libamdhip64")
+}
+
+/// Goes by the start of the name, since wheels rename libraries: `libamdhip64-1a2b3c4d.so.6`.
+pub(crate) fn is_named(library: &Path, stem: &str) -> bool {
+    library.file_name().is_some_and(|name| name.as_bytes().starts_with(stem.as_bytes()))
+}

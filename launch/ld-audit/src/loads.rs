@@ -13,7 +13,15 @@ use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+static FIRST: OnceLock<PathBuf> = OnceLock::new();
+
+/// The first HIP runtime that this process loaded.
+pub(crate) fn first() -> Option<&'static Path> {
+    FIRST.get().map(PathBuf::as_path)
+}
 
 pub(crate) fn asked_for(name: &Path) {
     report(b'?', name);
@@ -26,6 +34,7 @@ pub(crate) fn loaded(library: &Path) {
         // SAFETY: `_exit` has no preconditions.
         unsafe { libc::_exit(2) };
     }
+    FIRST.get_or_init(|| library.to_owned());
     report(b'+', library);
 }
 

@@ -55,8 +55,8 @@ macro_rules! embed {
 impl Preload {
     /// The library as a file, at a path that `LD_PRELOAD` can hold.
     ///
-    /// The file is written on first use, in one step, under a name that includes a hash of its
-    /// content. It goes in the cache folder if that will do, else in a private temporary folder.
+    /// The file is written on first use, and again if it is damaged, under a name that includes a
+    /// hash of its content. It goes in the cache folder if that will do, else in a private temporary folder.
     pub fn path(self) -> Result<PathBuf, Error> {
         let library = self.embedded();
         let cache = cache_dir().join("preloads");
@@ -85,7 +85,7 @@ impl Embedded {
     fn extract(&self, parent: &Path) -> io::Result<PathBuf> {
         let folder = parent.join(self.hash);
         let path = folder.join(self.file_name);
-        if !fs::metadata(&path).is_ok_and(|file| file.len() == self.bytes.len() as u64) {
+        if !self.is_at(&path) {
             fs::create_dir_all(&folder)?;
             let mut file = tempfile::NamedTempFile::new_in(&folder)?;
             file.write_all(self.bytes)?;
@@ -95,6 +95,13 @@ impl Embedded {
         folder::check_executable(&path)?;
         Ok(path)
     }
+
+    fn is_at(&self, path: &Path) -> bool {
+        let is_like = |file: fs::Metadata| {
+            file.len() == self.bytes.len() as u64 && file.permissions().mode() & 0o100 != 0
+        };
+        fs::metadata(path).is_ok_and(is_like) && fs::read(path).is_ok_and(|it| it == self.bytes)
+    }
 }
 
 #[cfg(test)]
@@ -102,13 +109,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_truncated_library_is_written_again() {
+    fn a_damaged_library_is_written_again() {
         let folder = tempfile::tempdir().unwrap();
         let library = Preload::Auditor.embedded();
         let path = library.extract(folder.path()).unwrap();
-        fs::write(&path, &library.bytes[..100]).unwrap();
-
-        assert_eq!(library.extract(folder.path()).unwrap(), path);
-        assert!(fs::read(&path).unwrap() == library.bytes);
+        let mut changed = library.bytes.to_vec();
+        changed[library.bytes.len() / 2] ^= 1;
+        for damaged in [&library.bytes[..100], &changed] {
+            fs::write(&path, damaged).unwrap();
+            assert_eq!(library.extract(folder.path()).unwrap(), path);
+            assert!(fs::read(&path).unwrap() == library.bytes);
+        }
     }
 }

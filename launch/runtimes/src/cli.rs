@@ -8,14 +8,20 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
-use crate::{Device, DeviceChoice, Gpu, Result, Runtime, RuntimeSpec, SimArch, device_code};
+use crate::catalogue::Catalogue;
+use crate::device::{Device, DeviceChoice};
+use crate::error::Result;
+use crate::gpu::{Gpu, SimArch};
+use crate::runtime::Runtime;
+use crate::spec::RuntimeSpec;
+use crate::{device_code, host};
 
 /// `--runtime R`, once.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct RuntimeOption {
-    /// A catalogue version, a ROCm folder, `system` or `cuda` [default: the machine's ROCm, else
-    /// the newest that can be fetched]
+    /// A name from `hiptape runtime list`, a ROCm folder, `system` or `cuda` [default: the
+    /// machine's ROCm, else 7.2.4]
     #[arg(long, value_name = "R")]
     pub runtime: Option<RuntimeSpec>,
 }
@@ -33,13 +39,19 @@ impl RuntimeOption {
             None => Runtime::preferred_for(Path::new(&program)),
         }
     }
+
+    /// The runtime that was named, else [`Runtime::preferred_for_command`].
+    pub fn resolve_for_command(&self, command: &[impl AsRef<OsStr>]) -> Result<Runtime> {
+        let preferred = || Runtime::preferred_for_command(command);
+        self.runtime.as_ref().map_or_else(preferred, RuntimeSpec::resolve)
+    }
 }
 
 /// `--runtime R`, any number of times.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct RuntimeOptions {
-    /// A catalogue version, a ROCm folder, `system`, `cuda` or `all`; may be repeated
+    /// A name from `hiptape runtime list`, a ROCm folder, `system`, `cuda` or `all`; may be repeated
     #[arg(long = "runtime", value_name = "R")]
     pub runtimes: Vec<RuntimeSpec>,
 }
@@ -53,10 +65,10 @@ impl RuntimeOptions {
         }
     }
 
-    /// The runtimes that were named, else the whole catalogue.
+    /// The runtimes that were named, else those of [`Catalogue::defaults`] that can be fetched.
     pub fn resolve_or_all(&self) -> Result<Vec<Runtime>> {
         match self.runtimes.as_slice() {
-            [] => Runtime::catalogue(),
+            [] => Runtime::obtainable(&Catalogue::get()?.defaults()),
             specs => RuntimeSpec::resolve_all(specs),
         }
     }
@@ -134,10 +146,10 @@ impl GpuOptions {
         let files: Vec<PathBuf> =
             program.into_iter().chain(command.iter().skip(1).map(PathBuf::from)).collect();
         let users = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-        let installed =
-            ["/opt/rocm/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64"].map(OsStr::new);
-        let folders = [&[runtime.library_dir().as_os_str(), &users][..], &installed].concat();
-        device_code::choose(&files, &folders.join(OsStr::new(":")))
+        let folders =
+            [runtime.library_dir().to_owned()].into_iter().chain(env::split_paths(&users));
+        let folders = folders.chain(["/opt/rocm/lib".into()]).chain(host::library_dirs());
+        device_code::choose(&files, &env::join_paths(folders).unwrap_or_default())
     }
 }
 

@@ -1,17 +1,20 @@
 //! What a program or library asks of the loader.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::env;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH, DT_SONAME, FileHeader64};
-use object::read::elf::{Dyn, FileHeader};
+use object::elf::{
+    DT_NEEDED, DT_RPATH, DT_RUNPATH, DT_SONAME, FileHeader64, NT_GNU_BUILD_ID, PT_TLS, SHT_DYNSYM,
+};
+use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{LittleEndian, ReadCache};
 
-use crate::Version;
-use crate::runtime::{LIBRARY_STEM, folder_of};
+use crate::host::folder_of;
+use crate::layout::Layer;
+use crate::version::Version;
 
 pub(crate) type Header = FileHeader64<LittleEndian>;
 
@@ -22,6 +25,8 @@ pub(crate) struct Imports {
     pub(crate) needed: Vec<String>,
     /// The newest glibc whose symbols it uses.
     pub(crate) glibc: Option<Version>,
+    /// The size of its thread-local variables.
+    pub(crate) tls_bytes: u64,
     rpath: Vec<PathBuf>,
     runpath: Vec<PathBuf>,
 }
@@ -31,7 +36,8 @@ impl Imports {
     pub(crate) fn of(file: &Path) -> Option<Self> {
         let file = fs::canonicalize(file).ok().filter(|file| file.is_file())?;
         let data = &ReadCache::new(File::open(&file).ok()?);
-        let sections = Header::parse(data).ok()?.sections(LittleEndian, data).ok()?;
+        let header = Header::parse(data).ok()?;
+        let sections = header.sections(LittleEndian, data).ok()?;
         let (entries, strings) = sections.dynamic(LittleEndian, data).ok()??;
         let strings = sections.strings(LittleEndian, data, strings).ok()?;
 
@@ -40,7 +46,10 @@ impl Imports {
             let list = list.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin);
             env::split_paths(&list).collect()
         };
-        let mut imports = Self::default();
+        let mut segments = header.program_headers(LittleEndian, data).ok()?.iter();
+        let tls = segments.find(|segment| segment.p_type(LittleEndian) == PT_TLS);
+        let tls_bytes = tls.map_or(0, |segment| segment.p_memsz(LittleEndian));
+        let mut imports = Self { tls_bytes, ..Self::default() };
         for entry in entries.iter().filter(|entry| entry.is_string(LittleEndian)) {
             let text = strings.get(entry.val32(LittleEndian)?).ok()?;
             let text = String::from_utf8_lossy(text).into();
@@ -65,7 +74,7 @@ impl Imports {
 
     /// The name by which it is linked to a HIP runtime.
     pub(crate) fn hip_soname(&self) -> Option<&str> {
-        self.needed.iter().map(String::as_str).find(|name| name.starts_with(LIBRARY_STEM))
+        self.needed.iter().map(String::as_str).find(|name| name.starts_with(Layer::Hip.stem()))
     }
 
     /// Where the loader finds `library` for it, short of the system's own folders.
@@ -80,7 +89,12 @@ impl Imports {
     /// The libraries that the loader finds for `file`, and for those in turn, short of the ones in
     /// the system's own folders. Nearer ones come first.
     pub(crate) fn closure(file: &Path, search_path: &OsStr) -> Vec<PathBuf> {
-        let (mut found, mut seen) = (Vec::new(), HashSet::new());
+        Self::walk(file, search_path).0
+    }
+
+    /// The [closure](Self::closure), and the names that were not found.
+    pub(crate) fn walk(file: &Path, search_path: &OsStr) -> (Vec<PathBuf>, Vec<String>) {
+        let (mut found, mut missing, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         let mut unread = VecDeque::from_iter(Self::of(file));
         // The loader searches a program's RPATH for its libraries' libraries too.
         let rpath = unread.front().map(|program| program.rpath.clone()).unwrap_or_default();
@@ -90,11 +104,54 @@ impl Imports {
                 if let Some(library) = user.locate(name, search_path) {
                     unread.extend(Self::of(&library));
                     found.push(library);
+                } else {
+                    missing.push(name.clone());
                 }
             }
         }
-        found
+        (found, missing)
     }
+}
+
+/// The oldest glibc with which a program or a library starts.
+pub fn glibc_needed_by(file: &Path) -> Option<Version> {
+    Imports::of(file)?.glibc
+}
+
+/// Whether a file is ELF and still has its section table, which comes last.
+pub(crate) fn is_whole(file: &Path) -> bool {
+    File::open(file).is_ok_and(|file| {
+        let data = &ReadCache::new(file);
+        Header::parse(data).is_ok_and(|header| header.sections(LittleEndian, data).is_ok())
+    })
+}
+
+pub(crate) fn build_id(file: &Path) -> Option<Vec<u8>> {
+    let data = &ReadCache::new(File::open(file).ok()?);
+    let sections = Header::parse(data).ok()?.sections(LittleEndian, data).ok()?;
+    let notes = sections.iter().filter_map(|it| it.notes(LittleEndian, data).ok().flatten());
+    let mut notes = notes.flat_map(|notes| notes.map_while(Result::ok));
+    let id = notes.find(|it| it.name() == b"GNU" && it.n_type(LittleEndian) == NT_GNU_BUILD_ID)?;
+    Some(id.desc().to_vec())
+}
+
+/// The symbols that a library cannot do without, and those that it defines.
+pub(crate) fn symbols(file: &Path) -> (BTreeSet<String>, BTreeSet<String>) {
+    let read = || {
+        let data = &ReadCache::new(File::open(file).ok()?);
+        let sections = Header::parse(data).ok()?.sections(LittleEndian, data).ok()?;
+        let table = sections.symbols(LittleEndian, data, SHT_DYNSYM).ok()?;
+        let names = sections.section(table.string_section()).ok()?.data(LittleEndian, data).ok()?;
+        let names = object::StringTable::new(names, 0, names.len() as u64);
+        let (mut imports, mut exports) = (BTreeSet::new(), BTreeSet::new());
+        for symbol in table.iter().filter(|it| !it.is_weak() || !it.is_undefined(LittleEndian)) {
+            let name = String::from_utf8_lossy(symbol.name(LittleEndian, names).ok()?).into_owned();
+            if symbol.is_undefined(LittleEndian) { &mut imports } else { &mut exports }
+                .insert(name);
+        }
+        Some((imports, exports))
+    };
+    read().unwrap_or_default()
 }
 
 /// The number in a symbol version such as `GLIBC_2.38`.

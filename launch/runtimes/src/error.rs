@@ -12,8 +12,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// The text names no runtime.
     #[error(
-        "{0:?} is neither a folder nor a runtime; choose from {versions}, system, cuda",
-        versions = crate::catalogue::versions()
+        "{0:?} is neither a folder nor a runtime; choose from {versions}, system, cuda, \
+         or see `hiptape runtime add --help`",
+        versions = crate::catalogue::names()
     )]
     UnknownRuntime(String),
     /// `all` was given where one runtime is needed.
@@ -22,10 +23,40 @@ pub enum Error {
     /// The folder holds no HIP runtime.
     #[error("no libamdhip64 in {0:?} or its library folders")]
     NoLibrary(PathBuf),
+    /// The folder holds several HIP runtimes, of which these are two.
+    #[error("there are several runtimes, such as {:?} and {:?}; name the folder of one", .0[0], .0[1])]
+    SeveralLibraries([PathBuf; 2]),
+    /// A runtime's files are not as they were, and cannot be fetched again here.
+    #[error("the runtime in {folder:?} is damaged: {problem}; fetch or unpack it again")]
+    Damaged {
+        /// Its folder.
+        folder: PathBuf,
+        /// Which file is wrong, and how.
+        problem: String,
+    },
+    /// The user's catalogue cannot be used.
+    #[error(transparent)]
+    Catalogue(#[from] crate::catalogue::CatalogueError),
+    /// A runtime was not added to the user's catalogue.
+    #[error("cannot add {name:?}: {cause}")]
+    CannotAdd {
+        /// The name that it was to have.
+        name: String,
+        /// Why not.
+        cause: String,
+    },
+    /// A layer of one runtime does not link with the rest of another.
+    #[error("cannot mix {what}: {cause}")]
+    CannotMix {
+        /// The runtimes.
+        what: String,
+        /// What HIP needs and would lack.
+        cause: String,
+    },
     /// The machine has no ROCm of its own.
     #[error(
         "this machine has no ROCm; set ROCM_PATH, or pass --runtime with a folder or one of {}",
-        crate::catalogue::versions()
+        crate::catalogue::names()
     )]
     NoSystemRuntime,
     /// A tool or setting that fetching needs is missing.
@@ -90,6 +121,13 @@ pub enum Error {
     /// A preload library could not be written.
     #[error(transparent)]
     Preload(#[from] hiptape_preloads::Error),
+}
+
+impl Error {
+    /// The message, with the system's reason if there is one.
+    pub(crate) fn with_causes(&self) -> String {
+        std::error::Error::source(self).map_or(self.to_string(), |cause| format!("{self}: {cause}"))
+    }
 }
 
 /// Names the file that an I/O error is about.

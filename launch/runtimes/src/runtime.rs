@@ -5,67 +5,121 @@ use std::{env, fmt, fs};
 
 use hiptape_preloads::Preload;
 
-use crate::elf::Imports;
-use crate::error::AtPath;
-use crate::{CATALOGUE, Error, Release, Result, Version, fetch, glibc};
-
-/// Where installs, conda prefixes, unpacked roots and wheels keep their libraries.
-const LIBRARY_DIRS: [&str; 8] = [
-    "",
-    "lib",
-    "lib64",
-    "lib/x86_64-linux-gnu",
-    "usr/lib/x86_64-linux-gnu",
-    "usr/lib64",
-    "usr/lib",
-    "opt/rocm/lib",
-];
-
-/// The start of the file name and of the soname of every HIP runtime.
-pub(crate) const LIBRARY_STEM: &str = "libamdhip64";
+use crate::cache::manifest::{self, Check};
+use crate::catalogue::{CATALOGUE, Catalogue, Release};
+use crate::elf::{self, Imports};
+use crate::error::{AtPath, Error, Result};
+use crate::host::{self, folder_of};
+use crate::layout::{self, Layer};
+use crate::version::{Place, Version};
+use crate::{cache, digest, fetch, glibc, links};
 
 /// A HIP runtime that is ready to run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Runtime {
-    name: String,
-    version: Option<Version>,
-    root: PathBuf,
-    library: PathBuf,
+    pub(crate) name: String,
+    pub(crate) kind: Kind,
+    pub(crate) place: Option<Place>,
+    /// Whether the third number of its version is known.
+    pub(crate) is_exact: bool,
+    pub(crate) root: PathBuf,
+    pub(crate) library: PathBuf,
     /// The file that `library` is a copy of, where that cannot load with this machine's glibc.
     pub(crate) original: Option<PathBuf>,
     /// The folder of the newer glibc that it was built for, if it came with one.
     pub(crate) glibc: Option<PathBuf>,
     /// Whether the user asked for it. If not, a program may load its own.
     pub(crate) named: bool,
-    cuda: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// An entry of the catalogue, with where it comes from.
+    Release(String),
+    Folder,
+    /// The runtime that each [`Layer`] comes from.
+    Mixed(Box<[Runtime; 3]>),
+    Cuda,
+    /// Whatever the program brings. The default runtime is fetched only if it asks for one.
+    OnDemand {
+        /// Whether it has been seen to bring one.
+        has_own: bool,
+    },
+}
+
+/// The file of one of a runtime's layers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Build {
+    /// Which layer it is.
+    pub layer: Layer,
+    /// The library, with links resolved.
+    pub file: PathBuf,
+    /// Its GNU build id. A library that has none gets `sha256:` and the hash of its file.
+    pub id: String,
 }
 
 impl Runtime {
-    /// A catalogue release, fetched first if it is not in the cache.
+    /// A catalogue release, fetched first if it is not in the cache or is damaged there.
     pub fn fetch(release: &Release) -> Result<Self> {
-        let runtime = Self::open(&fetch::release(release)?)?;
-        Ok(Self { name: release.version.to_string(), version: Some(release.version), ..runtime })
+        Ok(Self {
+            name: release.name().to_owned(),
+            kind: Kind::Release(release.origin()),
+            place: Some(release.place()),
+            is_exact: true,
+            ..Self::load(&fetch::fetch(release.entry(), Check::Quick)?)?
+        })
     }
 
-    /// Every catalogue release, oldest first, fetched if need be.
+    /// Every release in [`CATALOGUE`], oldest first, fetched if need be. [`all`](Self::all) has more.
     pub fn catalogue() -> Result<Vec<Self>> {
         CATALOGUE.iter().map(Self::fetch).collect()
     }
 
-    /// The runtime in an install, a conda prefix, an unpacked Debian root or a library folder.
+    /// The runtime in an install, a conda prefix, an unpacked Debian root, wheel or tarball, or a
+    /// library folder.
     pub fn open(folder: &Path) -> Result<Self> {
+        if let Some(problem) = manifest::damage(folder, Check::Quick) {
+            return Err(Error::Damaged { folder: folder.to_owned(), problem });
+        }
+        let runtime = Self::load(folder)?;
+        Ok(match release_around(&runtime.library) {
+            Some(release) => Self { place: Some(release.place()), is_exact: true, ..runtime },
+            None => runtime,
+        })
+    }
+
+    fn load(folder: &Path) -> Result<Self> {
         let root = fs::canonicalize(folder).at(folder)?;
-        let found = find_library(&root).ok_or_else(|| Error::NoLibrary(folder.to_owned()))?;
+        let found = match &layout::find_hip(&root)[..] {
+            [found] => found.clone(),
+            [] => return Err(Error::NoLibrary(folder.to_owned())),
+            [one, other, ..] => return Err(Error::SeveralLibraries([one.clone(), other.clone()])),
+        };
+        let layers =
+            Layer::ALL.iter().filter_map(|it| layout::library_in(folder_of(&found), it.stem()));
+        for file in layers.filter(|file| file.metadata().is_ok_and(|it| it.len() > 0)) {
+            if !elf::is_whole(&file) {
+                let problem = format!(
+                    "{:?} is cut short, or is no library",
+                    file.file_name().unwrap_or_default()
+                );
+                return Err(Error::Damaged { folder: root, problem });
+            }
+        }
+        let stated = layout::stated_release(&found);
+        let series = || layout::rocm_series_of(layout::hip_version_of(&found)?).map(Place::from);
         let (library, glibc) = glibc::make_loadable(&root, found.clone())?;
         Ok(Self {
             name: root.display().to_string(),
-            version: version_of(&library),
+            kind: Kind::Folder,
+            place: stated.or_else(series),
+            is_exact: stated.is_some(),
             root,
             original: (found != library).then_some(found),
             library,
             glibc,
             named: true,
-            cuda: false,
         })
     }
 
@@ -74,81 +128,101 @@ impl Runtime {
         let settings = ["LD_LIBRARY_PATH", "ROCM_PATH", "HIP_PATH", "CONDA_PREFIX"];
         let named = settings.into_iter().filter_map(env::var_os).collect::<Vec<_>>();
         let folder = (named.iter().flat_map(env::split_paths))
-            .chain(["/opt/rocm", "/usr/local", "/usr"].map(PathBuf::from))
-            .find(|folder| folder.is_absolute() && find_library(folder).is_some())
+            .chain(["/opt/rocm", "/opt/rocm/core", "/usr/local", "/usr"].map(PathBuf::from))
+            .find(|folder| folder.is_absolute() && layout::installed_hip(folder).is_some())
             .ok_or(Error::NoSystemRuntime)?;
         Ok(Self { name: "system".to_owned(), ..Self::open(&folder)? })
     }
 
     /// The bridge that forwards HIP calls to CUDA.
     pub fn cuda() -> Result<Self> {
-        let library = Preload::CudaBridge.path()?;
-        Ok(Self {
-            name: "cuda".to_owned(),
-            version: None,
+        Ok(Self::without_rocm("cuda", Kind::Cuda, Preload::CudaBridge.path()?))
+    }
+
+    pub(crate) fn without_rocm(name: &str, kind: Kind, library: PathBuf) -> Self {
+        Self {
+            name: name.to_owned(),
+            named: kind == Kind::Cuda,
+            kind,
+            place: None,
+            is_exact: false,
             root: folder_of(&library).to_owned(),
             library,
             original: None,
             glibc: None,
-            named: true,
-            cuda: true,
-        })
-    }
-
-    /// The machine's ROCm, else the newest catalogue release that it has or can fetch.
-    pub fn preferred() -> Result<Self> {
-        Self::preferred_among(|_| true)
-    }
-
-    /// The runtime for a program when the user names none: the one that the program would find by
-    /// itself, else the [preferred](Self::preferred) one of the major version that it is linked to.
-    pub fn preferred_for(program: &Path) -> Result<Self> {
-        let imports = which::which(program).ok().and_then(|file| Imports::of(&file));
-        let Some((imports, soname)) = imports.as_ref().and_then(|i| Some((i, i.hip_soname()?)))
-        else {
-            return Self::preferred();
-        };
-        let search_path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-        if let Some(own) = imports.locate(soname, &search_path) {
-            return Ok(Self { named: false, ..Self::open(folder_of(&own))? });
         }
-        let major = soname.rsplit('.').next().and_then(|major| major.parse::<u32>().ok());
-        Self::preferred_among(|version| major.is_none_or(|major| major == version.major))
     }
 
-    fn preferred_among(suits: impl Fn(Version) -> bool) -> Result<Self> {
-        let runtime = match Self::system() {
-            Ok(system) if system.version.is_none_or(&suits) => system,
-            _ => Self::newest_obtainable(suits)?,
-        };
-        Ok(Self { named: false, ..runtime })
-    }
-
-    fn newest_obtainable(suits: impl Fn(Version) -> bool) -> Result<Self> {
-        let mut first_error = None;
-        for release in CATALOGUE.iter().rev().filter(|release| suits(release.version)) {
-            match Self::fetch(release) {
-                Ok(runtime) => {
-                    if let Some(failure @ Error::Fetch { .. }) = first_error {
-                        eprintln!("hiptape: using {runtime}, since {failure}");
-                    }
-                    return Ok(runtime);
-                }
-                Err(interrupt @ Error::Interrupted(_)) => return Err(interrupt),
-                Err(error) => first_error = first_error.or(Some(error)),
-            }
-        }
-        Err(first_error.unwrap_or(Error::NoSystemRuntime))
-    }
-
-    /// What `--runtime` takes to name it again: a version, a folder, `system` or `cuda`.
+    /// What `--runtime` takes to name it again: a catalogue name, a folder, `system` or `cuda`.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Its ROCm version. The bridge has none, nor has a library whose file name does not say.
+    /// Its ROCm version. The bridge has none, nor has a library whose files do not say.
     pub fn version(&self) -> Option<Version> {
-        self.version
+        self.place.map(Place::version)
+    }
+
+    /// Whether the third number of its [version](Self::version) is known. If not, that is 0.
+    pub fn has_exact_version(&self) -> bool {
+        self.is_exact
+    }
+
+    /// Its place in the order of releases, which also tells a nightly from its release.
+    pub fn place(&self) -> Option<Place> {
+        self.place
+    }
+
+    /// The N of `libamdhip64.so.N`. It is not ROCm's first number: ROCm 10 has HIP 7.
+    pub fn hip_major(&self) -> Option<u32> {
+        links::major_of(&self.library)
+    }
+
+    /// Whose build it is, such as `Debian forky`, if it is from the catalogue.
+    pub fn origin(&self) -> Option<&str> {
+        if let Kind::Release(origin) = &self.kind { Some(origin) } else { None }
+    }
+
+    /// The runtime that a layer comes from: this one, unless it is [mixed](Self::with_layer).
+    pub fn source_of(&self, layer: Layer) -> &Self {
+        if let Kind::Mixed(parts) = &self.kind { &parts[layer as usize] } else { self }
+    }
+
+    /// The file that the loader takes for a layer.
+    pub(crate) fn file_of(&self, layer: Layer) -> Option<PathBuf> {
+        let runtime = self.source_of(layer);
+        if layer == Layer::Hip {
+            return Some(runtime.library.clone());
+        }
+        let mut folders =
+            [runtime.library_dir().to_owned()].into_iter().chain(host::library_dirs());
+        fs::canonicalize(folders.find_map(|folder| layout::library_in(&folder, layer.stem()))?).ok()
+    }
+
+    /// The builds of its HIP, ROCr and comgr, as far as they are found. The bridge has none.
+    pub fn builds(&self) -> Vec<Build> {
+        let build = |&layer| {
+            let file = self.file_of(layer).filter(|_| !self.is_cuda())?;
+            let id = match elf::build_id(&file) {
+                Some(id) => digest::hex(&id),
+                None => format!("sha256:{}", digest::sha256(&file).ok()?),
+            };
+            Some(Build { layer, file, id })
+        };
+        Layer::ALL.iter().filter_map(build).collect()
+    }
+
+    /// The libraries that it needs and that neither it nor this machine has.
+    pub fn missing_libraries(&self) -> Vec<String> {
+        let users = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        let folders = [self.library_dir().to_owned()].into_iter().chain(env::split_paths(&users));
+        let search_path = env::join_paths(folders.chain(host::library_dirs())).unwrap_or_default();
+        let layers = Layer::ALL.iter().filter_map(|&layer| self.file_of(layer));
+        let mut missing: Vec<_> =
+            layers.flat_map(|file| Imports::walk(&file, &search_path).1).collect();
+        missing.sort();
+        missing.dedup();
+        missing
     }
 
     /// The folder that holds it all.
@@ -168,76 +242,94 @@ impl Runtime {
 
     /// The folder with `hip/hip_runtime.h`, if it has headers.
     pub fn include_dir(&self) -> Option<PathBuf> {
-        let folders = ["include", "usr/include", "opt/rocm/include"].map(|dir| self.root.join(dir));
-        folders.into_iter().find(|folder| folder.join("hip/hip_runtime.h").is_file())
+        let hip = self.source_of(Layer::Hip);
+        let prefix = folder_of(folder_of(hip.original.as_ref().unwrap_or(&hip.library)));
+        let folders = ["include", "usr/include", "opt/rocm/include"].map(|dir| hip.root.join(dir));
+        let beside = Some(prefix.join("include")).filter(|folder| folder.starts_with(&hip.root));
+        folders.into_iter().chain(beside).find(|folder| folder.join("hip/hip_runtime.h").is_file())
     }
 
     /// Whether it is the bridge to CUDA.
     pub fn is_cuda(&self) -> bool {
-        self.cuda
+        self.kind == Kind::Cuda
     }
+}
+
+/// The catalogue's release in whose folder a library lies, in this cache or another.
+fn release_around(library: &Path) -> Option<&'static Release> {
+    let name = library.ancestors().find(|folder| cache::is_complete(folder))?.file_name()?;
+    let releases = Catalogue::get().map_or(CATALOGUE, Catalogue::releases);
+    releases.iter().find(|release| fetch::folder(release.entry()).ends_with(name))
 }
 
 impl fmt::Display for Runtime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.version {
-            _ if self.cuda => f.pad("CUDA"),
-            Some(version) if version.to_string() == self.name => f.pad(&format!("ROCm {version}")),
-            Some(version) => f.pad(&format!("ROCm {version} in {}", self.root.display())),
-            None => f.pad(&format!("the ROCm in {}", self.root.display())),
-        }
+        let (name, root) = (&self.name, self.root.display());
+        f.pad(&match (&self.kind, self.place) {
+            (Kind::Cuda, _) => "CUDA".to_owned(),
+            (Kind::OnDemand { .. }, _) => "the program's own ROCm".to_owned(),
+            (Kind::Mixed(parts), _) => {
+                let others = Layer::ALL.iter().zip(&**parts).filter(|(_, part)| **part != parts[0]);
+                let others: Vec<_> =
+                    others.map(|(layer, part)| format!("the {layer} of {part}")).collect();
+                format!("{} with {}", parts[0], others.join(" and "))
+            }
+            (Kind::Release(_), Some(place)) if Place::at_start_of(name) == Some(place) => {
+                format!("ROCm {name}")
+            }
+            (Kind::Release(_), Some(place)) => format!("ROCm {place} ({name})"),
+            (_, Some(place)) if self.is_exact => format!("ROCm {place} in {root}"),
+            (_, Some(place)) => {
+                format!("ROCm {}.{} in {root}", place.version().major, place.version().minor)
+            }
+            (_, None) => match layout::hip_version_of(&self.library) {
+                Some(hip) => format!("HIP {hip} in {root}"),
+                None => format!("the ROCm in {root}"),
+            },
+        })
     }
-}
-
-pub(crate) fn folder_of(file: &Path) -> &Path {
-    file.parent().unwrap_or(file)
-}
-
-/// The HIP runtime under `root`, with links resolved. Of several, the last by name: the newest.
-pub(crate) fn find_library(root: &Path) -> Option<PathBuf> {
-    LIBRARY_DIRS.iter().find_map(|folder| {
-        let entries = fs::read_dir(root.join(folder)).ok()?.flatten();
-        let libraries = entries.filter(|entry| {
-            let name = entry.file_name();
-            name.to_str().is_some_and(|name| name.starts_with(LIBRARY_STEM) && name.contains(".so"))
-        });
-        libraries.filter_map(|entry| fs::canonicalize(entry.path()).ok()).max()
-    })
-}
-
-/// The three numbers in a name such as `libamdhip64.so.6.3.42134-9a63ab0`, as HIP combines them.
-pub(crate) fn hip_version_of(library: &Path) -> Option<u32> {
-    let (_, numbers) = library.file_name()?.to_str()?.split_once(".so.")?;
-    let Version { major, minor, patch } = numbers.split('-').next()?.parse().ok()?;
-    (major < 100 && minor < 100 && patch < 100_000)
-        .then(|| major * 10_000_000 + minor * 100_000 + patch)
-}
-
-fn version_of(library: &Path) -> Option<Version> {
-    let hip = hip_version_of(library)?;
-    if let Some(release) = CATALOGUE.iter().find(|release| release.hip_version == hip) {
-        return Some(release.version);
-    }
-    let (major, minor, build) = (hip / 10_000_000, hip / 100_000 % 100, hip % 100_000);
-    // AMD's own packages end in the ROCm version, 60402 for 6.4.2. Others end in a build number.
-    let patch = if build / 100 == major * 100 + minor { build % 100 } else { 0 };
-    Some(Version::new(major, minor, patch))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// How a folder with these files is described. Each holds what follows a space in its name.
+    fn described(files: &[&str]) -> String {
+        let root = tempfile::tempdir().unwrap();
+        for file in files {
+            let (name, text) = file.split_once(' ').unwrap_or((file, ""));
+            fs::create_dir_all(folder_of(&root.path().join(name))).unwrap();
+            fs::write(root.path().join(name), text).unwrap();
+        }
+        let runtime = Runtime::open(root.path()).unwrap();
+        runtime.to_string().replace(&format!(" in {}", runtime.root().display()), "")
+    }
+
     #[test]
-    fn the_version_is_read_from_the_file_name() {
-        for (name, version) in [
-            ("libamdhip64.so.6.3.42134-9a63ab0", Some(Version::new(6, 3, 3))),
-            ("libamdhip64.so.6.4.60402", Some(Version::new(6, 4, 2))),
-            ("libamdhip64.so.7.0.51831", Some(Version::new(7, 0, 0))),
-            ("libamdhip64.so.7", None),
-            ("libamdhip64.so.4000000000.1.1", None),
+    fn rocms_version_is_not_taken_from_hips() {
+        for (files, description) in [
+            (&["lib/libamdhip64.so.6.4.60402"][..], "ROCm 6.4.2"),
+            (&["a.libs/libamdhip64-f6ac0812.so.7.0.70000"], "ROCm 7.0.0"),
+            (&["libamdhip64.so.7.2.53211"], "ROCm 7.2"),
+            (&["lib/libamdhip64.so.7.15.26333"], "ROCm 10.0"),
+            (&["lib/libamdhip64.so.7.40.1"], "HIP 7.40.1"),
+            (&["lib/libamdhip64.so.7.2.26043", ".info/version 7.11.0-5\r\n"], "ROCm 7.11.0"),
+            (
+                &["lib/libamdhip64.so.6.3.42134-9a", "conda-meta/hip-runtime-amd-6.3.3-h_2.json"],
+                "ROCm 6.3.3",
+            ),
+            (
+                &[
+                    "_rocm_sdk_core/lib/libamdhip64.so.7",
+                    "rocm_sdk_core-7.13.0a20260430.dist-info/METADATA",
+                ],
+                "ROCm 7.13.0a20260430",
+            ),
+            (&["libamdhip64.so.7"], "the ROCm"),
+            (&["libamdhip64.so.4000000000.1.1"], "the ROCm"),
         ] {
-            assert_eq!(version_of(Path::new(name)), version, "{name}");
+            assert_eq!(described(files), description);
         }
     }
 }

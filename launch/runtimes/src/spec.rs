@@ -3,13 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use crate::{CATALOGUE, Error, Release, Result, Runtime};
+use crate::catalogue::{CATALOGUE, Catalogue, Release};
+use crate::error::{Error, Result};
+use crate::layout::Layer;
+use crate::mix;
+use crate::runtime::Runtime;
 
 /// A runtime as the user names it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum RuntimeSpec {
-    /// A catalogue version.
+    /// A runtime in the catalogue.
     Release(&'static Release),
     /// An install, a conda prefix, an unpacked Debian root or a folder of libraries.
     Folder(PathBuf),
@@ -17,8 +21,10 @@ pub enum RuntimeSpec {
     System,
     /// The bridge to CUDA.
     Cuda,
-    /// The whole catalogue.
+    /// The whole catalogue, as far as it can be fetched.
     All,
+    /// A runtime with a layer from another, as in `7.0.0+rocr=7.2.4`.
+    WithLayer(Box<RuntimeSpec>, Layer, Box<RuntimeSpec>),
 }
 
 impl RuntimeSpec {
@@ -30,6 +36,9 @@ impl RuntimeSpec {
             Self::System => Runtime::system(),
             Self::Cuda => Runtime::cuda(),
             Self::All => Err(Error::OneRuntimeNeeded),
+            Self::WithLayer(base, layer, donor) => {
+                base.resolve()?.with_layer(*layer, &donor.resolve()?)
+            }
         }
     }
 
@@ -38,7 +47,7 @@ impl RuntimeSpec {
         let mut runtimes: Vec<Runtime> = Vec::new();
         for spec in specs {
             let named = match spec {
-                Self::All => Runtime::catalogue()?,
+                Self::All => Runtime::all()?,
                 one => vec![one.resolve()?],
             };
             for runtime in named {
@@ -57,18 +66,33 @@ impl FromStr for RuntimeSpec {
     /// A version or a keyword wins over a folder of that name, which is then `./NAME`.
     fn from_str(text: &str) -> Result<Self> {
         let word = text.trim().to_ascii_lowercase();
-        let version = word.strip_prefix("rocm-").unwrap_or(&word);
-        let release = CATALOGUE.iter().find(|Release { version: known, .. }| {
-            version == known.to_string() || version == format!("{}.{}", known.major, known.minor)
-        });
-        match (word.as_str(), release) {
-            (_, Some(release)) => Ok(Self::Release(release)),
-            ("system", _) => Ok(Self::System),
-            ("cuda", _) => Ok(Self::Cuda),
-            ("all", _) => Ok(Self::All),
-            _ if Path::new(text).is_dir() => Ok(Self::Folder(text.into())),
-            _ => Err(Error::UnknownRuntime(text.to_owned())),
+        // These need no catalogue file, so a mistake in one does not stand in their way.
+        match word.as_str() {
+            "system" => return Ok(Self::System),
+            "cuda" => return Ok(Self::Cuda),
+            "all" => return Ok(Self::All),
+            _ => {}
         }
+        if let Some(release) = CATALOGUE.iter().find(|it| it.version.to_string() == word) {
+            return Ok(Self::Release(release));
+        }
+        if !text.contains('/')
+            && let Some(release) = Catalogue::get()?.find(text)
+        {
+            return Ok(Self::Release(release));
+        }
+        if Path::new(text).is_dir() {
+            return Ok(Self::Folder(text.into()));
+        }
+        if let Some((base, swap)) = text.rsplit_once('+')
+            && let Some((keyword, donor)) = swap.split_once('=')
+            && let Some(&layer) =
+                Layer::ALL.iter().find(|&&it| keyword.eq_ignore_ascii_case(&mix::keyword(it)))
+            && text.matches('=').count() <= Layer::ALL.len()
+        {
+            return Ok(Self::WithLayer(Box::new(base.parse()?), layer, Box::new(donor.parse()?)));
+        }
+        Err(Error::UnknownRuntime(text.to_owned()))
     }
 }
 

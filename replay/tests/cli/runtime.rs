@@ -60,7 +60,8 @@ fn without_an_nvidia_gpu_cuda_is_refused_and_all_leaves_it_out() {
     let ran = hiptape(["run", "--runtime", "cuda", "true"]).env("CUDA_VISIBLE_DEVICES", "-1").ran();
     ran.exits(2).says("this machine shows no NVIDIA GPU");
     let all = RuntimeSpec::resolve_all(&[RuntimeSpec::All]).unwrap();
-    assert_eq!(all.len(), CATALOGUE.len());
+    let names: Vec<_> = all.iter().map(Runtime::name).collect();
+    assert!(names.ends_with(&["6.4.3", "7.0.0", "7.2.4", "7.14.0"]), "{names:?}");
     assert!(!all.iter().any(Runtime::is_cuda));
 }
 
@@ -99,7 +100,7 @@ fn a_failed_or_wrong_fetch_says_why_and_does_not_count() {
         install_micromamba(machine.path(), &format!("{INTO_PREFIX}; {ending}"));
         on(machine.path(), &["runtime", "fetch", "6.3.3"]).ran().exits(2).says(cause);
         let listing = on(machine.path(), &["runtime", "list"]).ran().stdout;
-        assert_eq!(listing.matches("(not fetched)").count(), CATALOGUE.len());
+        assert!(listing.lines().skip(1).all(|line| line.ends_with("(not fetched)")), "{listing}");
     }
 }
 

@@ -12,7 +12,7 @@ use object::elf::{FileHeader64, PF_R, PF_W, PF_X, PT_LOAD, SHT_DYNSYM, Sym64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{LittleEndian as LE, ReadCache};
 
-use crate::Library;
+use crate::library::Library;
 
 const PAGE_BYTES: usize = 4096;
 

@@ -16,11 +16,11 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, fs, ptr};
 
-use xxhash_rust::xxh3::{Xxh3, xxh3_128};
+use twox_hash::{XxHash3_64, XxHash3_128};
 
 use self::comgr::{Comgr, Data, Handle, SUCCESS, Status};
 use self::exports::Exports;
-use crate::Library;
+use crate::library::Library;
 
 /// In the source of the runtime's kernels, in every version.
 const KERNEL_PREFIX: &[u8] = b"__amd_rocclr_";
@@ -78,7 +78,7 @@ fn folder_for(compiler: &Path) -> Option<PathBuf> {
 /// A hash that changes when the library is replaced.
 fn build_of(library: &Path) -> Option<u64> {
     let file = fs::metadata(library).ok()?;
-    let mut hasher = Xxh3::new();
+    let mut hasher = XxHash3_64::new();
     (fs::canonicalize(library).ok()?, file.len(), file.modified().ok()?).hash(&mut hasher);
     Some(hasher.finish())
 }
@@ -89,7 +89,7 @@ extern "C" fn cached_action(kind: u32, info: Handle, input: Handle, output: Hand
         return comgr.compile(kind, info, input, output);
     };
 
-    let entry = folder.join(format!("{key:032x}"));
+    let entry = folder.join(format!("{key:016x}"));
     if let Some(results) = store::read(&entry) {
         remember(&results);
         return results
@@ -110,26 +110,26 @@ extern "C" fn cached_action(kind: u32, info: Handle, input: Handle, output: Hand
 }
 
 /// The hash of a step, if it is part of the start-up compile.
-fn key(comgr: &Comgr, kind: u32, info: Handle, input: Handle) -> Option<u128> {
+fn key(comgr: &Comgr, kind: u32, info: Handle, input: Handle) -> Option<u64> {
     let inputs = comgr.contents(input).ok()?;
     let begins = |data: &Data| {
         data.is_source() && data.bytes.windows(KERNEL_PREFIX.len()).any(|w| w == KERNEL_PREFIX)
     };
-    let continues = |data: &Data| lock(&LAST_RESULTS).contains(&xxh3_128(&data.bytes));
+    let continues = |data: &Data| lock(&LAST_RESULTS).contains(&XxHash3_128::oneshot(&data.bytes));
     let is_continued = inputs.iter().any(continues);
     // Only now is the action safe to read: the compiler crashes if asked about one with no ISA.
     let action = (is_continued || inputs.iter().any(begins)).then(|| comgr.action(info).ok())??;
     if !is_continued && !action.is_opencl() {
         return None;
     }
-    let mut hasher = Xxh3::new();
+    let mut hasher = XxHash3_64::new();
     (RUNTIMES.load(Ordering::Relaxed), kind, action, inputs).hash(&mut hasher);
-    Some(hasher.digest128())
+    Some(hasher.finish())
 }
 
 fn remember(results: &[Data]) {
     let products = results.iter().filter(|data| data.is_code());
-    *lock(&LAST_RESULTS) = products.map(|data| xxh3_128(&data.bytes)).collect();
+    *lock(&LAST_RESULTS) = products.map(|data| XxHash3_128::oneshot(&data.bytes)).collect();
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

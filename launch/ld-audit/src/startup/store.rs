@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{fs, io, process};
 
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
 use super::comgr::Data;
 
@@ -11,7 +11,7 @@ use super::comgr::Data;
 pub(super) fn read(entry: &Path) -> Option<Vec<Data>> {
     let file = fs::read(entry).ok()?;
     let (mut rest, checksum) = file.split_last_chunk()?;
-    if xxh3_64(rest) != u64::from_le_bytes(*checksum) {
+    if XxHash3_64::oneshot(rest) != u64::from_le_bytes(*checksum) {
         return None;
     }
     let mut results = Vec::new();
@@ -30,7 +30,7 @@ pub(super) fn write(entry: &Path, results: &[Data]) -> io::Result<()> {
             file.extend(field);
         }
     }
-    file.extend(xxh3_64(&file).to_le_bytes());
+    file.extend(XxHash3_64::oneshot(&file).to_le_bytes());
 
     fs::create_dir_all(entry.parent().unwrap_or(entry))?;
     let partial = entry.with_extension(process::id().to_string());

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::error::AtPath;
-use crate::{Error, Result, process};
+use crate::error::{AtPath, Error, Result};
+use crate::{cache, process};
 
 /// How much of a failed tool's output goes into the message.
 const LINES_QUOTED: usize = 12;
@@ -31,7 +31,7 @@ impl Job {
         advice: &'static str,
     ) -> Result<Self> {
         let scratch = folder.with_added_extension("partial");
-        super::make_empty(&scratch)?;
+        cache::make_empty(&scratch)?;
         eprintln!("Fetching {what} from {origin} into {}", folder.display());
         let style = ProgressStyle::with_template("  {spinner} {msg} ({elapsed})");
         let progress = ProgressBar::new_spinner().with_style(style.expect("the template is valid"));
@@ -45,6 +45,16 @@ impl Job {
             eprintln!("  {step}");
         }
         self.progress.set_message(step.to_owned());
+    }
+
+    /// What is being fetched.
+    pub(super) fn what(&self) -> &str {
+        &self.what
+    }
+
+    /// Does work that shows its own progress.
+    pub(super) fn without_spinner<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.progress.suspend(work)
     }
 
     /// Runs a tool, whose output is shown only if it fails.

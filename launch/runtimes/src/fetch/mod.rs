@@ -1,65 +1,197 @@
-//! Fetches packages into the cache, without root.
+//! Fetches runtimes and packages into the cache, without root.
 
+mod apt;
+mod archive;
 mod conda;
-mod debian;
+mod download;
 mod job;
+mod prune;
+mod unpack;
 
-use std::fs::{self, File, TryLockError};
+use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use self::job::Job;
-use crate::catalogue::Source;
-use crate::error::AtPath;
-use crate::runtime::{find_library, hip_version_of};
-use crate::{Error, Release, Result, cache_dir, glibc};
+use crate::cache::manifest::{self, Check};
+use crate::catalogue::file::Entry;
+use crate::catalogue::source::Source;
+use crate::catalogue::{self, Release};
+use crate::error::{AtPath, Error, Result};
+use crate::host::folder_of;
+use crate::layout::{self, Layer};
+use crate::{cache, digest, elf, glibc, links};
 
-/// The last file written to a folder. Without it, the folder is what an interrupted fetch left.
-const COMPLETE: &str = ".complete";
+impl Release {
+    /// Its folder, if it has been fetched.
+    pub fn fetched(&self) -> Option<PathBuf> {
+        let is_own = matches!(self.entry().source, Source::Folder(_));
+        Some(folder(self.entry()))
+            .filter(|it| if is_own { it.is_dir() } else { cache::is_complete(it) })
+    }
 
-/// A folder in the cache. What it holds is fitted to this machine's glibc, so machines that share
-/// a home folder keep theirs apart.
-pub(crate) fn cache_folder(name: &str) -> PathBuf {
-    let host = *glibc::HOST;
-    cache_dir().join(format!("runtimes/glibc-{}.{}", host.major, host.minor)).join(name)
-}
+    /// What this machine lacks to fetch it, and how to get that. `None` if nothing is missing.
+    pub fn obstacle(&self) -> Option<String> {
+        match &self.entry().source {
+            Source::Debian { .. } => apt::Archive::debian().err(),
+            Source::Apt(_) => apt::find_tools().err(),
+            Source::CondaForge { .. } => conda::find_micromamba().err(),
+            Source::Pip { .. } => archive::find_python().err(),
+            Source::Folder(folder) if !folder.is_dir() => Some(format!("there is no {folder:?}")),
+            Source::Folder(_) | Source::Archive { .. } => None,
+        }
+    }
 
-pub(crate) fn folder(release: &Release) -> PathBuf {
-    cache_folder(&release.version.to_string())
-}
+    /// What is wrong with its fetched files, all of which are read for this.
+    pub fn damage(&self) -> Option<String> {
+        damage(&self.fetched()?, Check::Thorough)
+    }
 
-pub(crate) fn is_complete(folder: &Path) -> bool {
-    folder.join(COMPLETE).exists()
-}
-
-pub(crate) fn obstacle(source: &Source) -> Option<String> {
-    match source {
-        Source::Debian { .. } => debian::Archive::find().err(),
-        Source::CondaForge => conda::find_micromamba().err(),
+    /// Fetches it again if reading all of its files shows [damage](Self::damage).
+    pub fn mend(&self) -> Result<()> {
+        fetch(self.entry(), Check::Thorough).map(drop)
     }
 }
 
-/// The folder of a release, fetched if it is not there yet.
-pub(crate) fn release(release: &Release) -> Result<PathBuf> {
-    let folder = folder(release);
-    let what = format!("ROCm {}", release.version);
-    fill_once(&folder, &what, || {
-        let job = match release.source {
-            Source::Debian { suites, packages } => {
-                let archive = debian::Archive::find().map_err(|remedy| lacking(&what, remedy))?;
-                let job = Job::start(&what, &release.origin(), &folder, debian::ADVICE)?;
-                archive.install(&job, suites, packages, release.version)?;
-                job
-            }
-            Source::CondaForge => {
-                let tool = conda::find_micromamba().map_err(|remedy| lacking(&what, remedy))?;
-                let job = Job::start(&what, &release.origin(), &folder, conda::ADVICE)?;
-                conda::install(&job, &tool, release.version)?;
-                job
-            }
+/// Where a runtime is, or will be. Builds of one name from different sources are kept apart.
+pub(crate) fn folder(entry: &Entry) -> PathBuf {
+    match &entry.source {
+        Source::Folder(folder) => folder.clone(),
+        _ if catalogue::is_reserved(&entry.name) => cache::folder(&entry.name),
+        source => {
+            let source = toml::Value::try_from(source).map(|it| it.to_string()).unwrap_or_default();
+            cache::folder(&format!("{}-{}", entry.name, &digest::key(&source)[..8]))
+        }
+    }
+}
+
+/// What is wrong with a fetched runtime.
+fn damage(folder: &Path, check: Check) -> Option<String> {
+    if manifest::exists(folder) {
+        return manifest::damage(folder, check);
+    }
+    // hiptape 0.1 wrote no manifest, but a library that is missing or cut short still shows.
+    let Some(hip) = layout::find_hip(folder).pop() else {
+        return Some("libamdhip64 is missing".to_owned());
+    };
+    Layer::ALL.iter().find_map(|layer| {
+        let Some(library) = layout::library_in(folder_of(&hip), layer.stem()) else {
+            return Some(format!("{} is missing", layer.stem()));
         };
-        check_pin(&folder, release).map_err(|cause| job.failure(cause))
-    })?;
+        let mut files = elf::Imports::closure(&library, folder_of(&hip).as_os_str());
+        files.push(library);
+        let cut = files.into_iter().find(|file| !elf::is_whole(file))?;
+        Some(format!("{} is cut short", cut.file_name()?.display()))
+    })
+}
+
+/// The folder of a runtime, fetched if it is not there yet or is damaged.
+pub(crate) fn fetch(entry: &Entry, check: Check) -> Result<PathBuf> {
+    let folder = folder(entry);
+    if !matches!(entry.source, Source::Folder(_)) {
+        let fill = || install(entry, &folder).map(drop);
+        cache::fill_unless_sound(&folder, &title(entry), || damage(&folder, check), fill)?;
+    }
     Ok(folder)
+}
+
+/// Fetches a runtime. If its source is one file with no SHA-256, it gets that of the file.
+pub(crate) fn fetch_and_pin(entry: &mut Entry) -> Result<PathBuf> {
+    let (Source::Archive { sha256: None, .. } | Source::Pip { sha256: None, .. }) = entry.source
+    else {
+        return fetch(entry, Check::Quick);
+    };
+    let (unpinned, what, mut found) = (folder(entry), title(entry), None);
+    if cache::is_complete(&unpinned) {
+        fs::remove_dir_all(&unpinned).at(&unpinned)?;
+    }
+    cache::fill_once(&unpinned, &what, || install(entry, &unpinned).map(|hash| found = hash))?;
+    if let Source::Archive { sha256, .. } | Source::Pip { sha256, .. } = &mut entry.source {
+        *sha256 = found;
+    }
+    let pinned = folder(entry);
+    if pinned != unpinned {
+        let _lock = cache::lock(&pinned, &what)?;
+        cache::make_empty(&pinned)?;
+        fs::rename(&unpinned, &pinned).at(&pinned)?;
+    }
+    Ok(pinned)
+}
+
+fn title(entry: &Entry) -> String {
+    let is_version = entry.name.starts_with(|first: char| first.is_ascii_digit());
+    if is_version { format!("ROCm {}", entry.name) } else { entry.name.clone() }
+}
+
+/// Fills `folder`. Where the source is one file, the result is its SHA-256.
+fn install(entry: &Entry, folder: &Path) -> Result<Option<String>> {
+    let what = title(entry);
+    let lacking = |remedy| Error::CannotFetch { what: what.clone(), remedy };
+    let start = |advice| Job::start(&what, &entry.source.origin(), folder, advice);
+    let mut sha256 = None;
+    let job;
+    match &entry.source {
+        Source::Folder(_) => return Ok(None),
+        Source::Debian { suites, packages } => {
+            let archive = apt::Archive::debian().map_err(lacking)?;
+            job = start(apt::DEBIAN_ADVICE)?;
+            archive.install(&job, suites, packages)?;
+        }
+        Source::Apt(repository) => {
+            apt::find_tools().map_err(lacking)?;
+            job = start(apt::ADVICE)?;
+            let packages = repository.packages(entry.place.version());
+            apt::Archive::of(&job, repository)?.unpack_alone(
+                &job,
+                repository.suite(),
+                &packages,
+            )?;
+            prune::to_runtime(folder).at(folder)?;
+        }
+        Source::CondaForge { packages } => {
+            let tool = conda::find_micromamba().map_err(lacking)?;
+            job = start(conda::ADVICE)?;
+            conda::install(&job, &tool, packages)?;
+        }
+        Source::Archive { url, sha256: expected } => {
+            job = start(archive::ADVICE)?;
+            sha256 = Some(archive::install(&job, url, expected.as_deref())?);
+        }
+        Source::Pip { requirement, sha256: expected } => {
+            let python = archive::find_python().map_err(lacking)?;
+            job = start(archive::ADVICE)?;
+            sha256 = Some(archive::install_wheel(&job, &python, requirement, expected.as_deref())?);
+        }
+    }
+    let library = checked_library(folder, entry).map_err(|cause| job.failure(cause))?;
+    if sha256.is_some() {
+        let library_dir = folder_of(&library);
+        glibc::adapt(folder, library_dir).at(folder)?;
+        for (name, file) in links::missing(&library) {
+            symlink(file.file_name().unwrap_or_default(), library_dir.join(name)).at(folder)?;
+        }
+    }
+    Ok(sha256)
+}
+
+/// The HIP library that arrived, unless it is another than the catalogue's.
+fn checked_library(folder: &Path, entry: &Entry) -> Result<PathBuf, String> {
+    let library = match &layout::find_hip(folder)[..] {
+        [library] => library.clone(),
+        [] => return Err("it holds no libamdhip64".to_owned()),
+        _ => return Err("it holds more than one libamdhip64".to_owned()),
+    };
+    match (entry.hip, layout::hip_version_of(&library)) {
+        (Some(hip), Some(named))
+            if hip != named && layout::rocm_coded_in(named) != Some(entry.place.version()) =>
+        {
+            Err(format!(
+                "it holds {}, not HIP {hip}",
+                library.file_name().unwrap_or_default().display()
+            ))
+        }
+        _ => Ok(library),
+    }
 }
 
 /// Unpacks Debian packages into the cache, once, and returns the root folder.
@@ -70,117 +202,28 @@ pub fn fetch_debian_packages(suite: &str, packages: &[&str]) -> Result<PathBuf> 
         [first, _, _, ..] => format!("{first} and {} more packages", packages.len() - 1),
         few => few.join(" and "),
     };
-    let key = xxhash_rust::xxh3::xxh3_64(format!("{suite} {}", packages.join(", ")).as_bytes());
-    let folder = cache_folder(&format!("packages-{key:016x}"));
-    fill_once(&folder, &what, || {
-        let archive = debian::Archive::find().map_err(|remedy| lacking(&what, remedy))?;
-        let job = Job::start(&what, &format!("Debian {suite}"), &folder, debian::ADVICE)?;
+    let key = digest::key(&format!("{suite} {}", packages.join(", ")));
+    let folder = cache::folder(&format!("packages-{key}"));
+    cache::fill_once(&folder, &what, || {
+        let archive = apt::Archive::debian()
+            .map_err(|remedy| Error::CannotFetch { what: what.clone(), remedy })?;
+        let job = Job::start(&what, &format!("Debian {suite}"), &folder, apt::DEBIAN_ADVICE)?;
         archive.unpack_alone(&job, suite, packages)
     })?;
     Ok(folder)
 }
 
-fn lacking(what: &str, remedy: String) -> Error {
-    Error::CannotFetch { what: what.to_owned(), remedy }
-}
-
-fn check_pin(folder: &Path, release: &Release) -> Result<(), String> {
-    let library = find_library(folder).ok_or("the packages hold no libamdhip64")?;
-    if hip_version_of(&library) == Some(release.hip_version) {
-        return Ok(());
-    }
-    let arrived = library.file_name().unwrap_or_default().display();
-    Err(format!("the packages hold {arrived}, not HIP {}", release.hip_version))
-}
-
-/// Has `fill` fill the empty `folder`, unless that was done before or another process does it.
-///
-/// The folder is filled where it stays, because conda writes its path into the files.
-pub(crate) fn fill_once(
-    folder: &Path,
-    what: &str,
-    fill: impl FnOnce() -> Result<()>,
-) -> Result<()> {
-    if is_complete(folder) {
-        return Ok(());
-    }
-    let _lock = lock(folder, what)?;
-    if is_complete(folder) {
-        return Ok(());
-    }
-    make_empty(folder)?;
-    let filled = fill().and_then(|()| fs::write(folder.join(COMPLETE), "").at(folder));
-    if filled.is_err() {
-        // The next attempt clears whatever cannot be removed now.
-        let _ = fs::remove_dir_all(folder);
-    }
-    filled
-}
-
-fn lock(folder: &Path, what: &str) -> Result<File> {
-    let parent = folder.parent().unwrap_or(folder);
-    let path = folder.with_added_extension("lock");
-    let file = fs::create_dir_all(parent).and_then(|()| File::create(&path)).map_err(|error| {
-        lacking(what, format!("{parent:?}: {error}; set HIPTAPE_CACHE to a writable folder"))
-    })?;
-    if let Err(refusal) = file.try_lock() {
-        if matches!(refusal, TryLockError::WouldBlock) {
-            eprintln!("Waiting for another process that is preparing {what}");
-        }
-        file.lock().at(&path)?;
-    }
-    Ok(file)
-}
-
-fn make_empty(folder: &Path) -> Result<()> {
-    if folder.exists() {
-        fs::remove_dir_all(folder).at(folder)?;
-    }
-    fs::create_dir(folder).at(folder)
-}
-
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::{AtomicU32, Ordering};
-    use std::thread;
-
     use super::*;
-    use crate::CATALOGUE;
-
-    #[test]
-    fn concurrent_callers_fill_a_folder_once() {
-        let cache = tempfile::tempdir().unwrap();
-        let folder = cache.path().join("1.2.3");
-        let fills = AtomicU32::new(0);
-        thread::scope(|scope| {
-            for _ in 0..8 {
-                scope.spawn(|| {
-                    let fill = || {
-                        fills.fetch_add(1, Ordering::Relaxed);
-                        fs::write(folder.join("library"), "whole").at(&folder)
-                    };
-                    fill_once(&folder, "a test", fill).unwrap();
-                    assert_eq!(fs::read(folder.join("library")).unwrap(), b"whole");
-                });
-            }
-        });
-        assert_eq!(fills.into_inner(), 1);
-    }
-
-    #[test]
-    fn what_an_interrupted_fetch_left_is_cleared() {
-        let cache = tempfile::tempdir().unwrap();
-        let folder = cache.path().join("1.2.3");
-        fs::create_dir_all(folder.join("half")).unwrap();
-        fill_once(&folder, "a test", || Ok(())).unwrap();
-        assert!(is_complete(&folder) && !folder.join("half").exists());
-    }
+    use crate::catalogue::CATALOGUE;
 
     #[test]
     fn another_build_than_the_pinned_one_is_refused() {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("libamdhip64.so.5.7.31921"), "").unwrap();
-        assert_eq!(check_pin(folder.path(), &CATALOGUE[0]), Ok(()));
-        assert!(check_pin(folder.path(), &CATALOGUE[1]).unwrap_err().contains("5.7.31921"));
+        let check = |index: usize| checked_library(folder.path(), CATALOGUE[index].entry());
+        assert!(check(0).is_ok());
+        assert!(check(1).unwrap_err().contains("5.7.31921"));
     }
 }

@@ -7,18 +7,15 @@
 
 mod rebind;
 
-use std::ffi::{CStr, OsStr};
-use std::hash::{Hash, Hasher};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsStr;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
-use std::{fs, io, mem};
+use std::{fs, io};
 
 use crate::elf::Imports;
-use crate::error::AtPath;
-use crate::runtime::folder_of;
-use crate::{Result, Version, fetch};
+use crate::error::{AtPath, Result};
+use crate::host::{self, folder_of};
+use crate::{cache, digest};
 
 /// The folder, in a fetched runtime, of the glibc that it came with.
 pub(crate) const SET_ASIDE: &str = "glibc";
@@ -50,40 +47,21 @@ const GLIBC: [&str; 18] = [
 /// The compiler's libraries. A machine as new as the runtime has its own, which its programs need.
 const GCC: [&str; 2] = ["libgcc_s", "libstdc++"];
 
-/// The version of this machine's glibc.
-pub(crate) static HOST: LazyLock<Version> = LazyLock::new(|| {
-    // SAFETY: the function returns a static C string.
-    let text = unsafe { CStr::from_ptr(libc::gnu_get_libc_version()) }.to_string_lossy();
-    let major_and_minor = text.split('.').take(2).collect::<Vec<_>>().join(".");
-    major_and_minor.parse().expect("glibc's version is MAJOR.MINOR")
-});
-
-/// The folder of this machine's glibc.
-pub(crate) static HOST_DIR: LazyLock<PathBuf> = LazyLock::new(|| {
-    // SAFETY: `Dl_info` is plain data. The address lies in glibc, so `dladdr` succeeds and names a
-    // library that is never unloaded.
-    let file = unsafe {
-        let mut info: libc::Dl_info = mem::zeroed();
-        libc::dladdr(libc::gnu_get_libc_version().cast(), &mut info);
-        Path::new(OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()))
-    };
-    folder_of(&fs::canonicalize(file).unwrap_or_else(|_| file.to_owned())).to_owned()
-});
-
 /// Whether a file uses symbols that this machine's glibc does not have.
 pub(crate) fn is_too_new(imports: &Imports) -> bool {
-    imports.glibc > Some(*HOST)
+    imports.glibc > Some(*host::GLIBC)
 }
 
 /// Adapts a folder of our own in place. The glibc in `library_dir` moves to [`SET_ASIDE`].
 pub(crate) fn adapt(root: &Path, library_dir: &Path) -> io::Result<()> {
     let aside = root.join(SET_ASIDE);
     if library_dir.join(LOADER).exists() {
-        let outdated = rebind::newest_defined(&library_dir.join("libc.so.6"))? <= Some(*HOST);
+        let outdated =
+            rebind::newest_defined(&library_dir.join("libc.so.6"))? <= Some(*host::GLIBC);
         fs::create_dir(&aside)?;
         for entry in fs::read_dir(library_dir)? {
             let name = entry?.file_name();
-            let host_has = |name| HOST_DIR.join(format!("{name}.so.6")).exists();
+            let host_has = |name| host::GLIBC_DIR.join(format!("{name}.so.6")).exists();
             if is_one_of(&name, &GLIBC) || outdated && host_has(GCC[1]) && is_one_of(&name, &GCC) {
                 fs::rename(library_dir.join(&name), aside.join(&name))?;
             }
@@ -99,7 +77,7 @@ fn rebind_tree(folder: &Path, except: &Path) -> io::Result<()> {
         if kind.is_dir() && path != except {
             rebind_tree(&path, except)?;
         } else if kind.is_file() && Imports::of(&path).is_some_and(|file| is_too_new(&file)) {
-            rebind::to_version(&path, *HOST)?;
+            rebind::to_version(&path, *host::GLIBC)?;
         }
     }
     Ok(())
@@ -112,14 +90,15 @@ pub(crate) fn make_loadable(root: &Path, library: PathBuf) -> Result<(PathBuf, O
     let set_aside =
         |root: &Path| Some(root.join(SET_ASIDE)).filter(|dir| dir.join(LOADER).exists());
     let library_dir = folder_of(&library);
-    let brings_glibc = library_dir.join(LOADER).exists() && library_dir != *HOST_DIR;
+    let brings_glibc = library_dir.join(LOADER).exists() && library_dir != *host::GLIBC_DIR;
     if !brings_glibc && !Imports::of(&library).is_some_and(|library| is_too_new(&library)) {
         return Ok((library, set_aside(root)));
     }
 
-    let copy = fetch::cache_folder(&format!("copy-{:016x}", stamp(library_dir).at(library_dir)?));
+    let files = fs::read_dir(library_dir).at(library_dir)?.flatten().map(|entry| entry.path());
+    let copy = cache::folder(&format!("copy-{}", digest::stamp(files).at(library_dir)?));
     let copied_dir = copy.join("lib");
-    fetch::fill_once(&copy, &format!("a copy of {}", root.display()), || {
+    cache::fill_once(&copy, &format!("a copy of {}", root.display()), || {
         eprintln!("Copying the libraries of {} to fit this machine's glibc", root.display());
         copy_libraries(library_dir, &copied_dir)
             .and_then(|()| adapt(&copy, &copied_dir))
@@ -127,20 +106,6 @@ pub(crate) fn make_loadable(root: &Path, library: PathBuf) -> Result<(PathBuf, O
             .at(&copy)
     })?;
     Ok((copied_dir.join(library.file_name().unwrap_or_default()), set_aside(&copy)))
-}
-
-/// A hash that changes when a library in `folder` does.
-fn stamp(folder: &Path) -> io::Result<u64> {
-    let mut files = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        let file = entry.metadata()?;
-        files.push((entry.path(), file.len(), file.modified()?));
-    }
-    files.sort();
-    let mut hasher = xxhash_rust::xxh3::Xxh3::new();
-    files.hash(&mut hasher);
-    Ok(hasher.finish())
 }
 
 /// Copies the shared libraries and the links among them, and links to everything else.
@@ -168,11 +133,11 @@ fn create_executable(path: &Path) -> io::Result<fs::File> {
 
 /// Keeps a program whose RUNPATH names the original folder from loading the glibc there.
 fn link_host_glibc(library_dir: &Path) -> io::Result<()> {
-    for entry in fs::read_dir(&*HOST_DIR)? {
+    for entry in fs::read_dir(&*host::GLIBC_DIR)? {
         let name = entry?.file_name();
         let link = library_dir.join(&name);
         if is_one_of(&name, &GLIBC) && name != LOADER && fs::symlink_metadata(&link).is_err() {
-            symlink(HOST_DIR.join(&name), link)?;
+            symlink(host::GLIBC_DIR.join(&name), link)?;
         }
     }
     Ok(())

@@ -9,8 +9,8 @@ use object::elf::{SHT_DYNSYM, VER_NDX_GLOBAL, VERSYM_VERSION};
 use object::read::elf::{FileHeader, Sym};
 use object::{LittleEndian as LE, Pod, U32};
 
-use crate::Version;
 use crate::elf::{Header, glibc_version};
+use crate::version::Version;
 
 /// glibc 2.38 gave `strtol`, `sscanf` and their kin this prefix when they learnt to read `0b101`.
 const C23_PREFIX: &str = "__isoc23_";

@@ -1,22 +1,39 @@
 //! The environment that puts a program, and all that it starts, on a runtime and a device.
 
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, io};
 
-use hiptape_preloads::Preload;
+use hiptape_preloads::{Preload, cache_dir};
 use hiptape_protocol::topology;
 
-use super::{GAPS, LOADS, Launch, distinct, loader};
-use crate::device::{AMD_VISIBLE, DXG};
-use crate::{Device, Error, Result, SimArch, cache_dir, glibc};
+use super::builder::Launch;
+use super::loader::{self, Program};
+use super::on_demand;
+use crate::device::{AMD_VISIBLE, DXG, Device};
+use crate::error::{Error, Result};
+use crate::gpu::SimArch;
+use crate::host;
+use crate::layout::Layer;
+use crate::runtime::Kind;
+
+/// The files in a launch's scratch folder that the preloaded libraries report to.
+pub(super) const GAPS: &str = "gaps";
+pub(super) const LOADS: &str = "loads";
+
+/// The static TLS that is set aside for libraries that we cannot see ahead, such as a jemalloc in a
+/// script's child. It comes out of every thread's stack, so it is not larger.
+const SPARE_TLS_BYTES: u64 = 8 << 10;
 
 /// The launch as a command. Its reports go to files in `scratch`.
 pub(super) fn command(launch: &Launch, scratch: &Path) -> Result<Command> {
-    let search_path = search_path(launch, scratch)?;
-    let mut command = loader::command(launch, &search_path)?;
+    let ours = loader::library_dirs(&launch.runtime, scratch)?;
+    let search_path = search_path(launch, ours.clone())?;
+    let program = Program::of(launch, &search_path);
+    let mut command = loader::command(launch, program.as_ref(), &search_path)?;
     command.args(&launch.args);
     for (name, value) in &launch.env {
         set(&mut command, name, value.as_ref());
@@ -24,12 +41,17 @@ pub(super) fn command(launch: &Launch, scratch: &Path) -> Result<Command> {
     if let Some(folder) = &launch.current_dir {
         command.current_dir(folder);
     }
+    let library = match launch.runtime.kind {
+        Kind::OnDemand { .. } => on_demand::folder(scratch).join("libamdhip64.so"),
+        _ => launch.runtime.library().to_owned(),
+    };
     command
         .env("LD_LIBRARY_PATH", search_path)
-        .env("HIPTAPE_LIBRARY", launch.runtime.library())
+        .env("HIPTAPE_LIBRARY", library)
         .env("HIPTAPE_GAPS", scratch.join(GAPS));
     add_preloads(launch, &mut command)?;
-    add_auditor(launch, &mut command, scratch)?;
+    add_auditor(launch, program.as_ref(), &mut command)?;
+    instruct_auditor(launch, ours, &mut command, scratch)?;
     describe_simulator(launch, &mut command)?;
     limit_gpus(launch, &mut command);
     limit_core(launch, &mut command);
@@ -38,13 +60,12 @@ pub(super) fn command(launch: &Launch, scratch: &Path) -> Result<Command> {
 }
 
 /// A runtime that the user named comes first. One that we chose is the last resort.
-fn search_path(launch: &Launch, scratch: &Path) -> Result<OsString> {
-    let mut ours = loader::library_dirs(&launch.runtime, scratch)?;
-    let users = users_list(launch, "LD_LIBRARY_PATH");
+fn search_path(launch: &Launch, mut ours: Vec<PathBuf>) -> Result<OsString> {
+    let users = launch.users_list("LD_LIBRARY_PATH");
     if launch.runtime.named {
         return join([ours, users].concat());
     }
-    ours.retain(|folder| *folder != *glibc::HOST_DIR);
+    ours.retain(|folder| *folder != *host::GLIBC_DIR);
     join([users, ours].concat())
 }
 
@@ -54,29 +75,55 @@ fn add_preloads(launch: &Launch, command: &mut Command) -> Result<()> {
         preloads.push(Preload::Simulator.path()?);
     }
     if !preloads.is_empty() {
-        command.env("LD_PRELOAD", join([preloads, users_list(launch, "LD_PRELOAD")].concat())?);
+        command.env("LD_PRELOAD", join([preloads, launch.users_list("LD_PRELOAD")].concat())?);
         // AddressSanitizer ends a program in which any library is loaded ahead of its own.
         let mut options = OsString::from("verify_asan_link_order=0:");
-        options.push(users_setting(launch, "ASAN_OPTIONS").unwrap_or_default());
+        options.push(launch.users_setting("ASAN_OPTIONS").unwrap_or_default());
         command.env("ASAN_OPTIONS", options);
     }
     Ok(())
 }
 
-/// Sets up `hiptape-audit`, whose modules say what each variable means.
-fn add_auditor(launch: &Launch, command: &mut Command, scratch: &Path) -> Result<()> {
-    let auditors = [vec![Preload::Auditor.path()?], users_list(launch, "LD_AUDIT")];
-    command.env("LD_AUDIT", join(auditors.concat())?).env("HIPTAPE_LOADS", scratch.join(LOADS));
+/// Adds `hiptape-audit`, unless the user has switched it off.
+///
+/// With any auditor, glibc sizes static TLS before it has seen the program's libraries, and then has
+/// no room for those of jemalloc or a sanitiser. So room for them is asked for.
+fn add_auditor(launch: &Launch, program: Option<&Program>, command: &mut Command) -> Result<()> {
+    if launch.users_setting("HIPTAPE_AUDIT").is_some_and(|value| host::means_off(&value)) {
+        return Ok(());
+    }
+    let auditors = [vec![Preload::Auditor.path()?], launch.users_list("LD_AUDIT")];
+    command.env("LD_AUDIT", join(auditors.concat())?);
 
+    let bytes = SPARE_TLS_BYTES + program.map_or(0, Program::tls_bytes);
+    // Of two values for a tunable, the last counts.
+    let mut tunables = OsString::from(format!("glibc.rtld.optional_static_tls={bytes}"));
+    if let Some(users) = launch.users_setting("GLIBC_TUNABLES") {
+        tunables.extend([OsStr::new(":"), &users]);
+    }
+    command.env("GLIBC_TUNABLES", tunables);
+    Ok(())
+}
+
+/// Sets the variables of `hiptape-audit`, whose modules say what each means.
+fn instruct_auditor(
+    launch: &Launch,
+    mut ours: Vec<PathBuf>,
+    command: &mut Command,
+    scratch: &Path,
+) -> Result<()> {
     let runtime = &launch.runtime;
-    let is_users = |folder| users_list(launch, "LD_LIBRARY_PATH").iter().any(|dir| dir == folder);
-    let yields = !runtime.named && runtime.original.is_none() && !is_users(runtime.library_dir());
+    let users = launch.users_list("LD_LIBRARY_PATH");
+    ours.retain(|folder| !users.contains(folder));
+    let yields = !runtime.named && runtime.original.is_none();
+    command.env("HIPTAPE_LOADS", scratch.join(LOADS));
     set(command, "HIPTAPE_EXPECT", runtime.named.then(|| runtime.library()));
-    set(command, "HIPTAPE_FALLBACK", yields.then(|| runtime.library_dir()));
+    set(command, "HIPTAPE_FALLBACK", yields.then(|| join(ours)).transpose()?);
     set(command, "HIPTAPE_ORIGINAL", runtime.original.as_ref());
+    set(command, "HIPTAPE_ON_DEMAND", on_demand::triggers(runtime));
 
-    let switch = users_setting(launch, "HIPTAPE_STARTUP_CACHE").unwrap_or_default();
-    let is_off = ["0", "off", "no", "false"].iter().any(|off| switch.eq_ignore_ascii_case(off));
+    let is_off =
+        launch.users_setting("HIPTAPE_STARTUP_CACHE").is_some_and(|it| host::means_off(&it));
     set(command, "HIPTAPE_STARTUP_DIR", (!is_off).then(|| cache_dir().join("startup")));
     Ok(())
 }
@@ -84,7 +131,8 @@ fn add_auditor(launch: &Launch, command: &mut Command, scratch: &Path) -> Result
 /// Names the simulated GPU, and hides the settings that are meant for the machine's own.
 fn describe_simulator(launch: &Launch, command: &mut Command) -> Result<()> {
     let Some(architecture) = launch.gpu.sim_arch() else { return Ok(()) };
-    if launch.runtime.version().is_some_and(|rocm| !architecture.is_known_to(rocm)) {
+    let mut versions = Layer::ALL.iter().filter_map(|&it| launch.runtime.source_of(it).version());
+    if versions.any(|rocm| !architecture.is_known_to(rocm)) {
         let (runtime, architecture) = (launch.runtime.to_string(), architecture.name());
         return Err(Error::UnknownGpu { runtime, architecture });
     }
@@ -135,8 +183,9 @@ fn limit_gpus(launch: &Launch, command: &mut Command) {
 /// ended by then. On a busy machine that aborts a process at its first call, which would pass for drift.
 fn avoid_start_up_race(launch: &Launch, command: &mut Command) {
     const SWITCH: &str = "HSA_OVERRIDE_CPU_AFFINITY_DEBUG";
-    let has_race = launch.runtime.version().is_some_and(|it| (it.major, it.minor) == (6, 1));
-    if has_race && launch.device().is_simulated() && users_setting(launch, SWITCH).is_none() {
+    let rocr = launch.runtime.source_of(Layer::Rocr).version();
+    let has_race = rocr.is_some_and(|it| (it.major, it.minor) == (6, 1));
+    if has_race && launch.device().is_simulated() && launch.users_setting(SWITCH).is_none() {
         command.env(SWITCH, "0");
     }
 }
@@ -148,16 +197,6 @@ fn set(command: &mut Command, name: impl AsRef<OsStr>, value: Option<impl AsRef<
     };
 }
 
-/// The value that the program would get for `name` without our settings.
-pub(super) fn users_setting(launch: &Launch, name: &str) -> Option<OsString> {
-    launch.env.get(OsStr::new(name)).cloned().unwrap_or_else(|| env::var_os(name))
-}
-
-fn users_list(launch: &Launch, name: &str) -> Vec<PathBuf> {
-    let list = users_setting(launch, name).filter(|list| !list.is_empty());
-    list.iter().flat_map(env::split_paths).collect()
-}
-
 /// A list for the loader, with each entry once: a launch within a launch finds ours in the user's.
 fn join(paths: Vec<PathBuf>) -> Result<OsString> {
     let paths: Vec<PathBuf> = distinct(paths);
@@ -166,4 +205,11 @@ fn join(paths: Vec<PathBuf>) -> Result<OsString> {
         let source = io::Error::other("the loader cannot search a path with a colon in it");
         Error::File { path: culprit.unwrap_or_default(), source }
     })
+}
+
+pub(super) fn distinct<T: Clone + Eq + std::hash::Hash, U: From<T>>(
+    items: impl IntoIterator<Item = T>,
+) -> Vec<U> {
+    let mut seen = HashSet::new();
+    items.into_iter().filter(|item| seen.insert(item.clone())).map(U::from).collect()
 }

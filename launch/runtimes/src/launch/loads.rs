@@ -4,7 +4,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::{Error, Result, Runtime};
+use crate::error::{Error, Result};
+use crate::runtime::Runtime;
 
 /// The HIP runtimes that were loaded, or the error that says which other one the program wants.
 pub(super) fn check<'a>(log: &'a [u8], runtime: &Runtime) -> Result<Vec<&'a Path>> {

@@ -11,7 +11,7 @@ use std::{fmt, io, mem, thread};
 
 pub use self::signals::DeferredStop;
 use self::tree::Tree;
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// How often a waiting batch looks at the clock and for an interrupt.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);

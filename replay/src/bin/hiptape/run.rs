@@ -49,7 +49,7 @@ impl Program {
     /// Its launch, for which the runtime is fetched if need be.
     pub(crate) fn launch(&self) -> anyhow::Result<Launch> {
         let (program, args) = self.command.split_first().expect("clap requires a program");
-        let runtime = self.runtime.resolve_for(program)?;
+        let runtime = self.runtime.resolve_for_command(&self.command)?;
         let gpu = self.gpu.resolve_for(&runtime, &self.command)?;
         Ok(Launch::on(&runtime, &gpu, program).args(args))
     }
