@@ -64,15 +64,16 @@ counters! {
     Resources {
         /// Device memory. A buffer counts while any handle, mapping or dma-buf refers to it.
         device_bytes,
-        /// Host memory that the driver allocated, or that the program registered with it.
+        /// Host memory that the driver allocated or pinned, and managed memory. Pages that are only
+        /// registered do not count, since a runtime never tells the driver that it is done with them.
         pinned_bytes,
-        /// The buffers that those bytes are in.
+        /// The driver's buffers, of device and of host memory.
         buffers,
         /// Ranges in the GPUs' page tables.
         gpu_mappings,
         /// Mappings of the driver's buffers into the process.
         cpu_mappings,
-        /// Open dma-bufs and device files. Other files of the process do not count.
+        /// Descriptors that the driver has exported, as dma-bufs, and that are still open somewhere.
         descriptors,
         /// Compute and SDMA queues.
         queues,
@@ -88,7 +89,8 @@ counters! {
     /// Ioctls and pins are those of the calling thread. Packets are those of the whole process, and
     /// count from the moment that they are queued, whether or not they have run.
     Cost {
-        /// Ioctls, other than those that wait for or set an event, whose number depends on timing.
+        /// Ioctls, other than those whose number depends on timing: waiting for an event, setting or
+        /// resetting one, and reading the clocks.
         ioctls,
         /// Times that host memory was allocated or registered for a GPU.
         pins,
@@ -118,7 +120,8 @@ pub enum Wait {
     /// It could not return until work that was queued before it had run. That includes waiting for
     /// its own work, if that was queued behind the earlier work.
     EarlierWork,
-    /// The process stayed busy for seconds of processor time, and was never seen to wait.
+    /// The process stayed busy for seconds and was never seen to wait, or work was not being held
+    /// because another thread's call had waited for it.
     Unknown,
 }
 

@@ -6,44 +6,18 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use crate::ioctl::{Plain, plain_structs};
+use bytemuck::Zeroable;
+
 use crate::memory::Buffer;
 use crate::os::{Errno, Result};
+use crate::uapi::kfd::*;
 
-/// Signal events have the ids below this, and each has that slot in the mailbox page.
-const SIGNAL_LIMIT: u32 = 4096;
+/// Signal events have the lowest ids, and each has that slot in the mailbox page.
 const FIRST_OTHER_ID: u32 = 1 << 30;
 const EMPTY_SLOT: u64 = u64::MAX;
 
 /// How long a wait takes that would only repeat the thread's last one.
 const REPEAT_PAUSE: Duration = Duration::from_millis(2);
-
-const TYPE_SIGNAL: u32 = 0;
-const TYPE_DEBUG: u32 = 5;
-const TYPE_MEMORY: u32 = 8;
-
-plain_structs! {
-    /// What a memory event tells its waiter.
-    struct MemoryException {
-        not_present: u32,
-        read_only: u32,
-        no_execute: u32,
-        imprecise: u32,
-        address: u64,
-        gpu_id: u32,
-        error_type: u32,
-    }
-
-    /// An event in a wait. `data` is a [`MemoryException`], or starts with a signal event's age.
-    struct Awaited { data: [u64; 4], extension: u64, event_id: u32, pad: u32 }
-}
-
-impl MemoryException {
-    fn to_words(self) -> [u64; 4] {
-        // SAFETY: both types are 32 bytes of integers without padding.
-        unsafe { std::mem::transmute(self) }
-    }
-}
 
 struct Event {
     kind: u32,
@@ -82,12 +56,12 @@ struct State {
     last_signal_id: u32,
     others: u32,
     mailboxes: Option<Arc<Buffer>>,
-    exception: Option<MemoryException>,
+    exception: Option<kfd_hsa_memory_exception_data>,
 }
 
 impl State {
     fn event(&mut self, id: u32) -> Result<&mut Event> {
-        self.events.get_mut(&id).ok_or(Errno::INVALID)
+        self.events.get_mut(&id).ok_or(Errno::INVAL)
     }
 
     /// The same events at their present ages.
@@ -100,15 +74,14 @@ impl State {
     fn has_fired(&self, marks: &[Mark], all: bool) -> Result<bool> {
         let mut fired = 0;
         for mark in marks {
-            fired +=
-                usize::from(self.events.get(&mark.id).ok_or(Errno(libc::EIO))?.age != mark.age);
+            fired += usize::from(self.events.get(&mark.id).ok_or(Errno::IO)?.age != mark.age);
         }
         Ok(fired == marks.len() || (fired > 0 && !all))
     }
 
     /// Empties an event's mailbox, and says whether a GPU had written to it.
     fn take_mail(&self, id: u32) -> bool {
-        let Some(page) = self.mailboxes.as_ref().filter(|_| id < SIGNAL_LIMIT) else {
+        let Some(page) = self.mailboxes.as_ref().filter(|_| id < KFD_SIGNAL_EVENT_LIMIT) else {
             return false;
         };
         // SAFETY: the page has a slot for every signal id, and is shared memory that we hold.
@@ -121,8 +94,8 @@ impl State {
         if let Some(id) = self.free_ids.pop() {
             return Ok(id);
         }
-        if self.last_signal_id + 1 == SIGNAL_LIMIT {
-            return Err(Errno(libc::ENOSPC));
+        if self.last_signal_id + 1 == KFD_SIGNAL_EVENT_LIMIT {
+            return Err(Errno::NOSPC);
         }
         self.last_signal_id += 1;
         Ok(self.last_signal_id)
@@ -136,17 +109,21 @@ pub(crate) struct Events(Mutex<State>);
 impl Events {
     /// Takes the memory in which GPUs mark the events that an interrupt is about.
     pub(crate) fn set_mailboxes(&self, page: Arc<Buffer>) -> Result {
-        if page.size < u64::from(SIGNAL_LIMIT) * 8 {
-            return Err(Errno::INVALID);
+        if page.size < u64::from(KFD_SIGNAL_EVENT_LIMIT) * 8 {
+            return Err(Errno::INVAL);
         }
         self.0.lock().unwrap().mailboxes = Some(page);
         Ok(())
     }
 
+    pub(crate) fn count(&self) -> usize {
+        self.0.lock().unwrap().events.len()
+    }
+
     /// Returns the new event's id, and whether it has a mailbox.
     pub(crate) fn create(&self, kind: u32, auto_reset: bool) -> Result<(u32, bool)> {
         let mut state = self.0.lock().unwrap();
-        let has_mailbox = matches!(kind, TYPE_SIGNAL | TYPE_DEBUG);
+        let has_mailbox = matches!(kind, KFD_IOC_EVENT_SIGNAL | KFD_IOC_EVENT_DEBUG_EVENT);
         let id = if has_mailbox {
             state.new_signal_id()?
         } else {
@@ -161,8 +138,8 @@ impl Events {
 
     pub(crate) fn destroy(&self, id: u32) -> Result {
         let mut state = self.0.lock().unwrap();
-        state.events.remove(&id).ok_or(Errno::INVALID)?.set();
-        if id < SIGNAL_LIMIT {
+        state.events.remove(&id).ok_or(Errno::INVAL)?.set();
+        if id < KFD_SIGNAL_EVENT_LIMIT {
             state.free_ids.push(id);
         }
         Ok(())
@@ -190,17 +167,18 @@ impl Events {
     }
 
     /// Tells the runtime about a memory fault. Returns false if it has no event for one.
-    pub(crate) fn raise(&self, exception: MemoryException) -> bool {
+    pub(crate) fn raise(&self, exception: kfd_hsa_memory_exception_data) -> bool {
         let mut state = self.0.lock().unwrap();
         state.exception = Some(exception);
-        let listeners = state.events.values_mut().filter(|event| event.kind == TYPE_MEMORY);
+        let listeners =
+            state.events.values_mut().filter(|event| event.kind == KFD_IOC_EVENT_MEMORY);
         listeners.map(Event::set).count() > 0
     }
 
     /// Waits for one or all of `awaited`, and fills in their data. Returns false at the deadline.
     pub(crate) fn wait(
         &self,
-        awaited: &mut [Awaited],
+        awaited: &mut [kfd_event_data],
         all: bool,
         deadline: Option<Instant>,
     ) -> Result<bool> {
@@ -209,7 +187,7 @@ impl Events {
         for entry in &*awaited {
             let event = state.event(entry.event_id)?;
             let last_seen =
-                Some(entry.data[0]).filter(|age| *age != 0 && event.kind == TYPE_SIGNAL);
+                Some(entry.data[0]).filter(|age| *age != 0 && event.kind == KFD_IOC_EVENT_SIGNAL);
             let age = if event.signalled { 0 } else { last_seen.unwrap_or(event.age) };
             marks.push(Mark { id: entry.event_id, age });
             event.signalled &= !event.auto_reset;
@@ -235,13 +213,13 @@ impl Events {
         }
 
         _ = LAST_TOLD.try_with(|told| told.replace(state.current(&marks)));
-        let exception = state.exception.unwrap_or_else(MemoryException::zeroed);
+        let exception = state.exception.unwrap_or_else(kfd_hsa_memory_exception_data::zeroed);
         for (entry, mark) in awaited.iter_mut().zip(marks) {
             let event = state.event(mark.id)?;
             match event.kind {
                 _ if event.age == mark.age => {}
-                TYPE_SIGNAL if entry.data[0] != 0 => entry.data[0] = event.age,
-                TYPE_MEMORY => entry.data = exception.to_words(),
+                KFD_IOC_EVENT_SIGNAL if entry.data[0] != 0 => entry.data[0] = event.age,
+                KFD_IOC_EVENT_MEMORY => entry.data = bytemuck::cast(exception),
                 _ => {}
             }
         }
@@ -279,18 +257,18 @@ mod tests {
 
     use super::*;
 
-    fn awaited(event_id: u32, age: u64) -> Awaited {
-        Awaited { event_id, data: [age, 0, 0, 0], ..Awaited::zeroed() }
+    fn awaited(event_id: u32, age: u64) -> kfd_event_data {
+        kfd_event_data { event_id, data: [age, 0, 0, 0], ..kfd_event_data::zeroed() }
     }
 
-    fn poll(events: &Events, awaited: &mut [Awaited], all: bool) -> bool {
+    fn poll(events: &Events, awaited: &mut [kfd_event_data], all: bool) -> bool {
         events.wait(awaited, all, Some(Instant::now())).unwrap()
     }
 
     #[test]
     fn an_automatic_event_wakes_one_wait_but_its_age_wakes_every_wait() {
         let events = Events::default();
-        let (id, _) = events.create(TYPE_SIGNAL, true).unwrap();
+        let (id, _) = events.create(KFD_IOC_EVENT_SIGNAL, true).unwrap();
         events.set(id).unwrap();
         assert!(poll(&events, &mut [awaited(id, 0)], false));
         assert!(!poll(&events, &mut [awaited(id, 0)], false));
@@ -303,7 +281,7 @@ mod tests {
     #[test]
     fn a_wait_for_all_needs_every_event() {
         let events = Events::default();
-        let ids = [(); 2].map(|()| events.create(TYPE_SIGNAL, false).unwrap().0);
+        let ids = [(); 2].map(|()| events.create(KFD_IOC_EVENT_SIGNAL, false).unwrap().0);
         let mut both = ids.map(|id| awaited(id, 0));
         events.set(ids[0]).unwrap();
         assert!(poll(&events, &mut both, false));
@@ -317,9 +295,9 @@ mod tests {
     #[test]
     fn signal_events_run_out_and_their_ids_are_reused() {
         let events = Events::default();
-        let created = std::iter::from_fn(|| events.create(TYPE_SIGNAL, true).ok()).count();
-        assert_eq!(created, SIGNAL_LIMIT as usize - 1);
+        let created = std::iter::from_fn(|| events.create(KFD_IOC_EVENT_SIGNAL, true).ok()).count();
+        assert_eq!(created, KFD_SIGNAL_EVENT_LIMIT as usize - 1);
         events.destroy(7).unwrap();
-        assert_eq!(events.create(TYPE_SIGNAL, true), Ok((7, true)));
+        assert_eq!(events.create(KFD_IOC_EVENT_SIGNAL, true), Ok((7, true)));
     }
 }

@@ -4,53 +4,16 @@ use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::{ptr, slice};
 
+use bytemuck::{Pod, Zeroable};
+
 use crate::os::Result;
-
-/// A structure of the driver's ABI.
-///
-/// # Safety
-///
-/// Every bit pattern must be a valid value.
-pub(crate) unsafe trait Plain: Copy {
-    fn zeroed() -> Self {
-        // SAFETY: implementers accept any bits.
-        unsafe { std::mem::zeroed() }
-    }
-}
-
-/// Declares C structures whose fields are all [`Plain`].
-macro_rules! plain_structs {
-    ($($(#[$doc:meta])* struct $name:ident { $($field:ident: $type:ty),* $(,)? })*) => {$(
-        $(#[$doc])*
-        #[repr(C)]
-        #[derive(Clone, Copy)]
-        pub(crate) struct $name { $(pub(crate) $field: $type),* }
-
-        // SAFETY: the bounds prove that every field accepts any bits.
-        unsafe impl $crate::ioctl::Plain for $name where $($type: $crate::ioctl::Plain),* {}
-    )*};
-}
-pub(crate) use plain_structs;
-
-macro_rules! plain_integers {
-    ($($type:ty),*) => {$(
-        // SAFETY: any bits are an integer.
-        unsafe impl Plain for $type {}
-    )*};
-}
-plain_integers!(u8, u16, i32, u32, u64);
-
-// SAFETY: an array is its elements.
-unsafe impl<T: Plain, const N: usize> Plain for [T; N] {}
-// SAFETY: this is an integer.
-unsafe impl<T: Copy> Plain for UserArray<T> {}
 
 /// A pointer in an ioctl's arguments to an array of the caller's.
 #[repr(transparent)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 pub(crate) struct UserArray<T>(u64, PhantomData<T>);
 
-impl<T: Plain> UserArray<T> {
+impl<T: Pod> UserArray<T> {
     /// The array, which is empty if the pointer is null.
     ///
     /// # Safety
@@ -77,7 +40,7 @@ impl Request {
     }
 
     /// The letter of the driver that the request is meant for.
-    pub(crate) fn family(&self) -> u8 {
+    pub(crate) fn base(&self) -> u8 {
         (self.code >> 8) as u8
     }
 
@@ -91,16 +54,19 @@ impl Request {
 
     /// Runs `handler` on a copy of the arguments, and copies the results back. Structures grow
     /// between releases, so the caller's may be shorter or longer than `A`.
-    pub(crate) fn serve<A: Plain>(&self, handler: impl FnOnce(&mut A) -> Result) -> Result {
+    pub(crate) fn serve<A: Pod>(&self, handler: impl FnOnce(&mut A) -> Result) -> Result {
         const RETURNS_DATA: u32 = 1 << 31;
         let size = self.size().min(size_of::<A>());
         let mut arguments = A::zeroed();
-        // SAFETY: both sides hold `size` bytes, and `A` accepts any bits.
-        unsafe { ptr::copy(self.argument.cast::<u8>(), (&raw mut arguments).cast(), size) };
+        let bytes = bytemuck::bytes_of_mut(&mut arguments);
+        // SAFETY: both sides hold `size` bytes.
+        unsafe { ptr::copy(self.argument.cast(), bytes.as_mut_ptr(), size) };
         let result = handler(&mut arguments);
         if self.code & RETURNS_DATA != 0 {
             // SAFETY: both sides hold `size` bytes, and the code says the caller's are writable.
-            unsafe { ptr::copy((&raw const arguments).cast::<u8>(), self.argument.cast(), size) };
+            unsafe {
+                ptr::copy(bytemuck::bytes_of(&arguments).as_ptr(), self.argument.cast(), size)
+            };
         }
         result
     }

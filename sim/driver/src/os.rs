@@ -1,68 +1,44 @@
 //! Services of the host's kernel.
+//!
+//! rustix makes system calls itself, so they do not come back through this library's hooks.
 
-use std::ffi::{CStr, c_int};
-use std::fs::File;
-use std::io;
+use std::ffi::{CStr, c_int, c_void};
 use std::mem::MaybeUninit;
-use std::os::fd::{FromRawFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
+
+use rustix::fs::MemfdFlags;
+pub(crate) use rustix::io::Errno;
+use rustix::mm::MsyncFlags;
 
 /// The page size of both the host and the GPU.
 pub(crate) const PAGE: u64 = 4096;
 
-/// An error number, as a system call gives it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Errno(pub(crate) c_int);
+/// How the names of the simulator's threads start. Threads that they start inherit the name.
+pub(crate) const THREAD_PREFIX: &str = "gpu-sim-";
 
 pub(crate) type Result<T = ()> = std::result::Result<T, Errno>;
 
-impl Errno {
-    pub(crate) const BUSY: Self = Self(libc::EBUSY);
-    pub(crate) const FAULT: Self = Self(libc::EFAULT);
-    pub(crate) const INVALID: Self = Self(libc::EINVAL);
-    pub(crate) const NOT_FOUND: Self = Self(libc::ENOENT);
-    pub(crate) const NOT_PERMITTED: Self = Self(libc::EPERM);
-    pub(crate) const NO_MEMORY: Self = Self(libc::ENOMEM);
-
-    /// The calling thread's `errno`.
-    pub(crate) fn last() -> Self {
-        io::Error::last_os_error().into()
-    }
-
-    /// Stores the number in the calling thread's `errno`.
-    pub(crate) fn set(self) {
-        // SAFETY: libc gives each thread a valid `errno`.
-        unsafe { *libc::__errno_location() = self.0 };
-    }
+/// The calling thread's `errno`.
+pub(crate) fn errno() -> Errno {
+    Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::IO)
 }
 
-impl From<io::Error> for Errno {
-    fn from(error: io::Error) -> Self {
-        Self(error.raw_os_error().unwrap_or(libc::EIO))
-    }
+pub(crate) fn set_errno(errno: Errno) {
+    // SAFETY: libc gives each thread a valid `errno`.
+    unsafe { *libc::__errno_location() = errno.raw_os_error() };
 }
 
-/// Takes ownership of the descriptor that a system call returned, or reports its failure.
-///
-/// # Safety
-///
-/// Unless `fd` is negative, it must be open and have no other owner.
-pub(crate) unsafe fn new_file(fd: RawFd) -> Result<File> {
-    // SAFETY: the caller gives the descriptor away.
-    if fd < 0 { Err(Errno::last()) } else { Ok(unsafe { File::from_raw_fd(fd) }) }
+/// A descriptor that the program passed to the call that is being served.
+pub(crate) fn borrow<'call>(fd: RawFd) -> Result<BorrowedFd<'call>> {
+    // SAFETY: the program lends it for the call. One that is not open only makes system calls fail.
+    if fd < 0 { Err(Errno::BADF) } else { Ok(unsafe { BorrowedFd::borrow_raw(fd) }) }
 }
 
 /// An empty file in memory, closed on `exec`.
-pub(crate) fn memory_file(name: &CStr) -> Result<File> {
-    // SAFETY: `name` is a C string, and the descriptor is new.
-    unsafe { new_file(libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC)) }
-}
-
-/// A descriptor of our own, numbered `lowest` or above, for the file behind `fd`.
-pub(crate) fn duplicate(fd: RawFd, lowest: RawFd) -> Result<File> {
-    // SAFETY: a bad `fd` only fails, and the descriptor returned is new.
-    unsafe { new_file(libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, lowest)) }
+pub(crate) fn memory_file(name: &CStr) -> Result<OwnedFd> {
+    rustix::fs::memfd_create(name, MemfdFlags::CLOEXEC)
 }
 
 /// Names a file, whichever descriptor or process refers to it.
@@ -73,15 +49,8 @@ pub(crate) struct FileId {
 }
 
 impl FileId {
-    pub(crate) fn of(fd: RawFd) -> Result<Self> {
-        let mut status = MaybeUninit::uninit();
-        // SAFETY: `status` is valid for the write.
-        if unsafe { libc::fstat(fd, status.as_mut_ptr()) } != 0 {
-            return Err(Errno::last());
-        }
-        // SAFETY: `fstat` succeeded, so it filled the structure.
-        let status = unsafe { status.assume_init() };
-        Ok(Self { device: status.st_dev, inode: status.st_ino })
+    pub(crate) fn of(fd: impl AsFd) -> Result<Self> {
+        rustix::fs::fstat(fd).map(|status| Self { device: status.st_dev, inode: status.st_ino })
     }
 }
 
@@ -100,9 +69,8 @@ pub(crate) fn host_memory() -> u64 {
 /// written too. Permissions are tried at its two ends, which spares touching every page.
 pub(crate) fn probe_pages(start: u64, len: u64) -> Result<bool> {
     // SAFETY: an asynchronous `msync` only checks the range.
-    if unsafe { libc::msync(start as *mut _, len as usize, libc::MS_ASYNC) } != 0 {
-        return Err(Errno::FAULT);
-    }
+    unsafe { rustix::mm::msync(start as *mut c_void, len as usize, MsyncFlags::ASYNC) }
+        .map_err(|_| Errno::FAULT)?;
     let ends = [start, start + len - PAGE];
     let add_zero = libc::FUTEX_OP(libc::FUTEX_OP_ADD, 0, libc::FUTEX_OP_CMP_EQ, 0);
     if ends.iter().any(|page| futex_faults(*page, libc::FUTEX_CMP_REQUEUE, 0)) {
@@ -116,7 +84,7 @@ fn futex_faults(word: u64, operation: c_int, argument: c_int) -> bool {
     let operation = operation | libc::FUTEX_PRIVATE_FLAG;
     // SAFETY: the kernel checks the address. At worst a thread waiting on it wakes spuriously.
     let result = unsafe { libc::syscall(libc::SYS_futex, word, operation, 0, 0, word, argument) };
-    result < 0 && Errno::last() == Errno::FAULT
+    result < 0 && errno() == Errno::FAULT
 }
 
 /// Whether a range of whole pages is mapped, but none of them has been used yet.
@@ -134,6 +102,11 @@ pub(crate) fn read_clock(clock: libc::clockid_t) -> Option<Duration> {
     // SAFETY: `time` is valid for the write.
     let found = unsafe { libc::clock_gettime(clock, &mut time) } == 0;
     found.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+}
+
+/// The kernel's id of the calling thread.
+pub(crate) fn thread_id() -> libc::pid_t {
+    rustix::thread::gettid().as_raw_pid()
 }
 
 /// How long a thread of this process has run, or `None` if it has ended.
@@ -155,24 +128,24 @@ pub(crate) fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<
         }
         libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), previous.as_mut_ptr());
     }
-    let thread = thread::Builder::new().name(name.into()).spawn(|| {
+    let thread = thread::Builder::new().name(format!("{THREAD_PREFIX}{name}")).spawn(|| {
         ask_for_prompt_wakeups();
         body();
     });
     // SAFETY: the first `pthread_sigmask` initialised `previous`.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, previous.as_ptr(), std::ptr::null_mut()) };
-    Ok(thread?)
+    thread.map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::AGAIN))
 }
 
 /// Makes the calling thread's short sleeps end on time. From Linux 6.12, a short time slice also
 /// lets it run ahead of a thread that spins on its result, without giving it a larger share.
 fn ask_for_prompt_wakeups() {
-    const TIMER_SLACK_NS: libc::c_ulong = 1000;
+    const TIMER_SLACK_NS: u64 = 1000;
     const TIME_SLICE_NS: u64 = 100_000;
 
+    _ = rustix::thread::set_current_timer_slack(TIMER_SLACK_NS.try_into().ok());
     // SAFETY: the calls affect only this thread, and `attributes`, all integers, is valid for both.
     unsafe {
-        libc::prctl(libc::PR_SET_TIMERSLACK, TIMER_SLACK_NS);
         let mut attributes: libc::sched_attr = std::mem::zeroed();
         let size = size_of_val(&attributes);
         if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size, 0) == 0

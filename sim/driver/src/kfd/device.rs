@@ -2,87 +2,85 @@
 
 use hiptape_gfx1030::{LDS_APERTURE, SCRATCH_APERTURE};
 
-use crate::clock;
 use crate::driver::{Driver, Node};
-use crate::ioctl::{UserArray, plain_structs};
 use crate::memory::ADDRESSES;
 use crate::os::{Errno, Result};
-use crate::settings::Model;
+use crate::uapi::kfd::*;
+use crate::{clock, report};
 
-plain_structs! {
-    struct Version { major: u32, minor: u32 }
-    struct ClockCounters { gpu: u64, cpu: u64, system: u64, system_frequency: u64, gpu_id: u32 }
-    struct TileConfig {
-        tables: [u64; 2],
-        table_lengths: [u32; 2],
-        gpu_id: u32,
-        address_config: u32,
-        banks: u32,
-        ranks: u32,
-    }
-    struct GpuApertures { lds: [u64; 2], scratch: [u64; 2], virtual_memory: [u64; 2], gpu_id: u32 }
-    struct Apertures { gpus: UserArray<GpuApertures>, count: u32 }
-    struct AcquireVm { render_fd: i32, gpu_id: u32 }
-    struct XnackMode { enabled: i32 }
-    struct EnableRuntime { debug_info: u64, mode: u32, capabilities: u32 }
-}
-
-pub(super) fn version(_: &Driver, version: &mut Version) -> Result {
-    *version = Version { major: 1, minor: 17 };
+pub(super) fn version(_: &Driver, version: &mut kfd_ioctl_get_version_args) -> Result {
+    (version.major_version, version.minor_version) = (1, 17);
     Ok(())
 }
 
 /// All counters come from one reading, so runtimes convert between them without error.
-pub(super) fn clock_counters(_: &Driver, counters: &mut ClockCounters) -> Result {
-    counters.gpu = clock::now();
-    counters.system = counters.gpu * clock::TICK_NS;
-    counters.cpu = counters.system;
-    counters.system_frequency = clock::FREQUENCY * clock::TICK_NS;
+pub(super) fn clock_counters(
+    _: &Driver,
+    counters: &mut kfd_ioctl_get_clock_counters_args,
+) -> Result {
+    counters.gpu_clock_counter = clock::now();
+    counters.system_clock_counter = counters.gpu_clock_counter * clock::TICK_NS;
+    counters.cpu_clock_counter = counters.system_clock_counter;
+    counters.system_clock_freq = clock::FREQUENCY * clock::TICK_NS;
     Ok(())
 }
 
-pub(super) fn tile_config(driver: &Driver, config: &mut TileConfig) -> Result {
+pub(super) fn tile_config(driver: &Driver, config: &mut kfd_ioctl_get_tile_config_args) -> Result {
     driver.gpu(config.gpu_id)?;
-    let address_config = Model::ADDRESS_CONFIG;
-    *config = TileConfig { table_lengths: [0; 2], address_config, banks: 0, ranks: 0, ..*config };
+    config.gb_addr_config = driver.settings.chip.gb_addr_config;
+    [config.num_tile_configs, config.num_macro_tile_configs, config.num_banks, config.num_ranks] =
+        [0; 4];
     Ok(())
 }
 
-pub(super) fn apertures(driver: &Driver, apertures: &mut Apertures) -> Result {
-    // SAFETY: `count` is the array's length.
-    let entries = unsafe { apertures.gpus.get(apertures.count as usize) };
-    let window = |base| [base, base + u64::from(u32::MAX)];
+pub(super) fn apertures(
+    driver: &Driver,
+    apertures: &mut kfd_ioctl_get_process_apertures_new_args,
+) -> Result {
+    // SAFETY: `num_of_nodes` is the array's length.
+    let entries =
+        unsafe { apertures.kfd_process_device_apertures_ptr.get(apertures.num_of_nodes as usize) };
     for (entry, gpu) in entries.iter_mut().zip(driver.settings.each_gpu()) {
-        *entry = GpuApertures {
-            lds: window(LDS_APERTURE),
-            scratch: window(SCRATCH_APERTURE),
-            virtual_memory: [ADDRESSES.start, ADDRESSES.end - 1],
+        *entry = kfd_process_device_apertures {
+            lds_base: LDS_APERTURE,
+            lds_limit: LDS_APERTURE + u64::from(u32::MAX),
+            scratch_base: SCRATCH_APERTURE,
+            scratch_limit: SCRATCH_APERTURE + u64::from(u32::MAX),
+            gpuvm_base: ADDRESSES.start,
+            gpuvm_limit: ADDRESSES.end - 1,
             gpu_id: gpu.id(),
+            pad: 0,
         };
     }
     let gpus = driver.settings.gpus as u32;
-    apertures.count = if apertures.count == 0 { gpus } else { gpus.min(apertures.count) };
+    apertures.num_of_nodes =
+        if apertures.num_of_nodes == 0 { gpus } else { gpus.min(apertures.num_of_nodes) };
     Ok(())
 }
 
-pub(super) fn acquire_vm(driver: &Driver, arguments: &mut AcquireVm) -> Result {
+pub(super) fn acquire_vm(driver: &Driver, arguments: &mut kfd_ioctl_acquire_vm_args) -> Result {
     let expected = Node::Render(driver.gpu(arguments.gpu_id)?);
-    if driver.node(arguments.render_fd) == Some(expected) { Ok(()) } else { Err(Errno::INVALID) }
+    if driver.node(arguments.drm_fd) == Some(expected) { Ok(()) } else { Err(Errno::INVAL) }
 }
 
-/// A gfx1030 cannot retry a faulting access. A negative value only asks for the mode.
-pub(super) fn xnack_mode(_: &Driver, mode: &mut XnackMode) -> Result {
-    if mode.enabled > 0 {
-        return Err(Errno::NOT_PERMITTED);
+/// With XNACK, a GPU retries an access that faults. A negative value only asks for the mode.
+pub(super) fn xnack_mode(driver: &Driver, mode: &mut kfd_ioctl_set_xnack_mode_args) -> Result {
+    if mode.xnack_enabled > 0 {
+        let real_chip_has_it = driver.settings.chip.compute_unit.has_xnack;
+        return Err(if real_chip_has_it {
+            report::gap("XNACK (unset HSA_XNACK)")
+        } else {
+            Errno::PERM
+        });
     }
-    mode.enabled = 0;
+    mode.xnack_enabled = 0;
     Ok(())
 }
 
 /// Says that core dumps are the driver's job. Otherwise a runtime that meets a fault attaches a
 /// debugger to the GPU to write one.
-pub(super) fn enable_runtime(_: &Driver, arguments: &mut EnableRuntime) -> Result {
+pub(super) fn enable_runtime(_: &Driver, arguments: &mut kfd_ioctl_runtime_enable_args) -> Result {
     const DRIVER_DUMPS_CORE: u32 = 1 << 31;
-    arguments.capabilities = DRIVER_DUMPS_CORE;
+    arguments.capabilities_mask = DRIVER_DUMPS_CORE;
     Ok(())
 }

@@ -3,67 +3,46 @@
 use std::time::{Duration, Instant};
 
 use crate::driver::Driver;
-use crate::events::Awaited;
-use crate::ioctl::{UserArray, plain_structs};
 use crate::os::Result;
+use crate::uapi::kfd::*;
 
-plain_structs! {
-    /// `mailboxes` brings the handle of the mailbox page, once, and returns nonzero if the event
-    /// has a slot in it.
-    struct Create {
-        mailboxes: u64,
-        trigger_data: u32,
-        kind: u32,
-        auto_reset: u32,
-        node: u32,
-        event_id: u32,
-        slot: u32,
+pub(super) fn create(driver: &Driver, event: &mut kfd_ioctl_create_event_args) -> Result {
+    if event.event_page_offset != 0 {
+        driver.events.set_mailboxes(driver.allocations.get(event.event_page_offset)?.buffer)?;
     }
-    struct EventId { id: u32 }
-    struct Wait { events: UserArray<Awaited>, count: u32, all: u32, timeout_ms: u32, result: u32 }
-}
-
-pub(super) fn create(driver: &Driver, event: &mut Create) -> Result {
-    if event.mailboxes != 0 {
-        driver.events.set_mailboxes(driver.allocations.get(event.mailboxes)?.buffer)?;
-    }
-    let (id, has_mailbox) = driver.events.create(event.kind, event.auto_reset != 0)?;
-    *event = Create {
-        mailboxes: has_mailbox.into(),
-        trigger_data: id,
-        event_id: id,
-        slot: id,
-        ..*event
-    };
+    let (id, has_mailbox) = driver.events.create(event.event_type, event.auto_reset != 0)?;
+    event.event_page_offset = has_mailbox.into();
+    [event.event_trigger_data, event.event_id, event.event_slot_index] = [id; 3];
     Ok(())
 }
 
-pub(super) fn destroy(driver: &Driver, event: &mut EventId) -> Result {
-    driver.events.destroy(event.id)
+pub(super) fn destroy(driver: &Driver, event: &mut kfd_ioctl_destroy_event_args) -> Result {
+    driver.events.destroy(event.event_id)
 }
 
-pub(super) fn set(driver: &Driver, event: &mut EventId) -> Result {
+pub(super) fn set(driver: &Driver, event: &mut kfd_ioctl_set_event_args) -> Result {
     // The runtime has just changed a signal, for which a queue may be waiting.
     driver.queues.announce();
-    driver.events.set(event.id)
+    driver.events.set(event.event_id)
 }
 
-pub(super) fn reset(driver: &Driver, event: &mut EventId) -> Result {
-    driver.events.reset(event.id)
+pub(super) fn reset(driver: &Driver, event: &mut kfd_ioctl_reset_event_args) -> Result {
+    driver.events.reset(event.event_id)
 }
 
-pub(super) fn wait(driver: &Driver, wait: &mut Wait) -> Result {
+pub(super) fn wait(driver: &Driver, wait: &mut kfd_ioctl_wait_events_args) -> Result {
     const FOREVER: u32 = u32::MAX;
-    const COMPLETE: u32 = 0;
-    const TIMED_OUT: u32 = 1;
-    const FAILED: u32 = 2;
 
     driver.queues.doorbells.collect();
-    let deadline = (wait.timeout_ms != FOREVER)
-        .then(|| Instant::now() + Duration::from_millis(wait.timeout_ms.into()));
-    // SAFETY: `count` is the array's length.
-    let awaited = unsafe { wait.events.get(wait.count as usize) };
-    let outcome = driver.events.wait(awaited, wait.all != 0, deadline);
-    wait.result = outcome.map_or(FAILED, |fired| if fired { COMPLETE } else { TIMED_OUT });
+    let deadline = (wait.timeout != FOREVER)
+        .then(|| Instant::now() + Duration::from_millis(wait.timeout.into()));
+    // SAFETY: `num_events` is the array's length.
+    let awaited = unsafe { wait.events_ptr.get(wait.num_events as usize) };
+    let outcome = driver.events.wait(awaited, wait.wait_for_all != 0, deadline);
+    wait.wait_result = match outcome {
+        Ok(true) => KFD_IOC_WAIT_RESULT_COMPLETE,
+        Ok(false) => KFD_IOC_WAIT_RESULT_TIMEOUT,
+        Err(_) => KFD_IOC_WAIT_RESULT_FAIL,
+    };
     outcome.map(drop)
 }

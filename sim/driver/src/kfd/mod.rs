@@ -7,59 +7,66 @@ mod queues;
 mod sharing;
 mod svm;
 
+use bytemuck::Pod;
+
 use crate::driver::Driver;
-use crate::ioctl::{Plain, Request};
+use crate::ioctl::Request;
 use crate::os::{Errno, Result};
 use crate::report;
-
-pub(crate) const FAMILY: u8 = b'K';
+use crate::uapi::kfd::*;
 
 pub(crate) fn ioctl(driver: &'static Driver, request: &Request) -> Result {
-    if request.family() != FAMILY {
-        return Err(Errno(libc::ENOTTY));
+    if request.base() != AMDKFD_IOCTL_BASE {
+        return Err(Errno::NOTTY);
     }
     let call = Call { driver, request };
     match request.number() {
-        0x01 => call.to(device::version),
-        0x02 => call.to(queues::create),
-        0x03 => call.to(queues::destroy),
+        AMDKFD_IOC_GET_VERSION => call.to(device::version),
+        AMDKFD_IOC_CREATE_QUEUE => call.to(queues::create),
+        AMDKFD_IOC_DESTROY_QUEUE => call.to(queues::destroy),
         // The policy chooses between caching modes, and simulated memory is always coherent.
-        0x04 => Ok(()),
-        0x05 => call.to(device::clock_counters),
-        0x07 => call.to(queues::update),
-        0x08 => call.to(events::create),
-        0x09 => call.to(events::destroy),
-        0x0a => call.to(events::set),
-        0x0b => call.to(events::reset),
-        0x0c => call.to(events::wait),
+        AMDKFD_IOC_SET_MEMORY_POLICY => Ok(()),
+        AMDKFD_IOC_GET_CLOCK_COUNTERS => call.to(device::clock_counters),
+        AMDKFD_IOC_UPDATE_QUEUE => call.to(queues::update),
+        AMDKFD_IOC_CREATE_EVENT => call.to(events::create),
+        AMDKFD_IOC_DESTROY_EVENT => call.to(events::destroy),
+        AMDKFD_IOC_SET_EVENT => call.to(events::set),
+        AMDKFD_IOC_RESET_EVENT => call.to(events::reset),
+        AMDKFD_IOC_WAIT_EVENTS => call.to(events::wait),
         // The interpreter provides scratch memory itself.
-        0x11 => Ok(()),
-        0x12 => call.to(device::tile_config),
+        AMDKFD_IOC_SET_SCRATCH_BACKING_VA => Ok(()),
+        AMDKFD_IOC_GET_TILE_CONFIG => call.to(device::tile_config),
         // The queue raises the exception that the runtime's trap handler would.
-        0x13 => Ok(()),
-        0x14 => call.to(device::apertures),
-        0x15 => call.to(device::acquire_vm),
-        0x16 => call.to(memory::allocate),
-        0x17 => call.to(memory::free),
-        0x18 => call.to(memory::map),
-        0x19 => call.to(memory::unmap),
-        0x1a => call.to(queues::set_compute_unit_mask),
-        0x1c => call.to(sharing::describe_dma_buf),
-        0x1d => call.to(sharing::import_dma_buf),
-        0x1e => call.to(queues::allocate_global_wave_sync),
-        0x20 => svm::attributes(driver, request),
-        0x21 => call.to(device::xnack_mode),
-        0x23 => call.to(memory::available),
-        0x24 => call.to(sharing::export_dma_buf),
-        0x25 => call.to(device::enable_runtime),
-        0x80 => call.to(sharing::import_ipc_handle),
-        0x81 => call.to(sharing::export_ipc_handle),
+        AMDKFD_IOC_SET_TRAP_HANDLER => Ok(()),
+        AMDKFD_IOC_GET_PROCESS_APERTURES_NEW => call.to(device::apertures),
+        AMDKFD_IOC_ACQUIRE_VM => call.to(device::acquire_vm),
+        AMDKFD_IOC_ALLOC_MEMORY_OF_GPU => call.to(memory::allocate),
+        AMDKFD_IOC_FREE_MEMORY_OF_GPU => call.to(memory::free),
+        AMDKFD_IOC_MAP_MEMORY_TO_GPU => call.to(memory::map),
+        AMDKFD_IOC_UNMAP_MEMORY_FROM_GPU => call.to(memory::unmap),
+        AMDKFD_IOC_SET_CU_MASK => call.to(queues::set_compute_unit_mask),
+        AMDKFD_IOC_GET_DMABUF_INFO => call.to(sharing::describe_dma_buf),
+        AMDKFD_IOC_IMPORT_DMABUF => call.to(sharing::import_dma_buf),
+        AMDKFD_IOC_ALLOC_QUEUE_GWS => call.to(queues::allocate_global_wave_sync),
+        AMDKFD_IOC_SVM => svm::attributes(driver, request),
+        AMDKFD_IOC_SET_XNACK_MODE => call.to(device::xnack_mode),
+        AMDKFD_IOC_AVAILABLE_MEMORY => call.to(memory::available),
+        AMDKFD_IOC_EXPORT_DMABUF => call.to(sharing::export_dma_buf),
+        AMDKFD_IOC_RUNTIME_ENABLE => call.to(device::enable_runtime),
+        AMDKFD_IOC_IPC_IMPORT_HANDLE => call.to(sharing::import_ipc_handle),
+        AMDKFD_IOC_IPC_EXPORT_HANDLE => call.to(sharing::export_ipc_handle),
         // The debugger calls that the real driver has retired.
-        0x0d..=0x10 => Err(Errno::NOT_PERMITTED),
-        0x1b | 0x26 | 0x82 => Err(report::gap("debugging kernels")),
-        0x1f => Err(report::gap("system management events")),
-        0x22 => Err(report::gap("checkpoints")),
-        0x84 | 0x85 => Err(report::gap("profiling counters and samples")),
+        AMDKFD_IOC_DBG_REGISTER_DEPRECATED..=AMDKFD_IOC_DBG_WAVE_CONTROL_DEPRECATED => {
+            Err(Errno::PERM)
+        }
+        AMDKFD_IOC_GET_QUEUE_WAVE_STATE | AMDKFD_IOC_DBG_TRAP | AMDKFD_IOC_DBG_TRAP_DEPRECATED => {
+            Err(report::gap("debugging kernels"))
+        }
+        AMDKFD_IOC_SMI_EVENTS => Err(report::gap("system management events")),
+        AMDKFD_IOC_CRIU_OP => Err(report::gap("checkpoints")),
+        AMDKFD_IOC_RLC_SPM | AMDKFD_IOC_PC_SAMPLE => {
+            Err(report::gap("profiling counters and samples"))
+        }
         number => Err(report::gap(format_args!("KFD ioctl {number:#04x}"))),
     }
 }
@@ -70,7 +77,7 @@ struct Call<'a> {
 }
 
 impl Call<'_> {
-    fn to<A: Plain>(&self, handler: fn(&'static Driver, &mut A) -> Result) -> Result {
+    fn to<A: Pod>(&self, handler: fn(&'static Driver, &mut A) -> Result) -> Result {
         self.request.serve(|arguments| handler(self.driver, arguments))
     }
 }

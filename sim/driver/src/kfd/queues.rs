@@ -3,76 +3,59 @@
 use std::sync::atomic::Ordering;
 
 use crate::driver::Driver;
-use crate::ioctl::plain_structs;
 use crate::os::{Errno, Result};
 use crate::queue::{Engine, Layout};
 use crate::report;
 use crate::settings::Feature;
-
-plain_structs! {
-    struct Create {
-        ring: u64,
-        write_pointer: u64,
-        read_pointer: u64,
-        doorbell_offset: u64,
-        ring_size: u32,
-        gpu_id: u32,
-        kind: u32,
-        percentage: u32,
-        priority: u32,
-        queue_id: u32,
-        end_of_pipe_buffer: [u64; 2],
-        save_area: u64,
-    }
-    struct QueueId { id: u32 }
-    struct Update { ring: u64, queue_id: u32, ring_size: u32, percentage: u32, priority: u32 }
-    struct ComputeUnitMask { queue_id: u32, bits: u32 }
-    struct GlobalWaveSync { queue_id: u32, count: u32, first: u32 }
-}
-
-const PM4: u32 = 0;
-const SDMA: u32 = 1;
-const AQL: u32 = 2;
-const SDMA_OVER_XGMI: u32 = 3;
-const SDMA_BY_ENGINE: u32 = 4;
+use crate::uapi::kfd::*;
 
 /// A queue's share of the GPU is in the low byte, and a share of 0 suspends it.
 fn is_suspended(percentage: u32) -> bool {
     percentage & 0xff == 0
 }
 
-pub(super) fn create(driver: &'static Driver, arguments: &mut Create) -> Result {
-    let engine = match arguments.kind {
-        AQL => Engine::Compute,
-        SDMA | SDMA_BY_ENGINE => Engine::Copy,
-        // A gfx1030 has no such engine.
-        SDMA_OVER_XGMI => return Err(Errno::NO_MEMORY),
-        PM4 => return Err(report::gap("PM4 queues")),
+pub(super) fn create(
+    driver: &'static Driver,
+    arguments: &mut kfd_ioctl_create_queue_args,
+) -> Result {
+    let engine = match arguments.queue_type {
+        KFD_IOC_QUEUE_TYPE_COMPUTE_AQL => Engine::Compute,
+        KFD_IOC_QUEUE_TYPE_SDMA_XGMI if driver.settings.chip.sdma_xgmi_engines == 0 => {
+            return Err(Errno::NOMEM);
+        }
+        KFD_IOC_QUEUE_TYPE_SDMA
+        | KFD_IOC_QUEUE_TYPE_SDMA_XGMI
+        | KFD_IOC_QUEUE_TYPE_SDMA_BY_ENG_ID => Engine::Sdma,
+        KFD_IOC_QUEUE_TYPE_COMPUTE => return Err(report::gap("PM4 queues")),
         kind => return Err(report::gap(format_args!("queues of type {kind}"))),
     };
-    let Create { ring, write_pointer, read_pointer, save_area, .. } = *arguments;
-    let ring_size = u64::from(arguments.ring_size);
-    if !ring_size.is_power_of_two() {
-        return Err(Errno::INVALID);
+    let layout = Layout {
+        ring: arguments.ring_base_address,
+        ring_size: arguments.ring_size.into(),
+        write_pointer: arguments.write_pointer_address,
+        read_pointer: arguments.read_pointer_address,
+        save_area: arguments.ctx_save_restore_address,
+    };
+    if !layout.ring_size.is_power_of_two() {
+        return Err(Errno::INVAL);
     }
-    let layout = Layout { ring, ring_size, write_pointer, read_pointer, save_area };
-    let queue = driver.queues.create(driver, driver.gpu(arguments.gpu_id)?, engine, layout)?;
-    queue.set_suspended(is_suspended(arguments.percentage));
+    let queue = driver.queues.create(driver.gpu(arguments.gpu_id)?, engine, layout)?;
+    queue.set_suspended(is_suspended(arguments.queue_percentage));
     arguments.queue_id = queue.id;
     arguments.doorbell_offset = driver.queues.doorbells.mmap_offset(&queue)?;
     Ok(())
 }
 
-pub(super) fn destroy(driver: &Driver, queue: &mut QueueId) -> Result {
-    driver.queues.destroy(queue.id)
+pub(super) fn destroy(driver: &Driver, queue: &mut kfd_ioctl_destroy_queue_args) -> Result {
+    driver.queues.destroy(queue.queue_id)
 }
 
 /// Priorities are accepted, and every queue progresses regardless.
-pub(super) fn update(driver: &Driver, update: &mut Update) -> Result {
+pub(super) fn update(driver: &Driver, update: &mut kfd_ioctl_update_queue_args) -> Result {
     let queue = driver.queues.get(update.queue_id)?;
-    let suspended = is_suspended(update.percentage) || update.ring == 0;
-    let same_ring =
-        (update.ring, update.ring_size.into()) == (queue.layout.ring, queue.layout.ring_size);
+    let suspended = is_suspended(update.queue_percentage) || update.ring_base_address == 0;
+    let same_ring = (update.ring_base_address, update.ring_size.into())
+        == (queue.layout.ring, queue.layout.ring_size);
     if !suspended && !same_ring {
         return Err(report::gap("moving a queue's ring"));
     }
@@ -81,19 +64,29 @@ pub(super) fn update(driver: &Driver, update: &mut Update) -> Result {
 }
 
 /// A mask only decides where work-groups run, so it is checked and has no further effect.
-pub(super) fn set_compute_unit_mask(driver: &Driver, mask: &mut ComputeUnitMask) -> Result {
+pub(super) fn set_compute_unit_mask(
+    driver: &Driver,
+    mask: &mut kfd_ioctl_set_cu_mask_args,
+) -> Result {
     driver.queues.get(mask.queue_id)?;
-    if mask.bits > 0 && mask.bits.is_multiple_of(32) { Ok(()) } else { Err(Errno::INVALID) }
+    if mask.num_cu_mask > 0 && mask.num_cu_mask.is_multiple_of(32) {
+        Ok(())
+    } else {
+        Err(Errno::INVAL)
+    }
 }
 
 /// Runtimes ask for the hardware's grid-wide barriers on the queue for cooperative launches.
-pub(super) fn allocate_global_wave_sync(driver: &Driver, arguments: &mut GlobalWaveSync) -> Result {
+pub(super) fn allocate_global_wave_sync(
+    driver: &Driver,
+    arguments: &mut kfd_ioctl_alloc_queue_gws_args,
+) -> Result {
     driver.settings.require(Feature::Cooperative)?;
     driver
         .queues
         .get(arguments.queue_id)?
         .cooperative
-        .store(arguments.count > 0, Ordering::Release);
-    arguments.first = 0;
+        .store(arguments.num_gws > 0, Ordering::Release);
+    arguments.first_gws = 0;
     Ok(())
 }

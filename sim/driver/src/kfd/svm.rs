@@ -3,38 +3,21 @@
 use std::ops::Range;
 
 use crate::driver::Driver;
-use crate::ioctl::{Request, plain_structs};
+use crate::footprint::cost;
+use crate::ioctl::Request;
 use crate::memory::{Access, SvmAttributes};
 use crate::os::{self, Errno, PAGE, Result};
 use crate::report;
 use crate::settings::Gpu;
+use crate::uapi::kfd::*;
 
-plain_structs! {
-    /// `count` attributes follow.
-    struct Header { start: u64, size: u64, operation: u32, count: u32 }
-    struct Attribute { kind: u32, value: u32 }
-}
-
-const SET: u32 = 0;
-const GET: u32 = 1;
-
-const PREFERRED_LOCATION: u32 = 0;
-const PREFETCH_LOCATION: u32 = 1;
-const ACCESS: u32 = 2;
-const ACCESS_IN_PLACE: u32 = 3;
-const NO_ACCESS: u32 = 4;
-const SET_FLAGS: u32 = 5;
-const CLEAR_FLAGS: u32 = 6;
-const GRANULARITY: u32 = 7;
-
-const IN_HOST_MEMORY: u32 = 0;
 const MAX_GRANULARITY: u32 = 0x3f;
 
 pub(super) fn attributes(driver: &Driver, request: &Request) -> Result {
-    request.serve(|&mut Header { start, size, operation, count }| {
-        let end = start.checked_add(size).ok_or(Errno::INVALID)?;
+    request.serve(|&mut kfd_ioctl_svm_args { start_addr: start, size, op, nattr }| {
+        let end = start.checked_add(size).ok_or(Errno::INVAL)?;
         if start == 0 || size == 0 || (start | size) % PAGE != 0 {
-            return Err(Errno::INVALID);
+            return Err(Errno::INVAL);
         }
         // Only the program's own pages can be shared.
         if driver.settings.each_gpu().any(|gpu| driver.memory.has_driver_memory(gpu, &(start..end)))
@@ -42,12 +25,14 @@ pub(super) fn attributes(driver: &Driver, request: &Request) -> Result {
             return Err(Errno::FAULT);
         }
         let writable = os::probe_pages(start, size)?;
-        // SAFETY: `count` is the array's length.
-        let attributes = unsafe { request.trailing::<Header, Attribute>().get(count as usize) };
-        match operation {
-            SET => set(driver, start..end, writable, attributes),
-            GET => get(driver, start..end, attributes),
-            _ => Err(Errno::INVALID),
+        // SAFETY: `nattr` is the array's length.
+        let attributes = unsafe {
+            request.trailing::<kfd_ioctl_svm_args, kfd_ioctl_svm_attribute>().get(nattr as usize)
+        };
+        match op {
+            KFD_IOCTL_SVM_OP_SET_ATTR => set(driver, start..end, writable, attributes),
+            KFD_IOCTL_SVM_OP_GET_ATTR => get(driver, start..end, attributes),
+            _ => Err(Errno::INVAL),
         }
     })
 }
@@ -62,19 +47,29 @@ enum Change {
 }
 
 impl Change {
-    fn parse(driver: &Driver, &Attribute { kind, value }: &Attribute) -> Result<Self> {
-        let location =
-            || if value == IN_HOST_MEMORY { Ok(value) } else { driver.gpu(value).map(Gpu::id) };
+    fn parse(
+        driver: &Driver,
+        &kfd_ioctl_svm_attribute { kind, value }: &kfd_ioctl_svm_attribute,
+    ) -> Result<Self> {
+        let location = || {
+            if value == KFD_IOCTL_SVM_LOCATION_SYSMEM {
+                Ok(value)
+            } else {
+                driver.gpu(value).map(Gpu::id)
+            }
+        };
         Ok(match kind {
-            PREFERRED_LOCATION if value == SvmAttributes::NO_LOCATION => Self::Prefer(value),
-            PREFERRED_LOCATION => Self::Prefer(location()?),
-            PREFETCH_LOCATION => Self::Prefetch(location()?),
-            ACCESS => Self::Allow(driver.gpu(value)?, Access::Migrating),
-            ACCESS_IN_PLACE => Self::Allow(driver.gpu(value)?, Access::InPlace),
-            NO_ACCESS => Self::Allow(driver.gpu(value)?, Access::Denied),
-            SET_FLAGS => Self::SetFlags(value),
-            CLEAR_FLAGS => Self::ClearFlags(value),
-            GRANULARITY => Self::Granularity(value.min(MAX_GRANULARITY)),
+            KFD_IOCTL_SVM_ATTR_PREFERRED_LOC if value == KFD_IOCTL_SVM_LOCATION_UNDEFINED => {
+                Self::Prefer(value)
+            }
+            KFD_IOCTL_SVM_ATTR_PREFERRED_LOC => Self::Prefer(location()?),
+            KFD_IOCTL_SVM_ATTR_PREFETCH_LOC => Self::Prefetch(location()?),
+            KFD_IOCTL_SVM_ATTR_ACCESS => Self::Allow(driver.gpu(value)?, Access::Migrating),
+            KFD_IOCTL_SVM_ATTR_ACCESS_IN_PLACE => Self::Allow(driver.gpu(value)?, Access::InPlace),
+            KFD_IOCTL_SVM_ATTR_NO_ACCESS => Self::Allow(driver.gpu(value)?, Access::Denied),
+            KFD_IOCTL_SVM_ATTR_SET_FLAGS => Self::SetFlags(value),
+            KFD_IOCTL_SVM_ATTR_CLR_FLAGS => Self::ClearFlags(value),
+            KFD_IOCTL_SVM_ATTR_GRANULARITY => Self::Granularity(value.min(MAX_GRANULARITY)),
             _ => return Err(unknown(kind)),
         })
     }
@@ -95,11 +90,19 @@ fn unknown(kind: u32) -> Errno {
     report::gap(format_args!("attribute {kind} of shared virtual memory"))
 }
 
-fn set(driver: &Driver, pages: Range<u64>, writable: bool, attributes: &[Attribute]) -> Result {
+fn set(
+    driver: &Driver,
+    pages: Range<u64>,
+    writable: bool,
+    attributes: &[kfd_ioctl_svm_attribute],
+) -> Result {
     let changes = attributes.iter().map(|attribute| Change::parse(driver, attribute));
     let changes = changes.collect::<Result<Vec<_>>>()?;
     if !driver.memory.buffers.host_budget.has_room(pages.end - pages.start) {
-        return Err(Errno::NO_MEMORY);
+        return Err(Errno::NOMEM);
+    }
+    if changes.iter().any(|change| matches!(change, Change::Allow(_, Access::InPlace))) {
+        cost::count_pin(pages.end - pages.start);
     }
     driver.memory.update_svm(pages, |range| {
         range.writable_by_cpu = writable;
@@ -109,27 +112,33 @@ fn set(driver: &Driver, pages: Range<u64>, writable: bool, attributes: &[Attribu
 }
 
 /// Answers with what holds for all of `pages`.
-fn get(driver: &Driver, pages: Range<u64>, attributes: &mut [Attribute]) -> Result {
+fn get(driver: &Driver, pages: Range<u64>, attributes: &mut [kfd_ioctl_svm_attribute]) -> Result {
     let pieces = driver.memory.with_svm(|ranges| ranges.pieces(pages));
     let each = || pieces.iter().map(|(_, attributes)| attributes);
     let location =
-        |of: fn(&SvmAttributes) -> u32| common(each().map(of), SvmAttributes::NO_LOCATION);
-    for Attribute { kind, value } in attributes {
+        |of: fn(&SvmAttributes) -> u32| common(each().map(of), KFD_IOCTL_SVM_LOCATION_UNDEFINED);
+    for kfd_ioctl_svm_attribute { kind, value } in attributes {
         match *kind {
-            PREFERRED_LOCATION => *value = location(|piece| piece.preferred_location),
-            PREFETCH_LOCATION => *value = location(|piece| piece.prefetch_location),
-            ACCESS => {
+            KFD_IOCTL_SVM_ATTR_PREFERRED_LOC => *value = location(|piece| piece.preferred_location),
+            KFD_IOCTL_SVM_ATTR_PREFETCH_LOC => *value = location(|piece| piece.prefetch_location),
+            KFD_IOCTL_SVM_ATTR_ACCESS => {
                 let gpu = driver.gpu(*value)?;
                 *kind = match common(each().map(|piece| piece.access(gpu)), Access::Denied) {
-                    Access::Migrating => ACCESS,
-                    Access::InPlace => ACCESS_IN_PLACE,
-                    Access::Denied => NO_ACCESS,
+                    Access::Migrating => KFD_IOCTL_SVM_ATTR_ACCESS,
+                    Access::InPlace => KFD_IOCTL_SVM_ATTR_ACCESS_IN_PLACE,
+                    Access::Denied => KFD_IOCTL_SVM_ATTR_NO_ACCESS,
                 };
             }
-            ACCESS_IN_PLACE | NO_ACCESS => return Err(Errno::INVALID),
-            SET_FLAGS => *value = each().fold(u32::MAX, |set, piece| set & piece.flags),
-            CLEAR_FLAGS => *value = each().fold(u32::MAX, |clear, piece| clear & !piece.flags),
-            GRANULARITY => {
+            KFD_IOCTL_SVM_ATTR_ACCESS_IN_PLACE | KFD_IOCTL_SVM_ATTR_NO_ACCESS => {
+                return Err(Errno::INVAL);
+            }
+            KFD_IOCTL_SVM_ATTR_SET_FLAGS => {
+                *value = each().fold(u32::MAX, |set, piece| set & piece.flags)
+            }
+            KFD_IOCTL_SVM_ATTR_CLR_FLAGS => {
+                *value = each().fold(u32::MAX, |clear, piece| clear & !piece.flags)
+            }
+            KFD_IOCTL_SVM_ATTR_GRANULARITY => {
                 *value = each().fold(u32::MAX, |least, piece| least.min(piece.granularity))
             }
             _ => return Err(unknown(*kind)),

@@ -1,11 +1,15 @@
 //! KFD's handles to memory: a buffer, its address, and the GPUs that have it mapped.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
-use super::{Buffer, Memory, Region};
+use super::buffer::Buffer;
+use super::page_tables::Memory;
+use super::region::Region;
 use crate::os::{Errno, Result};
 use crate::settings::Gpu;
+use crate::uapi::kfd::KFD_IOC_ALLOC_MEM_FLAGS_WRITABLE;
 
 /// A buffer as the program allocated or imported it.
 #[derive(Clone)]
@@ -15,17 +19,6 @@ pub(crate) struct Allocation {
     /// The same on every GPU. It is 0 for memory that only a render node will map.
     pub(crate) address: u64,
     pub(crate) flags: u32,
-}
-
-impl Allocation {
-    pub(crate) const DEVICE: u32 = 1 << 0;
-    pub(crate) const HOST: u32 = 1 << 1;
-    pub(crate) const USER: u32 = 1 << 2;
-    pub(crate) const DOORBELLS: u32 = 1 << 3;
-    pub(crate) const REGISTERS: u32 = 1 << 4;
-    pub(crate) const UNCACHED: u32 = 1 << 25;
-    pub(crate) const MAPPED_TWICE: u32 = 1 << 27;
-    pub(crate) const WRITABLE: u32 = 1 << 31;
 }
 
 #[derive(Default)]
@@ -49,19 +42,16 @@ impl Allocations {
 
     pub(crate) fn get(&self, handle: u64) -> Result<Allocation> {
         let table = self.0.lock().unwrap();
-        table.entries.get(&handle).map(|(allocation, _)| allocation.clone()).ok_or(Errno::INVALID)
+        table.entries.get(&handle).map(|(allocation, _)| allocation.clone()).ok_or(Errno::INVAL)
     }
 
-    /// Frees an allocation that no GPU has mapped.
-    pub(crate) fn remove(&self, handle: u64) -> Result {
-        let mut table = self.0.lock().unwrap();
-        let (_, mapped_on) = table.entries.get(&handle).ok_or(Errno::INVALID)?;
-        if !mapped_on.is_empty() {
-            return Err(Errno::BUSY);
+    /// Gives up an allocation that no GPU has mapped.
+    pub(crate) fn remove(&self, handle: u64) -> Result<Allocation> {
+        match self.0.lock().unwrap().entries.entry(handle) {
+            Entry::Vacant(_) => Err(Errno::INVAL),
+            Entry::Occupied(entry) if entry.get().1.is_empty() => Ok(entry.remove().0),
+            Entry::Occupied(_) => Err(Errno::BUSY),
         }
-        let _freed_outside_the_lock = table.entries.remove(&handle);
-        drop(table);
-        Ok(())
     }
 
     /// Maps an allocation to a GPU or unmaps it, unless it is in that state already.
@@ -73,10 +63,10 @@ impl Allocations {
         mapped: bool,
     ) -> Result {
         let mut table = self.0.lock().unwrap();
-        let (allocation, mapped_on) = table.entries.get_mut(&handle).ok_or(Errno::NO_MEMORY)?;
+        let (allocation, mapped_on) = table.entries.get_mut(&handle).ok_or(Errno::NOMEM)?;
         let Allocation { buffer, address, flags, .. } = allocation;
         if mapped && !mapped_on.contains(&gpu) {
-            let writable = *flags & Allocation::WRITABLE != 0;
+            let writable = *flags & KFD_IOC_ALLOC_MEM_FLAGS_WRITABLE != 0;
             memory.map(gpu, Region::of_buffer(*address, buffer, 0, buffer.size, writable)?)?;
             mapped_on.insert(gpu);
         } else if !mapped && mapped_on.remove(&gpu) {

@@ -11,6 +11,7 @@ const REPORTING_UNIT: u64 = 2 << 20;
 struct Usage {
     exact: u64,
     rounded: u64,
+    charges: u64,
 }
 
 /// A pool of memory of a fixed size.
@@ -33,9 +34,10 @@ impl Budget {
     pub(super) fn charge(self: &Arc<Self>, bytes: u64) -> Result<Charge> {
         let mut usage = self.usage.lock().unwrap();
         if bytes > self.limit - usage.exact {
-            return Err(Errno::NO_MEMORY);
+            return Err(Errno::NOMEM);
         }
         usage.exact += bytes;
+        usage.charges += 1;
         usage.rounded += bytes.next_multiple_of(REPORTING_UNIT);
         Ok(Charge { budget: Arc::clone(self), bytes })
     }
@@ -43,6 +45,12 @@ impl Budget {
     /// Whether `bytes` more would fit.
     pub(crate) fn has_room(&self, bytes: u64) -> bool {
         bytes <= self.limit - self.usage.lock().unwrap().exact
+    }
+
+    /// The bytes in use, and the number of buffers that they are in.
+    pub(crate) fn used(&self) -> [u64; 2] {
+        let usage = self.usage.lock().unwrap();
+        [usage.exact, usage.charges]
     }
 
     /// The free memory, as the driver reports it.
@@ -55,6 +63,7 @@ impl Drop for Charge {
     fn drop(&mut self) {
         let mut usage = self.budget.usage.lock().unwrap();
         usage.exact -= self.bytes;
+        usage.charges -= 1;
         usage.rounded -= self.bytes.next_multiple_of(REPORTING_UNIT);
     }
 }
@@ -68,8 +77,8 @@ mod tests {
         let budget = Budget::new(8 << 20);
         let charge = budget.charge(4096).unwrap();
         assert_eq!(budget.available(), 6 << 20);
-        assert_eq!(budget.charge(8 << 20).err(), Some(Errno::NO_MEMORY));
-        assert_eq!(budget.charge(u64::MAX).err(), Some(Errno::NO_MEMORY));
+        assert_eq!(budget.charge(8 << 20).err(), Some(Errno::NOMEM));
+        assert_eq!(budget.charge(u64::MAX).err(), Some(Errno::NOMEM));
         drop(charge);
         assert!(budget.charge(8 << 20).is_ok());
     }

@@ -1,21 +1,25 @@
 //! Buffers: the physical memory behind allocations.
 //!
 //! A buffer is a file in memory. The GPUs use a mapping of it at an address that the program never
-//! learns, so device memory is as unreadable to the CPU as on a discrete GPU. The file also serves
-//! as the buffer's dma-buf, and the host's kernel counts its references across processes.
+//! learns, so the CPU reaches device memory only if the runtime maps it. The file also serves as
+//! the buffer's dma-buf, and the host's kernel counts its references across processes.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::os::fd::{AsRawFd, RawFd};
-use std::os::unix::fs::FileExt;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::ptr;
 use std::sync::{Arc, Mutex, Once, Weak};
-use std::{io, ptr};
+
+use bytemuck::{Pod, Zeroable};
+use rustix::io::fcntl_dupfd_cloexec;
+use rustix::mm::{self, Advice, MapFlags, ProtFlags};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::budget::{Budget, Charge};
-use crate::ioctl::plain_structs;
 use crate::os::{self, Errno, FileId, PAGE, Result};
 use crate::report;
 use crate::settings::{Gpu, Settings};
+
+const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 
 /// What a buffer is made of.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,25 +34,25 @@ pub(crate) enum Kind {
     Doorbells,
 }
 
-plain_structs! {
-    /// What every process that holds a buffer knows about it. It fills the file's last page.
-    struct Label {
-        magic: u64,
-        gpu_id: u32,
-        allocation_flags: u32,
-        metadata_flags: u64,
-        tiling: u64,
-        runtime_flags: u32,
-        metadata_size: u32,
-        metadata: [u8; 256],
-    }
+/// What every process that holds a buffer knows about it. It fills the file's last page.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub(crate) struct Label {
+    magic: u64,
+    pub(crate) gpu_id: u32,
+    pub(crate) allocation_flags: u32,
+    pub(crate) metadata_flags: u64,
+    pub(crate) tiling: u64,
+    pub(crate) runtime_flags: u32,
+    pub(crate) metadata_size: u32,
+    pub(crate) metadata: [u8; 256],
 }
 
 const LABEL_MAGIC: u64 = u64::from_le_bytes(*b"hiptape1");
 
 /// A buffer's file and the GPUs' mapping of it.
 struct Storage {
-    file: File,
+    file: OwnedFd,
     id: FileId,
     mmap_offset: u64,
     index: Arc<Mutex<Index>>,
@@ -67,7 +71,7 @@ pub(crate) struct Buffer {
 
 impl Buffer {
     fn storage(&self) -> Result<&Storage> {
-        self.storage.as_ref().ok_or(Errno::NOT_PERMITTED)
+        self.storage.as_ref().ok_or(Errno::PERM)
     }
 
     /// The offset at which a device file maps the buffer.
@@ -75,19 +79,9 @@ impl Buffer {
         Ok(self.storage()?.mmap_offset)
     }
 
-    /// The descriptor of the buffer's file, or -1 if it has none.
-    pub(crate) fn descriptor(&self) -> RawFd {
-        self.storage.as_ref().map_or(-1, |storage| storage.file.as_raw_fd())
-    }
-
-    /// A new dma-buf for the buffer. Of `flags`, `O_CLOEXEC` counts.
-    pub(crate) fn export(&self, flags: u32) -> Result<File> {
-        let file = self.storage()?.file.try_clone()?;
-        if flags & libc::O_CLOEXEC as u32 == 0 {
-            // SAFETY: the descriptor is ours, and this only clears its flags.
-            unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFD, 0) };
-        }
-        Ok(file)
+    /// The buffer's file.
+    pub(crate) fn file(&self) -> Result<BorrowedFd<'_>> {
+        Ok(self.storage()?.file.as_fd())
     }
 
     fn label_address(&self) -> Result<*mut Label> {
@@ -118,7 +112,7 @@ impl Drop for Buffer {
         }
         drop(index);
         // SAFETY: this is the buffer's own mapping, and its last user is gone.
-        unsafe { libc::munmap(self.host as *mut _, (self.size + PAGE) as usize) };
+        _ = unsafe { mm::munmap(self.host as *mut _, (self.size + PAGE) as usize) };
     }
 }
 
@@ -157,12 +151,11 @@ impl Buffers {
         };
         let create = || {
             let file = out_of_the_way(os::memory_file(c"hiptape-buffer")?);
-            file.set_len(size + PAGE)?;
+            rustix::fs::ftruncate(&file, size + PAGE)?;
             self.adopt(file, kind, size, Some(charge))
         };
         // The simulated machine has the memory, so a refusal here is not the GPU's.
-        create().map_err(|Errno(number)| {
-            let cause = io::Error::from_raw_os_error(number);
+        create().map_err(|cause| {
             report::gap(format_args!("more memory than the host gives it: {cause}"))
         })
     }
@@ -180,14 +173,10 @@ impl Buffers {
         }
         let buffer = self.create(Kind::Host, size)?;
         let (at, len) = (address as *mut _, size as usize);
-        let (protection, flags) =
-            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED);
         // SAFETY: zeros are replaced by zeros, in pages that the program unmaps as before.
         unsafe {
-            if libc::mmap(at, len, protection, flags, buffer.descriptor(), 0) == libc::MAP_FAILED {
-                return Err(Errno::last());
-            }
-            libc::madvise(at, len, libc::MADV_DONTFORK);
+            mm::mmap(at, len, READ_WRITE, MapFlags::SHARED | MapFlags::FIXED, buffer.file()?, 0)?;
+            _ = mm::madvise(at, len, Advice::LinuxDontFork);
         }
         Ok(buffer)
     }
@@ -202,28 +191,27 @@ impl Buffers {
     }
 
     /// The buffer behind a dma-buf, if this process has it already.
-    pub(crate) fn find(&self, dma_buf: RawFd) -> Result<Option<Arc<Buffer>>> {
-        let id = FileId::of(dma_buf)?;
-        Ok(self.index.lock().unwrap().by_file.get(&id).and_then(Weak::upgrade))
+    pub(crate) fn find(&self, dma_buf: FileId) -> Option<Arc<Buffer>> {
+        self.index.lock().unwrap().by_file.get(&dma_buf).and_then(Weak::upgrade)
     }
 
     /// The buffer behind a dma-buf. `kind` tells from its label what an unknown one is made of.
     pub(crate) fn import(
         &self,
-        dma_buf: RawFd,
+        dma_buf: BorrowedFd,
         kind: impl FnOnce(&Label) -> Result<Kind>,
     ) -> Result<Arc<Buffer>> {
-        if let Some(buffer) = self.find(dma_buf)? {
+        if let Some(buffer) = self.find(FileId::of(dma_buf)?) {
             return Ok(buffer);
         }
-        let file = out_of_the_way(os::duplicate(dma_buf, 0)?);
-        let size = file.metadata()?.len().checked_sub(PAGE).ok_or(Errno::INVALID)?;
-        let mut bytes = [0; size_of::<Label>()];
-        file.read_exact_at(&mut bytes, size).map_err(|_| Errno::INVALID)?;
-        // SAFETY: `bytes` is as long as a label, and any bits are one.
-        let label = unsafe { bytes.as_ptr().cast::<Label>().read_unaligned() };
+        let file = out_of_the_way(fcntl_dupfd_cloexec(dma_buf, 0)?);
+        let len = rustix::fs::fstat(&file)?.st_size.cast_unsigned();
+        let size = len.checked_sub(PAGE).ok_or(Errno::INVAL)?;
+        let mut label = Label::zeroed();
+        rustix::io::pread(&file, bytemuck::bytes_of_mut(&mut label), size)
+            .map_err(|_| Errno::INVAL)?;
         if label.magic != LABEL_MAGIC || !size.is_multiple_of(PAGE) {
-            return Err(Errno::INVALID);
+            return Err(Errno::INVAL);
         }
         self.adopt(file, kind(&label)?, size, None)
     }
@@ -235,12 +223,12 @@ impl Buffers {
         // libdrm takes a buffer's size from its file, which includes the label.
         found
             .filter(|(buffer, at)| at.saturating_add(len) <= buffer.size + PAGE)
-            .ok_or(Errno::INVALID)
+            .ok_or(Errno::INVAL)
     }
 
     fn adopt(
         &self,
-        file: File,
+        file: OwnedFd,
         kind: Kind,
         size: u64,
         charge: Option<Charge>,
@@ -248,17 +236,12 @@ impl Buffers {
         /// Runtimes keep a doorbell's place in its buffer in the low bits of the offset.
         const OFFSET_ALIGNMENT: u64 = 1 << 16;
 
-        let id = FileId::of(file.as_raw_fd())?;
-        let (len, protection) = ((size + PAGE) as usize, libc::PROT_READ | libc::PROT_WRITE);
+        let (id, len) = (FileId::of(&file)?, (size + PAGE) as usize);
         // SAFETY: the kernel chooses a free address.
-        let host = unsafe {
-            libc::mmap(ptr::null_mut(), len, protection, libc::MAP_SHARED, file.as_raw_fd(), 0)
-        };
-        if host == libc::MAP_FAILED {
-            return Err(Errno::last());
-        }
+        let host =
+            unsafe { mm::mmap(ptr::null_mut(), len, READ_WRITE, MapFlags::SHARED, &file, 0)? };
         // SAFETY: this is our new mapping. Dumping it would fill in every unused page.
-        unsafe { libc::madvise(host, len, libc::MADV_DONTDUMP) };
+        _ = unsafe { mm::madvise(host, len, Advice::LinuxDontDump) };
 
         let mut index = self.index.lock().unwrap();
         let mmap_offset = (index.last_offset + 1).next_multiple_of(OFFSET_ALIGNMENT);
@@ -273,7 +256,7 @@ impl Buffers {
 
 /// Once buffers are many, moves a buffer's descriptor above those that programs expect to have
 /// for themselves, raising the process's soft limit to make room.
-fn out_of_the_way(file: File) -> File {
+fn out_of_the_way(file: OwnedFd) -> OwnedFd {
     const CROWDED: RawFd = 192;
     static RAISE_LIMIT: Once = Once::new();
 
@@ -281,14 +264,8 @@ fn out_of_the_way(file: File) -> File {
         return file;
     }
     RAISE_LIMIT.call_once(|| {
-        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-        // SAFETY: `limit` is valid for both calls.
-        unsafe {
-            if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
-                limit.rlim_cur = limit.rlim_max;
-                libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
-            }
-        }
+        let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+        _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     });
-    os::duplicate(file.as_raw_fd(), libc::FD_SETSIZE as RawFd).unwrap_or(file)
+    fcntl_dupfd_cloexec(&file, libc::FD_SETSIZE as RawFd).unwrap_or(file)
 }

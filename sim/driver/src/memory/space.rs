@@ -1,16 +1,15 @@
 //! Reading and writing memory by GPU address.
 
 use std::marker::PhantomData;
-use std::ops::{Deref, Range};
+use std::ops::Deref;
+use std::ptr;
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
-use std::sync::{Arc, LazyLock};
-use std::{ptr, slice};
 
-use hiptape_gfx1030::Span;
+use bytemuck::Pod;
 
-use super::{Buffer, Kind, Memory, Owner};
-use crate::ioctl::Plain;
-use crate::os::{self, Errno, PAGE, Result as OsResult};
+use super::page_tables::Memory;
+use super::region::{Owner, Region};
+use crate::os::{self, PAGE};
 use crate::settings::Gpu;
 
 /// An access that the page table does not allow.
@@ -18,66 +17,6 @@ use crate::settings::Gpu;
 pub(crate) struct Fault {
     pub(crate) address: u64,
     pub(crate) write: bool,
-}
-
-/// GPU addresses that are contiguous in host memory.
-///
-/// The memory is valid while the region lives. For pages of the program's own that rests on the
-/// program, which must not free what it has told a GPU to use.
-#[derive(Clone)]
-pub(crate) struct Region {
-    pub(crate) addresses: Range<u64>,
-    pub(crate) writable: bool,
-    host: u64,
-    owner: Owner,
-}
-
-impl Region {
-    /// Places `len` bytes of a buffer, from `offset`, at `address`.
-    pub(crate) fn of_buffer(
-        address: u64,
-        buffer: &Arc<Buffer>,
-        offset: u64,
-        len: u64,
-        writable: bool,
-    ) -> OsResult<Self> {
-        if len == 0 || !offset.is_multiple_of(PAGE) || offset.saturating_add(len) > buffer.size {
-            return Err(Errno::INVALID);
-        }
-        let addresses = address..address.checked_add(len).ok_or(Errno::INVALID)?;
-        Ok(Self {
-            addresses,
-            writable,
-            host: buffer.host + offset,
-            owner: Some(Arc::clone(buffer)),
-        })
-    }
-
-    /// Pages that a GPU sees at the same address as the CPU, and whether it may write them.
-    pub(super) fn of_host((addresses, writable): (Range<u64>, bool)) -> Self {
-        Self { host: addresses.start, addresses, writable, owner: None }
-    }
-
-    /// What the memory is made of.
-    pub(crate) fn kind(&self) -> Kind {
-        self.owner.as_ref().map_or(Kind::User, |buffer| buffer.kind)
-    }
-
-    /// The region as the interpreter takes it.
-    pub(crate) fn into_span(self) -> Span {
-        static NO_OWNER: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
-        let owner: Arc<dyn Send + Sync> = match self.owner {
-            Some(buffer) => buffer,
-            None => NO_OWNER.clone(),
-        };
-        let Range { start, end } = self.addresses;
-        // SAFETY: the span takes over what keeps the region valid, and both start on a page.
-        unsafe { Span::new(start, end - start, self.host as *mut u8, self.writable, owner) }
-    }
-
-    fn pointer(&self, address: u64) -> *mut u8 {
-        (self.host + (address - self.addresses.start)) as *mut u8
-    }
 }
 
 /// An atomic integer.
@@ -112,8 +51,8 @@ impl<T: Atomic> Deref for Pinned<T> {
 /// Memory as one GPU sees it.
 #[derive(Clone, Copy)]
 pub(crate) struct AddressSpace<'a> {
-    pub(super) memory: &'a Memory,
-    pub(super) gpu: Gpu,
+    pub(crate) memory: &'a Memory,
+    pub(crate) gpu: Gpu,
 }
 
 impl AddressSpace<'_> {
@@ -161,11 +100,9 @@ impl AddressSpace<'_> {
         })
     }
 
-    pub(crate) fn read<T: Plain>(self, address: u64) -> Result<T, Fault> {
+    pub(crate) fn read<T: Pod>(self, address: u64) -> Result<T, Fault> {
         let mut value = T::zeroed();
-        // SAFETY: these are the zeroed value's own bytes, and it accepts any bits.
-        let bytes = unsafe { slice::from_raw_parts_mut((&raw mut value).cast(), size_of::<T>()) };
-        self.read_bytes(address, bytes)?;
+        self.read_bytes(address, bytemuck::bytes_of_mut(&mut value))?;
         Ok(value)
     }
 

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::settings::Gpu;
+use crate::uapi::kfd::*;
 
 /// How a GPU may use a range.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,16 +31,11 @@ pub(crate) struct SvmAttributes {
 }
 
 impl SvmAttributes {
-    pub(crate) const NO_LOCATION: u32 = u32::MAX;
-    const HOST_ACCESS: u32 = 1 << 0;
-    const COHERENT: u32 = 1 << 1;
-    const READ_ONLY: u32 = 1 << 3;
-
     /// The attributes of pages about which nothing was said.
     const DEFAULT: Self = Self {
-        preferred_location: Self::NO_LOCATION,
-        prefetch_location: Self::NO_LOCATION,
-        flags: Self::HOST_ACCESS | Self::COHERENT,
+        preferred_location: KFD_IOCTL_SVM_LOCATION_UNDEFINED,
+        prefetch_location: KFD_IOCTL_SVM_LOCATION_UNDEFINED,
+        flags: KFD_IOCTL_SVM_FLAG_HOST_ACCESS | KFD_IOCTL_SVM_FLAG_COHERENT,
         granularity: 9,
         writable_by_cpu: true,
         migrating: 0,
@@ -69,6 +65,12 @@ impl SvmRanges {
     fn containing(&self, address: u64) -> Option<(Range<u64>, SvmAttributes)> {
         let (&start, &(end, attributes)) = self.0.range(..=address).next_back()?;
         (address < end).then_some((start..end, attributes))
+    }
+
+    /// The size of the ranges that may migrate to a GPU, which is how managed memory is set up.
+    pub(crate) fn managed_bytes(&self) -> u64 {
+        let managed = self.0.iter().filter(|(_, (_, attributes))| attributes.migrating != 0);
+        managed.map(|(start, (end, _))| end - start).sum()
     }
 
     /// `pages` in pieces of equal attributes, with the defaults in the gaps between ranges.
@@ -128,7 +130,7 @@ impl SvmRanges {
     pub(super) fn accessible(&self, gpu: Gpu, address: u64) -> Option<(Range<u64>, bool)> {
         let (range, attributes) = self.containing(address)?;
         let writable =
-            attributes.writable_by_cpu && attributes.flags & SvmAttributes::READ_ONLY == 0;
+            attributes.writable_by_cpu && attributes.flags & KFD_IOCTL_SVM_FLAG_GPU_RO == 0;
         (attributes.access(gpu) != Access::Denied).then_some((range, writable))
     }
 
@@ -157,10 +159,10 @@ mod tests {
     #[test]
     fn a_change_splits_a_range_and_undoing_it_joins_the_parts() {
         let mut ranges = shared(10..40);
-        ranges.update(20..30, |attributes| attributes.flags |= SvmAttributes::READ_ONLY);
+        ranges.update(20..30, |attributes| attributes.flags |= KFD_IOCTL_SVM_FLAG_GPU_RO);
         assert_eq!(ranges.accessible(GPU, 19), Some((10..20, true)));
         assert_eq!(ranges.accessible(GPU, 20), Some((20..30, false)));
-        ranges.update(20..30, |attributes| attributes.flags &= !SvmAttributes::READ_ONLY);
+        ranges.update(20..30, |attributes| attributes.flags &= !KFD_IOCTL_SVM_FLAG_GPU_RO);
         assert_eq!(ranges.accessible(GPU, 20), Some((10..40, true)));
         assert_eq!(ranges.accessible(Gpu(0), 20), None);
     }

@@ -1,14 +1,19 @@
 //! Calls on an open device file, and changes to the address space that the driver must see.
 
 use std::ffi::{CString, c_char, c_int, c_ulong, c_void};
+use std::os::fd::AsRawFd;
 use std::ptr;
 
 use libc::{MAP_FAILED, off_t};
 
-use super::{forward, next, or_errno};
+use super::hook::{forward, next, or_errno};
 use crate::driver::{Driver, Node};
+use crate::footprint::cost;
 use crate::ioctl::Request;
 use crate::memory::Kind;
+use crate::os::{self, FileId};
+use crate::uapi::drm::DRM_IOCTL_BASE;
+use crate::uapi::kfd::AMDKFD_IOCTL_BASE;
 use crate::{drm, kfd};
 
 /// The driver and the device file, if `fd` is one of the simulator's.
@@ -22,10 +27,15 @@ fn device(fd: c_int) -> Option<(&'static Driver, Node)> {
 unsafe extern "C" fn ioctl(fd: c_int, code: c_ulong, argument: *mut c_void) -> c_int {
     // SAFETY: the caller passes what the code requires. Linux ignores the code's upper half too.
     let request = unsafe { Request::new(code as u32, argument) };
-    if matches!(request.family(), kfd::FAMILY | drm::FAMILY)
+    if matches!(request.base(), AMDKFD_IOCTL_BASE | DRM_IOCTL_BASE)
         && let Some((driver, node)) = device(fd)
     {
-        return or_errno(driver.ioctl(node, &request).map(|()| 0), -1);
+        cost::count_ioctl(&request);
+        let result = match node {
+            Node::Kfd => kfd::ioctl(driver, &request),
+            Node::Render(gpu) => drm::ioctl(driver, gpu, &request),
+        };
+        return or_errno(result.map(|()| 0), -1);
     }
     // SAFETY: these are the caller's own arguments.
     unsafe { forward!(ioctl(fd: c_int, code: c_ulong, argument: *mut c_void) -> c_int) }
@@ -39,21 +49,23 @@ fn map(
     real: impl Fn(c_int, off_t) -> *mut c_void,
 ) -> *mut c_void {
     let Some(driver) = Driver::running() else { return real(fd, offset) };
-    let address = if fd >= 0 && driver.node(fd).is_some() {
-        let address =
-            driver.memory.buffers.at_offset(offset as u64, len as u64).map(|(buffer, at)| {
-                let address = real(buffer.descriptor(), at as off_t);
-                if buffer.kind == Kind::Doorbells && address != MAP_FAILED {
-                    driver.queues.doorbells.watch(address as u64, len as u64);
-                }
-                address
-            });
-        or_errno(address, MAP_FAILED)
+    let buffers = &driver.memory.buffers;
+    let file = os::borrow(fd).and_then(FileId::of).ok();
+    let (buffer, address) = if file.is_some_and(|file| driver.node_of(file).is_some()) {
+        let mapped = buffers.at_offset(offset as u64, len as u64).and_then(|(buffer, at)| {
+            let address = real(buffer.file()?.as_raw_fd(), at as off_t);
+            Ok((Some(buffer), address))
+        });
+        or_errno(mapped, (None, MAP_FAILED))
     } else {
-        real(fd, offset)
+        // The file may be a dma-buf.
+        (file.and_then(|file| buffers.find(file)), real(fd, offset))
     };
     if address != MAP_FAILED {
-        driver.memory.host_pages_changed(address as u64, len as u64);
+        if buffer.as_ref().is_some_and(|buffer| buffer.kind == Kind::Doorbells) {
+            driver.queues.doorbells.watch(address as u64, len as u64);
+        }
+        driver.memory.host_pages_changed(address as u64, len as u64, buffer);
     }
     address
 }
@@ -84,7 +96,7 @@ mmap_hooks!(mmap, mmap64);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn munmap(at: *mut c_void, len: usize) -> c_int {
     if let Some(driver) = Driver::running() {
-        driver.memory.host_pages_changed(at as u64, len as u64);
+        driver.memory.host_pages_changed(at as u64, len as u64, None);
     }
     // SAFETY: these are the caller's own arguments.
     unsafe { forward!(munmap(at: *mut c_void, len: usize) -> c_int) }

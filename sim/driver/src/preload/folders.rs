@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use libc::{DIR, dirent64};
 
-use super::{forward, or_errno, path_text};
-use crate::os::Errno;
+use super::hook::{forward, or_errno, path_text};
+use crate::os;
 use crate::sysfs;
 
 struct Listing {
@@ -65,7 +65,7 @@ unsafe extern "C" fn opendir(path: *const c_char) -> *mut DIR {
     let stream = names.and_then(|names| {
         let stream = open(c"/".as_ptr());
         if stream.is_null() {
-            return Err(Errno::last());
+            return Err(os::errno());
         }
         let listing = Listing { entries: names.into_iter().map(entry).collect(), position: 0 };
         with_listings(|listings| listings.insert(stream.addr(), listing));

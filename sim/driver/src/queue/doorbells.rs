@@ -9,9 +9,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
+use super::ring::Queue;
 use super::write_trap::WriteTrap;
-use super::{Queue, Queues};
-use crate::driver::Driver;
 use crate::memory::{Buffer, Buffers, Kind};
 use crate::os::{self, Errno, Result};
 use crate::settings::Gpu;
@@ -73,7 +72,7 @@ impl Doorbells {
     /// The offset of a queue's doorbell in `/dev/kfd`.
     pub(crate) fn mmap_offset(&self, queue: &Queue) -> Result<u64> {
         let state = self.state.lock().unwrap();
-        let page = state.pages.get(&queue.gpu).ok_or(Errno::INVALID)?;
+        let page = state.pages.get(&queue.gpu).ok_or(Errno::INVAL)?;
         Ok(page.mmap_offset()? + u64::from(queue.id) * 8)
     }
 
@@ -82,12 +81,16 @@ impl Doorbells {
         self.trap.add(address..address + len);
     }
 
-    pub(super) fn attach(&'static self, queue: &Arc<Queue>) -> Result {
-        let Driver { memory, queues, .. } = queue.driver;
-        self.page(&memory.buffers, queue.gpu)?;
+    /// Watches a queue's doorbell. From the first queue on, `on_work` is called while any has work.
+    pub(super) fn attach(
+        &'static self,
+        queue: &Arc<Queue>,
+        on_work: impl Fn() + Send + 'static,
+    ) -> Result {
+        self.page(&queue.hardware.memory.buffers, queue.gpu)?;
         let mut state = self.state.lock().unwrap();
         if !state.watching {
-            os::spawn("hiptape-bells", || self.keep_watch(queues))?;
+            os::spawn("bells", || self.keep_watch(on_work))?;
             state.watching = true;
         }
         state.doorbell(queue).store(SILENT, Ordering::Relaxed);
@@ -125,7 +128,7 @@ impl Doorbells {
             .collect()
     }
 
-    fn keep_watch(&self, queues: &'static Queues) {
+    fn keep_watch(&self, on_work: impl Fn()) {
         let (mut rings, mut last_ring) = (0, Instant::now());
         // A trapped thread repeats its store when it runs again. Setting the trap before then
         // would catch the same store over and over.
@@ -139,7 +142,7 @@ impl Doorbells {
                 (rings, last_ring, store_pending) = (seen, Instant::now(), false);
             }
             if !store_pending && !self.busy_queues().is_empty() {
-                queues.brake.consider(queues);
+                on_work();
             }
             let polling = (last_ring.elapsed() / 4).clamp(SHORTEST_SLEEP, LONGEST_SLEEP);
             if self.trap.wait(if trapped { TRAPPED_SLEEP } else { polling }) {

@@ -4,23 +4,26 @@ use std::ops::Range;
 use std::process;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use bytemuck::Zeroable;
 use hiptape_gfx1030::{Error, ErrorKind};
 
 use super::kernel_name::kernel_name;
-use super::{Engine, Queue};
-use crate::events::MemoryException;
-use crate::ioctl::{Plain, plain_structs};
+use super::ring::{Destroyed, Engine, Queue};
 use crate::memory::{Fault, Kind};
 use crate::os::PAGE;
 use crate::report;
+use crate::uapi::kfd::*;
 
 /// Why a queue runs no more packets.
 pub(super) enum Stop {
     Destroyed,
     /// The engine itself touched bad memory.
     Fault(Fault),
-    /// A packet that the hardware refuses, and a description of it.
-    Refused(Exception, String),
+    /// A packet that the hardware refuses, with one of KFD's exception codes.
+    Refused {
+        exception: u32,
+        description: String,
+    },
     Kernel {
         kernel_object: u64,
         error: Error,
@@ -33,21 +36,10 @@ impl From<Fault> for Stop {
     }
 }
 
-/// KFD's codes for the exceptions of a queue.
-#[derive(Debug, Clone, Copy)]
-pub(super) enum Exception {
-    Abort = 1,
-    Trap = 2,
-    IllegalInstruction = 4,
-    /// An address that no page table could map.
-    ApertureViolation = 6,
-    BadDimensions = 16,
-    BadPacket = 20,
-}
-
-plain_structs! {
-    /// The start of a queue's save area.
-    struct SaveAreaHeader { wave_state: [u32; 6], exception_word: u64, exception_event: u32 }
+impl From<Destroyed> for Stop {
+    fn from(_: Destroyed) -> Self {
+        Self::Destroyed
+    }
 }
 
 impl Stop {
@@ -56,12 +48,15 @@ impl Stop {
         let delivered = match self {
             Self::Destroyed => true,
             Self::Fault(fault) => {
-                let engine = if queue.engine == Engine::Copy { "a copy" } else { "a packet" };
+                let engine = if queue.engine == Engine::Sdma { "a copy" } else { "a packet" };
                 explain_fault(queue, fault, engine);
                 raise_fault(queue, fault)
             }
-            Self::Refused(exception, packet) => {
-                report::notice(format_args!("GPU {} refused an invalid {packet}", queue.gpu.0));
+            Self::Refused { exception, description } => {
+                report::notice(format_args!(
+                    "GPU {} refused an invalid {description}",
+                    queue.gpu.0
+                ));
                 raise(queue, exception)
             }
             Self::Kernel { kernel_object, error } => {
@@ -99,20 +94,20 @@ fn deliver_from_kernel(queue: &Queue, kernel_object: u64, error: Error) -> bool 
             return if canonical {
                 raise_fault(queue, fault)
             } else {
-                raise(queue, Exception::ApertureViolation)
+                raise(queue, EC_QUEUE_WAVE_APERTURE_VIOLATION)
             };
         }
-        ErrorKind::Trap(ABORT_TRAP) => Exception::Abort,
-        ErrorKind::Trap(_) => Exception::Trap,
-        ErrorKind::IllegalInstruction(_) => Exception::IllegalInstruction,
-        ErrorKind::InvalidDispatch(_) => Exception::BadDimensions,
+        ErrorKind::Trap(ABORT_TRAP) => EC_QUEUE_WAVE_ABORT,
+        ErrorKind::Trap(_) => EC_QUEUE_WAVE_TRAP,
+        ErrorKind::IllegalInstruction(_) => EC_QUEUE_WAVE_ILLEGAL_INSTRUCTION,
+        ErrorKind::InvalidDispatch(_) => EC_QUEUE_PACKET_DISPATCH_DIM_INVALID,
     };
     report::notice(format_args!("{kind} on GPU {}\n  in {}", queue.gpu.0, place()));
     raise(queue, exception)
 }
 
 fn explain_fault(queue: &Queue, Fault { address, write }: Fault, place: &str) {
-    let nearest = queue.driver.memory.nearest(queue.gpu, address).map_or(String::new(), |region| {
+    let nearest = queue.hardware.memory.nearest(queue.gpu, address).map_or(String::new(), |region| {
         let Range { start, end } = region.addresses;
         let position = match address {
             _ if address < start => format!("{} bytes before", start - address),
@@ -138,21 +133,23 @@ fn explain_fault(queue: &Queue, Fault { address, write }: Fault, place: &str) {
 
 fn raise_fault(queue: &Queue, Fault { address, .. }: Fault) -> bool {
     let present = queue.space().region(address, false).is_ok();
-    queue.driver.events.raise(MemoryException {
+    queue.hardware.events.raise(kfd_hsa_memory_exception_data {
         not_present: (!present).into(),
         read_only: present.into(),
-        address: address & !(PAGE - 1),
+        va: address & !(PAGE - 1),
         gpu_id: queue.gpu.id(),
-        ..MemoryException::zeroed()
+        ..Zeroable::zeroed()
     })
 }
 
-fn raise(queue: &Queue, exception: Exception) -> bool {
+fn raise(queue: &Queue, exception: u32) -> bool {
     let space = queue.space();
-    let Ok(header) = space.read::<SaveAreaHeader>(queue.layout.save_area) else { return false };
-    let Ok(word) = space.word::<AtomicU64>(header.exception_word, true) else { return false };
-    word.fetch_or(1 << (exception as u32 - 1), Ordering::AcqRel);
+    let Ok(header) = space.read::<kfd_context_save_area_header>(queue.layout.save_area) else {
+        return false;
+    };
+    let Ok(word) = space.word::<AtomicU64>(header.err_payload_addr, true) else { return false };
+    word.fetch_or(1 << (exception - 1), Ordering::AcqRel);
     // A runtime that runs without interrupts has no event, and polls the word.
-    _ = queue.driver.events.set(header.exception_event);
+    _ = queue.hardware.events.set(header.err_event_id);
     true
 }

@@ -1,16 +1,18 @@
 //! Launching kernels on the interpreter.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock};
 use std::thread::{self, Scope};
 
-use hiptape_gfx1030::{Device, Dispatch, Span};
+use bytemuck::{Pod, Zeroable};
+use hiptape_gfx1030::{Device, Dispatch, Isa, Span};
 
-use super::failure::{Exception, Stop};
-use super::{Queue, aql};
-use crate::ioctl::plain_structs;
+use super::aql;
+use super::failure::Stop;
+use super::ring::Queue;
 use crate::memory::Region;
 use crate::settings::Feature;
+use crate::uapi::kfd::EC_QUEUE_PACKET_DISPATCH_DIM_INVALID;
 use crate::{clock, report};
 
 /// Where the write pointer is in `amd_queue_t`.
@@ -18,18 +20,19 @@ const WRITE_POINTER_OFFSET: u64 = 56;
 /// The most kernels of one queue that run at a time.
 const MOST_OVERLAPPING: usize = 64;
 
-plain_structs! {
-    struct KernelDispatch {
-        header: u16,
-        dimensions: u16,
-        workgroup_size: [u16; 3],
-        reserved: u16,
-        grid_size: [u32; 3],
-        private_segment_size: u32,
-        group_segment_size: u32,
-        kernel_object: u64,
-        kernarg_address: u64,
-    }
+/// The start of `hsa_kernel_dispatch_packet_t`.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct KernelDispatch {
+    header: u16,
+    dimensions: u16,
+    workgroup_size: [u16; 3],
+    reserved: u16,
+    grid_size: [u32; 3],
+    private_segment_size: u32,
+    group_segment_size: u32,
+    kernel_object: u64,
+    kernarg_address: u64,
 }
 
 /// Runs the kernel at `index` in the queue.
@@ -43,7 +46,7 @@ pub(super) fn run(queue: &Queue, index: u64) -> Result<(), Stop> {
     let Progress { started, stop, .. } = batch.progress.into_inner().unwrap();
     match stop {
         Some(stop) => Err(stop),
-        None => Ok(aql::release(queue, queue.read_pointer.load(Ordering::Relaxed)..started)?),
+        None => Ok(aql::retire(queue, queue.read_pointer.load(Ordering::Relaxed)..started)?),
     }
 }
 
@@ -85,13 +88,14 @@ impl Launcher<'_, '_> {
         let (dispatch, signal) =
             (read_dispatch(queue, index)?, aql::completion_signal(queue, index)?);
         let start = clock::now();
-        hiptape_gfx1030::run(&self, &dispatch)
+        isa(queue)
+            .run(&self, &dispatch)
             .map_err(|error| Stop::Kernel { kernel_object: dispatch.kernel_object, error })?;
         // Slots go back in order, and only now, since a kernel may read its packet.
         if index == self.batch.first {
-            aql::release(queue, index..index + 1)?;
+            aql::retire(queue, index..index + 1)?;
         }
-        aql::complete(queue, signal, start)
+        Ok(aql::complete(queue, signal, start)?)
     }
 
     fn start_next_if_allowed(self) {
@@ -107,12 +111,24 @@ impl Launcher<'_, '_> {
     }
 }
 
+/// The instruction set of the process's GPUs.
+fn isa(queue: &Queue) -> &'static Isa {
+    static ISA: OnceLock<&Isa> = OnceLock::new();
+    ISA.get_or_init(|| {
+        let name = queue.hardware.settings.chip.name();
+        Isa::named(&name).unwrap_or_else(|| report::fatal_gap(format_args!("{name} kernels")))
+    })
+}
+
 fn read_dispatch(queue: &Queue, index: u64) -> Result<Dispatch, Stop> {
     let packet_address = aql::packet_address(queue, index);
     let mut packet: KernelDispatch = queue.space().read(packet_address)?;
     let dimensions = usize::from(packet.dimensions & 3);
     if dimensions == 0 {
-        return Err(Stop::Refused(Exception::BadDimensions, "dispatch of no dimensions".into()));
+        return Err(Stop::Refused {
+            exception: EC_QUEUE_PACKET_DISPATCH_DIM_INVALID,
+            description: "dispatch of no dimensions".into(),
+        });
     }
     packet.grid_size[dimensions..].fill(1);
     packet.workgroup_size[dimensions..].fill(1);
@@ -136,7 +152,7 @@ impl Device for Launcher<'_, '_> {
     }
 
     fn mapping_epoch(&self) -> u64 {
-        self.batch.queue.driver.memory.epoch()
+        self.batch.queue.hardware.memory.epoch()
     }
 
     fn clock(&self) -> u64 {
@@ -144,33 +160,33 @@ impl Device for Launcher<'_, '_> {
     }
 
     fn shader_clock_mhz(&self) -> u32 {
-        self.batch.queue.driver.settings.model.clock_mhz
+        self.batch.queue.hardware.settings.model.clock_mhz
     }
 
     fn has_images(&self) -> bool {
-        self.batch.queue.driver.settings.has(Feature::Images)
+        self.batch.queue.hardware.settings.has(Feature::Images)
     }
 
     fn interrupt(&self, _payload: u32) {
-        let driver = self.batch.queue.driver;
-        if !driver.settings.has(Feature::Hostcall) {
+        let hardware = self.batch.queue.hardware;
+        if !hardware.settings.has(Feature::Hostcall) {
             report::fatal_gap(Feature::Hostcall.description());
         }
-        driver.queues.announce();
-        driver.events.deliver_mail();
+        hardware.announce();
+        hardware.events.deliver_mail();
     }
 
     fn doorbell_id(&self) -> u32 {
         self.batch.queue.id
     }
 
-    /// The interpreter asks this regularly while a kernel lasts.
-    fn cancelled(&self) -> bool {
-        let cancelled =
-            self.batch.queue.is_destroyed() || self.batch.failed.load(Ordering::Acquire);
-        if !cancelled {
+    fn while_running(&self) {
+        if !self.cancelled() {
             self.start_next_if_allowed();
         }
-        cancelled
+    }
+
+    fn cancelled(&self) -> bool {
+        self.batch.queue.is_destroyed() || self.batch.failed.load(Ordering::Acquire)
     }
 }

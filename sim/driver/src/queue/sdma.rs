@@ -2,25 +2,24 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use super::Queue;
 use super::failure::Stop;
-use crate::ioctl::plain_structs;
+use super::ring::{PacketKind, Queue};
 use crate::memory::Fault;
 use crate::{clock, report};
 
-const NOP: u8 = 0;
-const COPY: u8 = 1;
-const FENCE: u8 = 5;
-const TRAP: u8 = 6;
-const POLL: u8 = 8;
-const ATOMIC: u8 = 10;
-const FILL: u8 = 11;
-const TIMESTAMP: u8 = 13;
-const CACHE_CONTROL: u8 = 17;
+const SDMA_OP_NOP: u8 = 0;
+const SDMA_OP_COPY: u8 = 1;
+const SDMA_OP_FENCE: u8 = 5;
+const SDMA_OP_TRAP: u8 = 6;
+const SDMA_OP_POLL_REGMEM: u8 = 8;
+const SDMA_OP_ATOMIC: u8 = 10;
+const SDMA_OP_CONST_FILL: u8 = 11;
+const SDMA_OP_TIMESTAMP: u8 = 13;
+const SDMA_OP_GCR: u8 = 17;
 
-const COPY_LINEAR: u8 = 0;
-const COPY_RECTANGLE: u8 = 4;
-const TIMESTAMP_GLOBAL: u8 = 2;
+const SDMA_SUBOP_COPY_LINEAR: u8 = 0;
+const SDMA_SUBOP_COPY_LINEAR_RECT: u8 = 4;
+const SDMA_SUBOP_TIMESTAMP_GET_GLOBAL: u8 = 2;
 
 /// `width` bits of `word`, from bit `low` up.
 fn bits(word: u32, low: u32, width: u32) -> u64 {
@@ -34,15 +33,15 @@ fn join(low: u32, high: u32) -> u64 {
 /// The length in bytes of the packet with this header, or `None` if it is not known.
 fn length(header: u32) -> Option<u64> {
     let words = match (header as u8, (header >> 8) as u8) {
-        (NOP, _) => 1 + bits(header, 16, 14),
-        (TRAP, 0) => 2,
-        (TIMESTAMP, TIMESTAMP_GLOBAL) => 3,
-        (FENCE, 0) => 4,
-        (FILL, 0) | (CACHE_CONTROL, _) => 5,
-        (POLL, 0) => 6,
-        (COPY, COPY_LINEAR) => 7,
-        (ATOMIC, 0) => 8,
-        (COPY, COPY_RECTANGLE) => 13,
+        (SDMA_OP_NOP, _) => 1 + bits(header, 16, 14),
+        (SDMA_OP_TRAP, 0) => 2,
+        (SDMA_OP_TIMESTAMP, SDMA_SUBOP_TIMESTAMP_GET_GLOBAL) => 3,
+        (SDMA_OP_FENCE, 0) => 4,
+        (SDMA_OP_CONST_FILL, 0) | (SDMA_OP_GCR, _) => 5,
+        (SDMA_OP_POLL_REGMEM, 0) => 6,
+        (SDMA_OP_COPY, SDMA_SUBOP_COPY_LINEAR) => 7,
+        (SDMA_OP_ATOMIC, 0) => 8,
+        (SDMA_OP_COPY, SDMA_SUBOP_COPY_LINEAR_RECT) => 13,
         _ => return None,
     };
     Some(4 * words)
@@ -66,7 +65,7 @@ impl<'a> Packet<'a> {
         self.header as u8
     }
 
-    fn variant(&self) -> u8 {
+    fn sub_opcode(&self) -> u8 {
         (self.header >> 8) as u8
     }
 
@@ -76,12 +75,23 @@ impl<'a> Packet<'a> {
     }
 }
 
+/// See [`Peek`](super::ring::Peek). A packet that cannot be read fails when it is run.
+pub(super) fn peek(queue: &Queue, position: u64) -> Option<(PacketKind, u64)> {
+    let header = Packet::at(queue, position).map(|packet| packet.header).ok();
+    let kind = match header.map(|header| header as u8) {
+        Some(SDMA_OP_COPY) => PacketKind::SdmaCopy,
+        Some(SDMA_OP_CONST_FILL) => PacketKind::SdmaFill,
+        _ => PacketKind::Other,
+    };
+    Some((kind, header.and_then(length).map_or(u64::MAX, |len| position + len)))
+}
+
 /// The address of the signal value that the queue will change next.
 pub(super) fn awaited_signal(queue: &Queue) -> Option<u64> {
     let mut position = queue.read_pointer.load(Ordering::Acquire);
     while position < queue.write_pointer.load(Ordering::Acquire) {
         let packet = Packet::at(queue, position).ok()?;
-        if packet.opcode() == ATOMIC {
+        if packet.opcode() == SDMA_OP_ATOMIC {
             return packet.body().ok().map(|[low, high]| join(low, high));
         }
         position += length(packet.header)?;
@@ -91,35 +101,38 @@ pub(super) fn awaited_signal(queue: &Queue) -> Option<u64> {
 
 /// Runs the next packet. The write pointer only ever covers whole packets.
 pub(super) fn step(queue: &Queue) -> Result<(), Stop> {
+    queue.count_packets();
     let space = queue.space();
     let position = queue.read_pointer.load(Ordering::Relaxed);
     let packet = Packet::at(queue, position)?;
     let Some(len) = length(packet.header) else {
-        report::fatal_gap(format_args!("SDMA packet {}.{}", packet.opcode(), packet.variant()));
+        report::fatal_gap(format_args!("SDMA packet {}.{}", packet.opcode(), packet.sub_opcode()));
     };
     match packet.opcode() {
-        COPY if packet.variant() == COPY_RECTANGLE => copy_rectangle(&packet)?,
-        COPY => {
+        SDMA_OP_COPY if packet.sub_opcode() == SDMA_SUBOP_COPY_LINEAR_RECT => {
+            copy_rectangle(&packet)?
+        }
+        SDMA_OP_COPY => {
             let [count, _, from_low, from_high, to_low, to_high] = packet.body()?;
             space.copy(join(to_low, to_high), join(from_low, from_high), bits(count, 0, 30) + 1)?;
         }
-        FENCE => {
+        SDMA_OP_FENCE => {
             let [low, high, value] = packet.body()?;
             space.word::<AtomicU32>(join(low, high), true)?.store(value, Ordering::Release);
-            queue.driver.queues.announce();
+            queue.hardware.announce();
         }
         // The runtime may have destroyed the event as soon as it saw the signal change.
-        TRAP => _ = queue.driver.events.set(bits(packet.body::<1>()?[0], 0, 28) as u32),
-        POLL => poll(&packet)?,
-        ATOMIC => atomic(&packet)?,
-        FILL => {
+        SDMA_OP_TRAP => _ = queue.hardware.events.set(bits(packet.body::<1>()?[0], 0, 28) as u32),
+        SDMA_OP_POLL_REGMEM => poll(&packet)?,
+        SDMA_OP_ATOMIC => atomic(&packet)?,
+        SDMA_OP_CONST_FILL => {
             let [low, high, value, count] = packet.body()?;
             let unit = 1 << bits(packet.header, 30, 2);
             let pattern = std::array::from_fn(|byte| value.to_le_bytes()[byte % unit]);
             let len = (bits(count, 0, 30) / unit as u64 + 1) * unit as u64;
             space.fill(join(low, high), len, pattern)?;
         }
-        TIMESTAMP => {
+        SDMA_OP_TIMESTAMP => {
             let [low, high] = packet.body()?;
             space.word::<AtomicU64>(join(low, high), true)?.store(clock::now(), Ordering::Release);
         }
@@ -130,13 +143,22 @@ pub(super) fn step(queue: &Queue) -> Result<(), Stop> {
     Ok(())
 }
 
-plain_structs! {
-    struct Rectangle {
-        header: u32,
-        from: [u32; 5],
-        to: [u32; 5],
-        width_and_height: u32,
-        depth: u32,
+/// The widths in bits of the fields of a rectangular copy.
+struct RectangleFormat {
+    x_and_y: u32,
+    z: u32,
+    /// It fills the top of its word.
+    row_pitch: u32,
+    slice_pitch: u32,
+}
+
+impl RectangleFormat {
+    fn of(queue: &Queue) -> Self {
+        match queue.hardware.settings.chip.sdma[0] {
+            ..=4 => Self { x_and_y: 14, z: 11, row_pitch: 19, slice_pitch: 28 },
+            5 | 6 => Self { x_and_y: 14, z: 13, row_pitch: 19, slice_pitch: 28 },
+            7.. => Self { x_and_y: 16, z: 14, row_pitch: 16, slice_pitch: 32 },
+        }
     }
 }
 
@@ -148,12 +170,13 @@ struct Surface {
 }
 
 impl Surface {
-    fn new([low, high, x_and_y, z_and_pitch, slice]: [u32; 5], element: u64) -> Self {
-        let row_pitch = (bits(z_and_pitch, 13, 19) + 1) * element;
-        let slice_pitch = (bits(slice, 0, 28) + 1) * element;
-        let offset = bits(x_and_y, 0, 14) * element
-            + bits(x_and_y, 16, 14) * row_pitch
-            + bits(z_and_pitch, 0, 13) * slice_pitch;
+    fn new(words: [u32; 5], element: u64, format: &RectangleFormat) -> Self {
+        let [low, high, x_and_y, z_and_pitch, slice] = words;
+        let row_pitch = (bits(z_and_pitch, 32 - format.row_pitch, format.row_pitch) + 1) * element;
+        let slice_pitch = (bits(slice, 0, format.slice_pitch) + 1) * element;
+        let offset = bits(x_and_y, 0, format.x_and_y) * element
+            + bits(x_and_y, 16, format.x_and_y) * row_pitch
+            + bits(z_and_pitch, 0, format.z) * slice_pitch;
         Self { corner: join(low, high).wrapping_add(offset), row_pitch, slice_pitch }
     }
 
@@ -163,13 +186,14 @@ impl Surface {
 }
 
 fn copy_rectangle(packet: &Packet) -> Result<(), Stop> {
-    let Rectangle { header, from, to, width_and_height, depth } =
-        packet.queue.space().read(packet.address)?;
-    let element = 1 << bits(header, 29, 3);
-    let [from, to] = [from, to].map(|side| Surface::new(side, element));
-    let row_len = (bits(width_and_height, 0, 14) + 1) * element;
-    for z in 0..=bits(depth, 0, 13) {
-        for y in 0..=bits(width_and_height, 16, 14) {
+    let format = RectangleFormat::of(packet.queue);
+    let element = 1 << bits(packet.header, 29, 3);
+    let [sides @ .., width_and_height, depth] = packet.body::<12>()?;
+    let sides: [[u32; 5]; 2] = bytemuck::cast(sides);
+    let [from, to] = sides.map(|side| Surface::new(side, element, &format));
+    let row_len = (bits(width_and_height, 0, format.x_and_y) + 1) * element;
+    for z in 0..=bits(depth, 0, format.z) {
+        for y in 0..=bits(width_and_height, 16, format.x_and_y) {
             packet.queue.space().copy(to.row(y, z), from.row(y, z), row_len)?;
         }
     }
@@ -191,20 +215,20 @@ fn poll(packet: &Packet) -> Result<(), Stop> {
         other => report::fatal_gap(format_args!("SDMA comparison {other}")),
     };
     let word = packet.queue.space().word::<AtomicU32>(join(low, high), false)?;
-    packet.queue.wait_until(|| holds(&(word.load(Ordering::Acquire) & mask), &reference))
+    Ok(packet.queue.wait_until(|| holds(&(word.load(Ordering::Acquire) & mask), &reference))?)
 }
 
 fn atomic(packet: &Packet) -> Result<(), Stop> {
-    const ADD_64: u64 = 47;
+    const SDMA_ATOMIC_ADD64: u64 = 47;
 
     let [low, high, value_low, value_high] = packet.body()?;
     match bits(packet.header, 25, 7) {
-        ADD_64 => {
+        SDMA_ATOMIC_ADD64 => {
             let word = packet.queue.space().word::<AtomicU64>(join(low, high), true)?;
             word.fetch_add(join(value_low, value_high), Ordering::AcqRel);
         }
         other => report::fatal_gap(format_args!("SDMA atomic operation {other}")),
     }
-    packet.queue.driver.queues.announce();
+    packet.queue.hardware.announce();
     Ok(())
 }

@@ -5,26 +5,26 @@ use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
-use super::userfault::Userfault;
+use super::userfaultfd::Userfaultfd;
 
 /// Pages whose next write can be caught, if the host allows it.
 pub(super) struct WriteTrap {
-    userfault: Option<Userfault>,
+    userfaultfd: Option<Userfaultfd>,
     /// `None` if writes could go unseen.
     ranges: Mutex<Option<Vec<Range<u64>>>>,
 }
 
 impl WriteTrap {
     pub(super) fn new() -> Self {
-        let userfault = Userfault::open();
-        Self { ranges: Mutex::new(userfault.as_ref().map(|_| Vec::new())), userfault }
+        let userfaultfd = Userfaultfd::open();
+        Self { ranges: Mutex::new(userfaultfd.as_ref().map(|_| Vec::new())), userfaultfd }
     }
 
     /// Adds pages, with the trap set on them.
     pub(super) fn add(&self, pages: Range<u64>) {
         let mut ranges = self.ranges.lock().unwrap();
-        let (Some(userfault), Some(known)) = (&self.userfault, &mut *ranges) else { return };
-        if userfault.register_for_writes(&pages) && self.stop(&pages, true) {
+        let (Some(userfaultfd), Some(known)) = (&self.userfaultfd, &mut *ranges) else { return };
+        if userfaultfd.register_for_writes(&pages) && self.stop(&pages, true) {
             known.push(pages);
         } else {
             ranges.take().iter().flatten().for_each(|pages| _ = self.stop(pages, false));
@@ -46,15 +46,15 @@ impl WriteTrap {
     }
 
     fn stop(&self, pages: &Range<u64>, stop: bool) -> bool {
-        self.userfault.as_ref().is_some_and(|userfault| userfault.stop_writes(pages, stop))
+        self.userfaultfd.as_ref().is_some_and(|userfaultfd| userfaultfd.stop_writes(pages, stop))
     }
 
     /// Sleeps for `timeout`, or until a write is caught. Returns whether one was.
     pub(super) fn wait(&self, timeout: Duration) -> bool {
-        let Some(userfault) = &self.userfault else {
+        let Some(userfaultfd) = &self.userfaultfd else {
             thread::sleep(timeout);
             return false;
         };
-        userfault.next_stopped(timeout, None).is_some()
+        userfaultfd.next_stopped(timeout, None).is_some()
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use hiptape_runtimes::{Device, Launch, Runtime, Status};
+use hiptape_runtimes::{Device, Launch, Runtime, SimArch, Status};
 
 pub(crate) static RUNTIMES: LazyLock<Vec<Runtime>> =
     LazyLock::new(|| Runtime::catalogue().unwrap());
@@ -16,13 +16,23 @@ pub(crate) fn newest() -> &'static Runtime {
     RUNTIMES.last().unwrap()
 }
 
+pub(crate) fn release(name: &str) -> &'static Runtime {
+    RUNTIMES.iter().find(|runtime| runtime.name() == name).unwrap()
+}
+
 /// A launch of the checks whose names start with `prefix`.
 pub(crate) fn checks(runtime: &Runtime, prefix: &str) -> Launch {
+    checks_on(SimArch::DEFAULT, runtime, prefix)
+}
+
+/// The same on any of the simulated GPUs.
+pub(crate) fn checks_on(gpu: SimArch, runtime: &Runtime, prefix: &str) -> Launch {
     // One build serves all releases of a major version.
     let linked = RUNTIMES.iter().rfind(|other| major(other) == major(runtime)).unwrap();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sim/client/main.hip");
-    let program = hiptape_kernels::program(source, linked, "gfx1030", &[]).unwrap();
-    Launch::new(runtime, &Device::SIM, program).arg(prefix).time_limit(Duration::from_secs(120))
+    let program = hiptape_kernels::program(source, linked, gpu.name(), &[]).unwrap();
+    let launch = Launch::new(runtime, &Device::SIM, program).sim_arch(gpu);
+    launch.arg(prefix).time_limit(Duration::from_secs(120))
 }
 
 /// How a launch ended, with its output as text.

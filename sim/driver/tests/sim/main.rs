@@ -3,4 +3,5 @@
 mod client;
 mod failures;
 mod features;
+mod footprint;
 mod machine;

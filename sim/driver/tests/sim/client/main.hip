@@ -9,6 +9,7 @@
 #include "check.h"
 #include "copies.h"
 #include "failures.h"
+#include "footprint.h"
 #include "kernels.h"
 #include "machine.h"
 #include "memory.h"

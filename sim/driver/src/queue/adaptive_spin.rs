@@ -9,12 +9,12 @@ const MOST_TURNS_SKIPPED: u32 = 64;
 /// Spinning saves a wake-up if the program runs on another core. If it shares this one, spinning
 /// only keeps it waiting. So each spin in vain doubles the number of turns that go without.
 #[derive(Default)]
-pub(super) struct Linger {
+pub(super) struct AdaptiveSpin {
     penalty: u32,
     turns_to_skip: u32,
 }
 
-impl Linger {
+impl AdaptiveSpin {
     /// Says whether `ready` came true in time.
     pub(super) fn until(&mut self, ready: impl Fn() -> bool) -> bool {
         if self.turns_to_skip > 0 {
