@@ -1,8 +1,12 @@
 //! How a tape is replayed.
 
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
+use hiptape_runtimes::SimArch;
 use serde::{Deserialize, Serialize};
+
+use crate::accept::Acceptance;
 
 /// Which device code a replay runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -30,6 +34,21 @@ pub struct Options {
     pub sync_launches: bool,
     /// How much longer than ten times its recorded duration a call may take before it counts as hung.
     pub timeout: Duration,
+    /// Which GPU the simulator is. By default it is the tape's, or else one that the tape has code for.
+    #[serde(skip)]
+    pub sim_arch: Option<SimArch>,
+    /// Environment variables for the runtime, on top of the switches that the tape holds.
+    #[serde(skip)]
+    pub switches: Vec<(String, String)>,
+    /// Makes notices count as differences.
+    #[serde(skip)]
+    pub strict: bool,
+    /// The differences that do not bear on a verdict.
+    #[serde(skip)]
+    pub accept: Vec<Acceptance>,
+    /// How many replays may run at once. By default, as many as the processors and the memory allow.
+    #[serde(skip)]
+    pub jobs: Option<NonZeroUsize>,
 }
 
 impl Options {
@@ -50,6 +69,11 @@ impl Default for Options {
             keep_going: false,
             sync_launches: false,
             timeout: Duration::from_secs(Self::TIMEOUT_SECONDS),
+            sim_arch: None,
+            switches: Vec::new(),
+            strict: false,
+            accept: Vec::new(),
+            jobs: None,
         }
     }
 }

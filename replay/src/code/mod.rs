@@ -25,11 +25,13 @@ pub(crate) fn bytes(tape: &Tape, payload: &Payload) -> Result<Vec<u8>, String> {
 
 /// Says why a runtime and a device cannot run an image, if they cannot. What a runtime makes of code
 /// that is not meant for it says nothing about the program.
-pub(crate) fn check(image: &[u8], runtime: &Runtime, device: &Device) -> Result<(), String> {
+pub(crate) fn check(image: &[u8], runtime: &Runtime, architecture: &str) -> Result<(), String> {
     const ADVICE: &str = "`--kernels stub` replays the calls without the code";
     // What is no image at all is so everywhere, and the bridge names its own gaps.
     let (Ok(image), false) = (Image::parse(image), runtime.is_cuda()) else { return Ok(()) };
-    let architecture = device.architecture();
+    if architecture == Device::UNKNOWN_ARCHITECTURE {
+        return Ok(());
+    }
     let Some(code) = image.code_object_for(architecture) else {
         let mut held: Vec<_> = image.code_objects().filter_map(|it| it.architecture()).collect();
         held.dedup();

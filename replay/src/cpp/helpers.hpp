@@ -116,3 +116,57 @@ static void on_thread(int number, std::function<void()> work) {
   lane->changed.notify_all();
   lane->changed.wait(lock, [&] { return !lane->work; });
 }
+
+// Gate:: keeps the work that follows on a stream pending, until it is opened or time is up.
+#include <atomic>
+#include <chrono>
+#include <thread>
+struct Gate {
+  static inline volatile uint32_t* flag;
+  static inline std::atomic<int> milliseconds_left{10000};
+  static void hold(hipStream_t stream) {
+    if (!flag) {
+      if (hipHostMalloc((void**)&flag, sizeof *flag, hipHostMallocPortable | hipHostMallocCoherent)) abort();
+      *flag = 0;
+      std::thread([] {
+        while (milliseconds_left-- > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        open();
+      }).detach();
+    }
+    if (hipStreamWaitValue32(stream, (void*)flag, 1, hipStreamWaitValueEq, ~0u)) abort();
+  }
+  static void open_in_two_seconds() { milliseconds_left = 2000; }
+  static void open() { *flag = 1; }
+  static bool is_open() { return *flag; }
+};
+
+// Leak:: adds up what some calls take, and compares that with what they take without the leak and with it.
+struct Leak {
+  static inline long long taken;
+  static void check(const char* what, long long usual, long long leaking) {
+    announce(what);
+    report(what, taken - usual > (leaking - usual) / 2 ? std::to_string(taken - usual) : "none", "none");
+  }
+};
+
+// device_bytes_in_use asks the runtime.
+static long long device_bytes_in_use() {
+  size_t free_bytes = 0, total_bytes = 0;
+  if (hipMemGetInfo(&free_bytes, &total_bytes)) abort();
+  return total_bytes - free_bytes;
+}
+
+// host_bytes_mapped is the size of the process, which holds its pinned memory.
+#include <unistd.h>
+#include <fstream>
+static long long host_bytes_mapped() {
+  long long pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  return pages * sysconf(_SC_PAGESIZE);
+}
+
+// descriptors_open counts the files of the process.
+#include <filesystem>
+static long long descriptors_open() {
+  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+}

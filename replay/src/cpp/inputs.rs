@@ -19,7 +19,7 @@ const UNREADABLE: u64 = 0x1000;
 impl Statement<'_> {
     /// Puts back what the program had in host memory for this call.
     pub(super) fn restore_host_memory(&mut self) -> Result<()> {
-        for attachment in &self.call.attachments {
+        for attachment in self.call.attachments.iter().filter(|it| it.sample.is_none()) {
             if matches!(attachment.kind, AttachmentKind::Upload | AttachmentKind::HostWrite) {
                 self.restore(&attachment.region, self.bytes(&attachment.payload)?)?;
             }

@@ -3,6 +3,7 @@
 mod globals;
 mod inputs;
 mod outputs;
+mod symptom;
 mod syntax;
 
 use std::collections::{BTreeSet, HashMap};
@@ -15,8 +16,10 @@ use hiptape_trace::{Call, Tape, Value, printable};
 
 use self::globals::{Globals, Variable};
 use self::outputs::Returned;
+use self::symptom::Witness;
 use crate::code::Loader;
 use crate::recorded::{Handle, Survey, has_effect, may_keep_pointers, parameter};
+use crate::symptom::Symptom;
 use crate::{Kernels, support};
 
 /// The most calls that are exported. Compilers take minutes over more.
@@ -38,12 +41,14 @@ const HEAD: &str = "\
 
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <string>
 ";
 
 /// The source of a program that makes a tape's calls, one at a time, and prints the last call's result
-/// and any other that differs from the tape. With [`Kernels::Stub`], the stubs are for `architecture`.
+/// and any other that differs from the tape. That of a reduced tape also shows the leak, the wait or
+/// the answer that the tape was reduced for. With [`Kernels::Stub`], the stubs are for `architecture`.
 pub fn export_cpp(tape: &Tape, kernels: Kernels, architecture: &str) -> Result<String> {
     let survey = Survey::of(tape);
     ensure!(survey.calls > 0, "the tape holds no calls");
@@ -52,6 +57,7 @@ pub fn export_cpp(tape: &Tape, kernels: Kernels, architecture: &str) -> Result<S
     let mut globals = Globals::new(survey.host);
     let (mut body, mut prototypes, mut main_thread) = (String::new(), BTreeSet::new(), None);
 
+    let witness = Witness::of(tape, survey.calls - 1);
     let mut is_waiting = false;
     for call in tape.calls() {
         let context =
@@ -61,24 +67,28 @@ pub fn export_cpp(tape: &Tape, kernels: Kernels, architecture: &str) -> Result<S
         if call.index == first_shown {
             body.push_str("  verbose = true;\n");
         }
+        let is_last = call.index + 1 == survey.calls;
+        let [before, after] =
+            witness.as_ref().map(|it| it.around(&call, &mut globals)).unwrap_or_default();
         let mut statement = Statement {
             loader: Loader { tape, kernels, architecture },
             globals: &mut globals,
             call: &call,
             function,
             keeps_pointers: may_keep_pointers(function),
-            lines: Vec::new(),
+            symptom: witness.as_ref().filter(|_| is_last).map(|it| &it.symptom),
+            lines: before,
             locals: HashMap::new(),
             returned: HashMap::new(),
             new_handles: Vec::new(),
         };
         // A polling loop's first "not ready" is enough to leave its mark on the last error.
-        let is_last = call.index + 1 == survey.calls;
         let was_waiting = mem::replace(&mut is_waiting, call.was_not_ready());
         if was_waiting && is_waiting && !is_last && has_effect!(function, Effect::Polls(_)) {
             continue;
         }
         statement.build(is_last).with_context(context)?;
+        statement.lines.extend(after);
         let thread = call.id.thread;
         statement
             .write((*main_thread.get_or_insert(thread) != thread).then_some(thread), &mut body);
@@ -111,6 +121,8 @@ struct Statement<'a> {
     function: &'static Function,
     /// Whether the call's variables must outlive it.
     keeps_pointers: bool,
+    /// What the call is to show, if it is a reduced tape's last.
+    symptom: Option<&'a Symptom>,
     lines: Vec<String>,
     /// How many local variables have each name.
     locals: HashMap<String, usize>,
@@ -148,6 +160,10 @@ impl Statement<'_> {
             arguments.push(argument);
         }
         let mut made = format!("{}({})", syntax::callee(function), arguments.join(", "));
+        if let Some(Symptom::Query(result)) = self.symptom {
+            self.lines.push(format!("CHECK({made}, {});", syntax::string(result.as_bytes())));
+            return Ok(());
+        }
         if is_poll && call.succeeded() {
             made = format!("UNTIL_READY({made})");
         }

@@ -10,6 +10,7 @@ use super::globals::Variable;
 use super::{Statement, syntax};
 use crate::Kernels;
 use crate::recorded::{BlockInfo, Handle, Origin, is_literal};
+use crate::symptom::Symptom;
 
 impl Statement<'_> {
     /// The global variable that a call writes a new handle or allocation straight to.
@@ -47,8 +48,12 @@ impl Statement<'_> {
     pub(super) fn output(&mut self, field: &Field, argument: &str, output: &Member) {
         // What a call left alone is the program's own, as is the configuration that it gets back.
         let is_echo = output.unchanged || self.function.name == "__hipPopCallConfiguration";
-        let (nature, value) =
-            (if is_echo { Nature::Volatile } else { field.nature }, &output.value);
+        let nature = match (field.nature, self.symptom) {
+            (Nature::Fact, Some(Symptom::Device | Symptom::Pool)) => Nature::Exact,
+            _ if is_echo => Nature::Volatile,
+            (nature, _) => nature,
+        };
+        let value = &output.value;
         match (field.ty, argument.strip_prefix('&')) {
             _ if argument.starts_with('(') => {}
             (Type::Pointer { to, count: None, .. }, Some(place)) => {

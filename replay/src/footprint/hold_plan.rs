@@ -5,11 +5,11 @@
 //! while work may have been running. The plan follows from the tape alone, so that every runtime is
 //! put to the same test.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::RangeInclusive;
 
-use hiptape_api::model::{Effect, Function, Life};
+use hiptape_api::model::{Effect, Function, Life, Property};
 use hiptape_trace::{AllocationMap, Call, Tape, Value};
 use serde::{Deserialize, Serialize};
 
@@ -21,8 +21,10 @@ const PER_KIND: usize = 2;
 /// How many times one counter of a pool is read with the work held.
 const PER_POOL_COUNTER: usize = 32;
 const MAX_TESTED: usize = 2000;
-/// Work that was queued more than this many operations ago is not held.
+/// A window starts at most this many operations before a call that it is for.
 const REACH: usize = 16;
+/// The most streams whose work is followed at once.
+const MAX_STREAMS: usize = 8;
 /// The most operations in a window. Runtimes have 32 or more signals for a stream's pending work.
 const MAX_WINDOW: u64 = 28;
 
@@ -31,12 +33,17 @@ const MAX_WINDOW: u64 = 28;
 pub(crate) struct HoldPlan {
     /// In order, and apart.
     pub(crate) windows: VecDeque<RangeInclusive<u64>>,
-    pub(crate) tested: BTreeSet<u64>,
+    /// For each call to watch, the work that the program had not waited for.
+    pub(crate) tested: BTreeMap<u64, Vec<Outstanding>>,
     /// Whether the tape has more kinds of call than are tested.
     pub(crate) is_partial: bool,
-    /// The latest work of each stream that was outstanding at the last tested call.
-    #[serde(skip)]
-    pub(crate) last_outstanding: Vec<u64>,
+}
+
+/// The latest call that queued work on a stream.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Outstanding {
+    pub(crate) stream: u64,
+    pub(crate) call: u64,
 }
 
 impl HoldPlan {
@@ -55,20 +62,13 @@ impl HoldPlan {
     }
 }
 
-/// Whether a function reads a counter of a memory pool, which depends on what work has finished.
-pub(super) fn reads_pool(function: &Function) -> bool {
-    matches!(function.base, "hipMemPoolGetAttribute" | "hipDeviceGetGraphMemAttribute")
-}
-
 /// The stream on which a call queues work, where 0 is the default stream.
 pub(crate) fn stream_of(call: &Call, function: &Function) -> Option<u64> {
     let named = function.effects.iter().find_map(|effect| match effect {
         Effect::Enqueues(stream) => Some(stream.as_ref().and_then(|it| call.load(it, 0))),
         _ => None,
     });
-    named
-        .or(matches!(function.area, "copy" | "fill").then_some(None))
-        .map(Option::unwrap_or_default)
+    named.or(function.has(Property::Transfers).then_some(None)).map(Option::unwrap_or_default)
 }
 
 /// A call that queues something or waits, and how many such came before it.
@@ -86,7 +86,7 @@ struct Planner {
     /// The first operation of the last window.
     window_start: Operation,
     /// The latest work of each stream that the program has not waited for.
-    outstanding: HashMap<u64, Operation>,
+    outstanding: BTreeMap<u64, Operation>,
     /// The stream of each event, and the call that recorded it there.
     events: HashMap<u64, (u64, u64)>,
     non_blocking: HashSet<u64>,
@@ -100,7 +100,7 @@ struct Planner {
 
 impl Planner {
     fn consider(&mut self, call: &Call, function: &Function) {
-        let is_pool = reads_pool(function);
+        let is_pool = function.has(Property::ReadsPoolCounter);
         if self.outstanding.is_empty() && !is_pool {
             return;
         }
@@ -113,32 +113,28 @@ impl Planner {
             self.plan.is_partial = true;
             return;
         }
-        let next = self.recent.back().map_or(0, |last| last.number + 1);
-        let wanted: Vec<_> = match is_pool {
-            true => self
-                .recent
-                .iter()
-                .copied()
-                .chain([Operation { call: call.index, number: next }])
-                .collect(),
-            false => self.outstanding.values().copied().collect(),
-        };
-        let Some(&first) = wanted.iter().min() else { return };
-        match self.plan.windows.back_mut().filter(|last| first.call <= *last.end()) {
-            Some(last) if next - self.window_start.number <= MAX_WINDOW => {
+        let number = self.recent.back().map_or(0, |last| last.number + 1);
+        let this = Operation { call: call.index, number };
+        // The player puts other work in the place of any that is too far back to be held.
+        let is_wanted =
+            |it: &Operation| is_pool || self.outstanding.values().any(|work| work == it);
+        let mut wanted = self.recent.iter().copied().filter(is_wanted).peekable();
+        let first = wanted.peek().unwrap_or(&this).call;
+        match self.plan.windows.back_mut().filter(|last| first <= *last.end()) {
+            Some(last) if number - self.window_start.number <= MAX_WINDOW => {
                 *last = *last.start()..=call.index;
             }
             last => {
                 let is_free =
-                    |it: &&Operation| last.as_ref().is_none_or(|last| it.call > *last.end());
-                let Some(&first) = wanted.iter().filter(is_free).min() else { return };
-                self.window_start = first;
-                self.plan.windows.push_back(first.call..=call.index);
+                    |it: &Operation| last.as_ref().is_none_or(|last| it.call > *last.end());
+                self.window_start = wanted.find(is_free).unwrap_or(this);
+                self.plan.windows.push_back(self.window_start.call..=call.index);
             }
         }
         *self.counts.entry(kind).or_default() += 1;
-        self.plan.tested.insert(call.index);
-        self.plan.last_outstanding = self.outstanding.values().map(|it| it.call).collect();
+        let outstanding =
+            self.outstanding.iter().map(|(&stream, work)| Outstanding { stream, call: work.call });
+        self.plan.tested.insert(call.index, outstanding.collect());
     }
 
     /// A hash of a call's arguments, of how its objects were made, and of whose work is outstanding.
@@ -202,19 +198,24 @@ impl Planner {
     fn follow_work(&mut self, call: &Call, function: &Function) {
         let is_queued = has_effect!(function, Effect::Enqueues(_));
         let before = self.outstanding.len();
+        let mut follows_work = false;
         for effect in function.effects {
             match effect {
                 Effect::Waits(None) => self.outstanding.clear(),
                 Effect::Frees(_) if !is_queued => self.outstanding.clear(),
                 Effect::Waits(Some(what)) | Effect::Polls(what) => {
-                    let what = call.load(what, 0).unwrap_or(0);
-                    let (stream, up_to) =
-                        self.events.get(&what).copied().unwrap_or((what, u64::MAX));
-                    self.outstanding.retain(|&it, work| it != stream || work.call > up_to);
+                    _ = self.finish(call.load(what, 0))
                 }
+                // Whoever waits for the one stream from now on waits for the other's work too.
+                Effect::Awaits { event, .. } => follows_work = self.finish(call.load(event, 0)),
                 _ => {}
             }
         }
+        walk(&call.args, |value| {
+            if let Some((handle, Life::Destroy)) = Handle::of(value) {
+                self.outstanding.remove(&handle.value);
+            }
+        });
         let stream = stream_of(call, function).filter(|_| self.capturing.is_empty());
         if stream.is_none() && self.outstanding.len() == before {
             return;
@@ -223,10 +224,10 @@ impl Planner {
         let operation = Operation { call: call.index, number };
         self.recent.push_back(operation);
         if self.recent.len() > REACH {
-            let forgotten = self.recent.pop_front();
-            self.outstanding.retain(|_, work| Some(*work) != forgotten);
+            self.recent.pop_front();
         }
-        let only_orders = !has_effect!(function, Effect::Launches)
+        let only_orders = !follows_work
+            && !has_effect!(function, Effect::Launches)
             && has_effect!(
                 function,
                 Effect::Records { .. }
@@ -236,11 +237,25 @@ impl Planner {
             );
         match stream {
             // A copy from or to the host has returned with the default stream's work done.
-            Some(_) if !is_queued && !call.attachments.is_empty() => {
-                self.outstanding.retain(|stream, _| self.non_blocking.contains(stream));
-            }
+            Some(_) if !is_queued && !call.attachments.is_empty() => _ = self.finish(None),
             Some(stream) if !only_orders => _ = self.outstanding.insert(stream, operation),
             _ => {}
         }
+        if self.outstanding.len() > MAX_STREAMS {
+            let oldest = self.outstanding.values().min().copied();
+            self.outstanding.retain(|_, work| Some(*work) != oldest);
+        }
+    }
+
+    /// Forgets the work that a stream or an event stands for, and says whether there was any.
+    fn finish(&mut self, what: Option<u64>) -> bool {
+        let (what, before) = (what.unwrap_or(0), self.outstanding.len());
+        let (stream, up_to) = self.events.get(&what).copied().unwrap_or((what, u64::MAX));
+        // The default stream and those that block wait for each other.
+        let blocks = |stream| !self.non_blocking.contains(&stream);
+        let is_included =
+            |it| it == stream || (blocks(it) && blocks(stream) && (it == 0 || stream == 0));
+        self.outstanding.retain(|&it, work| !is_included(it) || work.call > up_to);
+        self.outstanding.len() < before
     }
 }

@@ -3,14 +3,18 @@
 //! None of it is on a tape, so it is measured in one replay and compared with another's. This module
 //! holds what the player measures and the rules of comparison. It starts no replay.
 
-mod costs;
+pub(crate) mod costs;
+mod excess;
 mod hold_plan;
+pub(crate) mod leaks;
+mod readings;
 mod shape;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::costs::{CostTally, TypicalCost};
-pub(crate) use self::hold_plan::{HoldPlan, stream_of};
+pub(crate) use self::hold_plan::{HoldPlan, Outstanding, stream_of};
+pub(crate) use self::readings::{Place, Readings};
 
 /// What a player measures besides making the calls. It takes the simulated driver.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

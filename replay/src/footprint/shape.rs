@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use hiptape_api::model::Role;
 use hiptape_trace::{Call, Value};
 
+use crate::finding::Resource;
 use crate::recorded::walk;
 
 /// A hash of a call's function, enumerators and flags.
@@ -36,6 +37,6 @@ pub(super) fn label(call: &Call) -> String {
         _ => None,
     });
     let size = Some(size_class(call)).filter(|&size| size > 0);
-    let size = size.map(|size| format!("up to {}", indicatif::BinaryBytes(size)));
+    let size = size.map(|size| format!("up to {}", Resource::DeviceMemory.amount(size)));
     names.chain(size).collect::<Vec<_>>().join(", ")
 }

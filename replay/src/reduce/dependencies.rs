@@ -39,7 +39,10 @@ impl Dependencies {
             }
             None => Node::default(),
         });
-        Dependencies { nodes: nodes.collect() }
+        let mut nodes: Vec<_> = nodes.collect();
+        // The end of the process counts as a call after the last, which needs no other.
+        nodes.resize_with(last as usize + 1, Node::default);
+        Dependencies { nodes }
     }
 
     fn makers(&self, call: u64) -> &[u64] {

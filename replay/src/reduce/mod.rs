@@ -2,22 +2,24 @@
 
 mod dependencies;
 mod search;
+mod trial;
 
 use std::collections::HashMap;
+use std::fmt;
 use std::hash::BuildHasher;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
-use std::{fmt, thread};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use hiptape_runtimes::DeferredStop;
-use hiptape_trace::Tape;
 
 use self::dependencies::{Calls, Dependencies};
 use self::search::Search;
-use crate::contrast::{Behaviour, Outcome};
-use crate::replayer::count;
-use crate::{Contrast, FindingKind, Progress, Replayer, Report, Target};
+use self::trial::Trial;
+use crate::contrast::{self, Behaviour};
+use crate::finding::{Contrast, count};
+use crate::parallel;
+use crate::replayer::{Progress, Replayer, Report, Target};
 
 /// A part of a tape may hang for want of the rest. It gets this long, or as long as the whole took.
 const MIN_TIMEOUT: Duration = Duration::from_secs(3);
@@ -28,7 +30,7 @@ const MIN_TIMEOUT: Duration = Duration::from_secs(3);
 pub struct Reduction {
     /// The two runtimes, as `--runtime` names them.
     pub runtimes: [String; 2],
-    /// The difference, which is at the new tape's last call. Its index is the original tape's.
+    /// The difference, which is at the new tape's last call or after it. Its index is the original tape's.
     pub difference: Contrast,
     /// The calls on the original tape.
     pub calls: u64,
@@ -54,41 +56,55 @@ impl Replayer {
         progress: &dyn Fn(Progress<'_>),
     ) -> Result<Option<Reduction>> {
         let calls = self.survey.calls;
-        ensure!(call.is_none_or(|call| call < calls), "the tape has only {}", count(calls, "call"));
+        ensure!(
+            call.is_none_or(|call| call <= calls),
+            "the tape has only {}",
+            count(calls, "call")
+        );
         let _tidy = DeferredStop::start();
         let start = Instant::now();
-        let first = Behaviour::of(self, &targets[0], progress)?;
-        let second = Behaviour::of(self, &targets[1], progress)?;
-        let reports = [&first.report, &second.report];
-        let Some(difference) =
-            first.contrasts(&second).find(|it| call.is_none_or(|call| it.call == call))
-        else {
+        let mut whole = self.clone();
+        (whole.options.keep_going, whole.options.strict) = (true, false);
+        let replay = |side: usize, progress: &dyn Fn(Progress<'_>)| {
+            Behaviour::of(&whole, &targets[side], None, progress)
+        };
+        let sides = parallel::run(2, self.jobs(&targets[0]), &replay, progress, &|_| {})?;
+        let reports = [&*sides[0].report, &*sides[1].report];
+        let timeout = self.options.timeout.min(start.elapsed().max(MIN_TIMEOUT));
+        let found = contrast::between(&whole, [&sides[0], &sides[1]], &|_| true, progress)?;
+        let is_wanted = |it: &Contrast| match call {
+            Some(call) => {
+                it.call == call || it.leak.as_ref().is_some_and(|leak| leak.calls.contains(&call))
+            }
+            None => !self.options.accept.iter().any(|one| one.covers_contrast(it)),
+        };
+        let Some(difference) = found.differences.into_iter().find(is_wanted) else {
             if let Some((report, gap)) =
                 reports.iter().find_map(|it| Some((it, it.unsupported.first()?)))
             {
                 bail!("found no difference in what could be replayed; on {}, {gap}", report.title);
             }
             let unknown = |report: &&Report| match call {
-                Some(call) => report.outcome(call).is_none(),
+                Some(call) => !report.covers(call),
                 None => report.was_cut_short,
             };
             if let Some(report) = reports.into_iter().find(unknown) {
                 let what = call.map_or("every call".to_owned(), |call| format!("call {call}"));
                 bail!("the replay on {} did not compare {what}", report.title);
             }
+            if let Some(unchecked) = found.unchecked.iter().find(|it| it.may_hide) {
+                bail!("found no difference; {unchecked}");
+            }
             return Ok(None);
         };
 
         let folder =
             tempfile::TempDir::with_prefix("hiptape-").context("cannot make a temporary folder")?;
-        let mut trial = Trial {
-            original: self,
-            targets,
-            expected: reports.map(|report| report.outcome(difference.call)),
-            timeout: self.options.timeout.min(start.elapsed().max(MIN_TIMEOUT)),
-            part: folder.path().join("part.tape"),
-        };
-        let (mut answers, mut fewest) = (HashMap::new(), difference.call + 1);
+        let part = folder.path().join("part.tape");
+        let mut trial =
+            Trial { original: &whole, targets, reports, difference: &difference, timeout, part };
+        let last = difference.leak.as_ref().map_or(difference.call, |leak| leak.evident_at);
+        let (mut answers, mut fewest) = (HashMap::new(), calls.min(last + 1));
         let mut test = |calls: &Calls| {
             let key = answers.hasher().hash_one(calls);
             if !answers.contains_key(&key) && start.elapsed() < time_limit {
@@ -100,88 +116,24 @@ impl Replayer {
                     total: self.survey.calls,
                 });
                 let passes = trial.passes(calls)?;
-                fewest = if passes { calls.len() as u64 } else { fewest };
+                fewest = if passes { fewest.min(calls.len() as u64) } else { fewest };
                 answers.insert(key, passes);
             }
             Ok(answers.get(&key).copied())
         };
-        let dependencies = Dependencies::up_to(&self.tape, difference.call);
-        let (kept, minimal) = Search::run(&dependencies, difference.call, &mut test)?;
+        let dependencies = Dependencies::up_to(&self.tape, last);
+        let (kept, minimal) = Search::run(&dependencies, last, &mut test)?;
 
         trial.timeout = self.options.timeout;
         Ok(Some(Reduction {
             runtimes: reports.map(|report| report.runtime.clone()),
-            recorded_on: trial.record(&kept, output)?.runtime,
+            recorded_on: trial.record(&kept, output)?,
             difference,
             calls,
-            kept: kept.into_iter().collect(),
+            kept: kept.range(..calls).copied().collect(),
             minimal,
             trials: answers.len() as u64,
         }))
-    }
-}
-
-/// Tries parts of a tape. Each ends with the call that differs.
-struct Trial<'a> {
-    original: &'a Replayer,
-    targets: &'a [Target; 2],
-    /// What must come of the last call on each target.
-    expected: [Option<Outcome<'a>>; 2],
-    timeout: Duration,
-    part: PathBuf,
-}
-
-impl Trial<'_> {
-    fn passes(&self, calls: &Calls) -> Result<bool> {
-        let part = self.cut(calls)?;
-        let passes_on = |side| Ok(self.replay(&part, side, None)?.is_some());
-        thread::scope(|scope| {
-            let second = scope.spawn(|| passes_on(1));
-            let first: Result<bool> = passes_on(0);
-            Ok(first? & second.join().map_err(|_| anyhow!("a replay panicked"))??)
-        })
-    }
-
-    /// Writes the tape of a replay, since what a call returned among all the others may not be what it
-    /// returns now. It is the replay that goes as the original tape says, or else one that makes the call.
-    fn record(&self, calls: &Calls, output: &Path) -> Result<Report> {
-        let rank = |outcome: &Option<Outcome<'_>>| match outcome {
-            Some(Outcome::AsRecorded) => 0,
-            Some(Outcome::Differs { kind: FindingKind::Absent, .. }) => 2,
-            _ => 1,
-        };
-        let side = usize::from(rank(&self.expected[1]) < rank(&self.expected[0]));
-        let replayed = self.part.with_file_name("replayed.tape");
-        let report = self.replay(&self.cut(calls)?, side, Some(&replayed))?;
-        let report =
-            report.context("the difference did not show again; it may vary from run to run")?;
-        Tape::open(&replayed)?.write_subset(output, |_| true)?;
-        Ok(report)
-    }
-
-    fn cut(&self, calls: &Calls) -> Result<Replayer> {
-        self.original.tape.write_subset(&self.part, |call| calls.contains(&call.index))?;
-        let needs_exit =
-            |it| matches!(it, &Some(Outcome::Differs { kind: FindingKind::Aftermath, .. }));
-        let mut options = self.original.options.clone();
-        options.keep_going = true;
-        options.timeout = self.timeout;
-        options.stop_at = (!self.expected.iter().any(needs_exit)).then(|| calls.len() as u64 - 1);
-        let part = Replayer::open(&self.part, options)?.tolerance(self.original.tolerance);
-        ensure!(part.survey.calls == calls.len() as u64, "the tape is too damaged to be cut");
-        Ok(Replayer { survey: part.survey.with_gpus_of(&self.original.survey), ..part })
-    }
-
-    /// The report, if the last call goes as expected.
-    fn replay(
-        &self,
-        part: &Replayer,
-        side: usize,
-        output: Option<&Path>,
-    ) -> Result<Option<Report>> {
-        let report = part.replay(&self.targets[side], output, &|_| {})?;
-        let is_expected = report.outcome(part.survey.calls - 1) == self.expected[side];
-        Ok(is_expected.then_some(report))
     }
 }
 

@@ -2,34 +2,34 @@
 
 mod arrivals;
 mod comparison;
-mod explain;
+pub(crate) mod explain;
 mod pairing;
 mod report;
+mod run;
+mod setting;
 
 use std::path::{self, Path};
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
+use std::thread;
 use std::time::Duration;
-use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use hiptape_record::{Recorded, Recording};
-use hiptape_runtimes::{DeferredStop, Device, Launch, Runtime, Version};
+use hiptape_runtimes::{DeferredStop, Device, Runtime, SimArch};
+use hiptape_trace::Tape;
 use hiptape_trace::diff::Tolerance;
-use hiptape_trace::{Note, Tape};
 
-use self::comparison::Run;
-pub(crate) use self::report::count;
-pub use self::report::{Finding, FindingKind, Gap, Report};
+pub use self::report::Report;
+use self::run::Run;
+pub(crate) use self::setting::sim_arch_for;
+use crate::Options;
+use crate::footprint::{HoldPlan, Probing};
 use crate::player::{Event, Journal, Order};
 use crate::recorded::Survey;
-use crate::{Kernels, Options, code};
 
 /// How often a player is started in the hope that the recorded addresses are free in it.
 const ATTEMPTS: usize = 8;
-/// Before it there is no virtual memory API, or one under which uploads do not arrive.
-const FIRST_THAT_PLACES_MEMORY: Version = Version::new(6, 2, 0);
-/// The most GPUs that the simulator has.
-const MAX_GPUS: u32 = 16;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Where a tape is replayed.
@@ -37,7 +37,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 pub struct Target {
     /// The runtime under test.
     pub runtime: Runtime,
-    /// The GPU under it.
+    /// The GPU under it. [`Options::sim_arch`] says which one the simulator is.
     pub device: Device,
 }
 
@@ -60,6 +60,10 @@ pub struct Replayer {
     pub(crate) survey: Survey,
     pub(crate) options: Options,
     pub(crate) tolerance: Option<Tolerance>,
+    pub(crate) sim_arch: SimArch,
+    pub(crate) probing: Probing,
+    /// Made when it is first needed, and shared by all clones.
+    hold_plan: Arc<OnceLock<HoldPlan>>,
 }
 
 impl Replayer {
@@ -69,13 +73,22 @@ impl Replayer {
         let survey = Survey::of(&tape);
         let damage: String = tape.damage().iter().map(|damage| format!("; {damage}")).collect();
         ensure!(survey.calls > 0, "{} holds no calls{damage}", tape.path().display());
-        Ok(Replayer { tape, survey, options, tolerance: None })
+        Ok(Replayer {
+            sim_arch: options.sim_arch.unwrap_or_else(|| sim_arch_for(&tape, &survey)),
+            tape,
+            survey,
+            options,
+            tolerance: None,
+            probing: Probing::Nothing,
+            hold_plan: Arc::default(),
+        })
     }
 
     /// Lets read-backs differ by this much. By default they must be the same to the bit.
     #[must_use]
-    pub fn tolerance(self, tolerance: Option<Tolerance>) -> Replayer {
-        Replayer { tolerance, ..self }
+    pub fn tolerance(mut self, tolerance: Option<Tolerance>) -> Replayer {
+        self.tolerance = tolerance;
+        self
     }
 
     /// The tape.
@@ -83,16 +96,44 @@ impl Replayer {
         &self.tape
     }
 
-    /// Makes the tape's calls again, and compares. The replay's own tape goes to `output`, if any.
+    pub(crate) fn hold_plan(&self) -> &HoldPlan {
+        self.hold_plan.get_or_init(|| HoldPlan::of(&self.tape))
+    }
+
+    /// Makes the tape's calls again, and compares them with the tape. The replay's own tape goes to
+    /// `output`, if any. [`check`](Self::check) also tells whether the release is to blame, and sees
+    /// leaks and waits.
     pub fn replay(
         &self,
         target: &Target,
         output: Option<&Path>,
         progress: &dyn Fn(Progress<'_>),
     ) -> Result<Report> {
-        let mut report = Report::new(self, target);
-        if let Some(gap) = self.unfit_code(target).or_else(|| self.unfit_runtime(target)) {
-            return Ok(report.refused(gap));
+        let mut report = self.replay_briefly(target, output, progress)?;
+        explain::findings(&self.tape, &mut report.findings);
+        Ok(report)
+    }
+
+    /// As [`replay`](Self::replay), but with no further pass over the tape to explain the findings.
+    /// All repeats and controls go through here.
+    pub(crate) fn replay_briefly(
+        &self,
+        target: &Target,
+        output: Option<&Path>,
+        progress: &dyn Fn(Progress<'_>),
+    ) -> Result<Report> {
+        self.replay_once(target, output, progress)
+    }
+
+    fn replay_once(
+        &self,
+        target: &Target,
+        output: Option<&Path>,
+        progress: &dyn Fn(Progress<'_>),
+    ) -> Result<Report> {
+        let mut report = self.blank_report(target);
+        if !report.unsupported.is_empty() {
+            return Ok(report);
         }
         let stop = DeferredStop::start();
         for _ in 0..ATTEMPTS {
@@ -107,8 +148,8 @@ impl Replayer {
             }
             let run = Run::new(recorded, events, journal.position())
                 .with_context(|| format!("cannot replay on {}", target.runtime))?;
-            run.compare(self, &mut report, &stop, progress)?;
-            if let Some((output, tape)) = output.zip(run.tape()) {
+            comparison::compare(&run, self, &mut report, &stop, progress)?;
+            if let Some((output, tape)) = output.zip(run.tape) {
                 tape.write_subset(output, |_| true)?;
             }
             stop.check()?;
@@ -117,40 +158,9 @@ impl Replayer {
         bail!("the recorded addresses were in use in {ATTEMPTS} new processes")
     }
 
-    /// What the launcher noted on the tape under this name.
-    fn fact(&self, wanted: &str) -> Option<&str> {
-        self.tape.notes().iter().find_map(|note| match note {
-            Note::Fact { name, value } if name == wanted => Some(value.as_str()),
-            _ => None,
-        })
-    }
-
-    /// The first image that the target cannot run.
-    fn unfit_code(&self, target: &Target) -> Option<Gap> {
-        let mut images = self.survey.images.iter().filter(|it| self.options.reaches(it.call));
-        images.find_map(|image| {
-            let checked = code::bytes(&self.tape, &image.payload).and_then(|bytes| {
-                match self.options.kernels {
-                    Kernels::Recorded => code::check(&bytes, &target.runtime, &target.device),
-                    Kernels::Stub => Ok(()),
-                }
-            });
-            Some(Gap::at(image.call, &image.function, checked.err()?))
-        })
-    }
-
-    fn unfit_runtime(&self, Target { runtime, .. }: &Target) -> Option<Gap> {
-        let is_old = runtime.version().is_some_and(|version| version < FIRST_THAT_PLACES_MEMORY);
-        (self.options.same_addresses && is_old).then(|| {
-            Gap::general(format!(
-                "{runtime} cannot place memory at given addresses; ROCm 6.2 and later can"
-            ))
-        })
-    }
-
     fn play(
         &self,
-        Target { runtime, device }: &Target,
+        target: &Target,
         folder: &Path,
         journal: &Journal,
         progress: &dyn Fn(Progress<'_>),
@@ -158,21 +168,17 @@ impl Replayer {
         let order = Order {
             options: self.options.clone(),
             survey: self.survey.clone(),
-            architecture: device.architecture().to_owned(),
-            probing: Default::default(),
+            architecture: self.gpu(target).architecture().to_owned(),
+            probing: self.probing.clone(),
         };
         let arguments = order.place(folder, &path::absolute(self.tape.path())?)?;
-        let mut launch = Launch::new(runtime, device, env::current_exe()?).args(arguments);
-        // The user's word comes first, and then the recorded program's.
-        if !matches!(device, Device::Sim { gpus: Some(_) })
-            && let Some(gpus) =
-                self.fact("gpus").and_then(|it| it.parse().ok()).or(self.survey.gpus())
-        {
-            launch = launch.gpus(MAX_GPUS.min(gpus));
-        }
-        let recording = Recording::new(launch.current_dir(folder), folder.join("replay.tape"));
+        let launch = self.launch(target)?.args(arguments).current_dir(folder);
+        let recording = Recording::new(launch, folder.join("replay.tape"));
 
-        let stage = format!("replaying on {runtime}");
+        let stage = match self.probing {
+            Probing::Hold(_) => format!("replaying on {} with work held", target.runtime),
+            _ => format!("replaying on {}", target.runtime),
+        };
         thread::scope(|scope| {
             let (finish, finished) = mpsc::channel();
             scope.spawn(move || _ = finish.send(recording.output()));

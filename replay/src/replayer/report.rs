@@ -3,15 +3,19 @@
 use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 
+use hiptape_runtimes::Runtime;
 use hiptape_trace::diff::Verdict;
 use hiptape_trace::printable;
 use serde::Serialize;
 
-use super::{Replayer, Target};
-use crate::Kernels;
+use crate::accept::{self, Acceptance};
+use crate::finding::{Blame, Contrast, EXIT, Finding, Gap, Unchecked, count, write_notices};
+use crate::footprint::{Measurements, Readings};
 
 /// The most findings and gaps that a report prints.
 pub(super) const MAX_SHOWN: usize = 20;
+/// The most lines of notices that it prints.
+const MAX_NOTICES: usize = 12;
 
 /// What a replay found.
 #[derive(Clone, Debug, Serialize)]
@@ -23,14 +27,22 @@ pub struct Report {
     pub runtime: String,
     /// The GPU.
     pub device: String,
+    /// The runtime of the control replay, if there was one.
+    pub control: Option<String>,
     /// The calls on the tape.
     pub calls: u64,
     /// How many of them were replayed and compared.
     pub compared: u64,
     /// The differences, in the order of the tape.
     pub findings: Vec<Finding>,
+    /// The differences that the user has accepted.
+    pub accepted: Vec<Finding>,
+    /// Smaller changes against the control replay, which do not bear on the verdict.
+    pub notices: Vec<Contrast>,
     /// What hiptape could not do.
     pub unsupported: Vec<Gap>,
+    /// What the verdict does not cover.
+    pub unchecked: Vec<Unchecked>,
     /// What else the reader should know of this replay.
     pub notes: Vec<String>,
     /// Some of what the runtime printed, if it crashed, hung or met a fault.
@@ -53,128 +65,88 @@ pub struct Report {
     /// The calls before the horizon that were not compared.
     #[serde(skip)]
     pub(crate) passed_over: HashSet<u64>,
-}
-
-/// A call that did not go as the tape says.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Finding {
-    /// The call's index on the tape.
-    pub call: u64,
-    /// Its thread.
-    pub thread: u32,
-    /// Its function.
-    pub function: String,
-    /// What kind of difference it is.
-    pub kind: FindingKind,
-    /// What differs: `result`, an output, or a read-back.
-    pub field: String,
-    /// Its value on the tape.
-    pub recorded: String,
-    /// Its value in the replay.
-    pub replayed: String,
-    /// The kernel that the call launches, if it does.
-    pub kernel: Option<String>,
-    /// Whether everything before the call could be replayed. If not, that may be the cause.
-    pub certain: bool,
-    /// The call as `hiptape show` prints it, and then what explains it. Only the first findings have it.
-    pub context: Vec<String>,
-    /// All the replay's outputs, if `field` is among them.
+    /// What is compared with another replay, and not with the tape.
     #[serde(skip)]
-    pub(crate) outputs: String,
-}
-
-/// The ways in which a call can differ.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum FindingKind {
-    /// It has another result, output or read-back.
-    Value,
-    /// The runtime lacks the function.
-    Absent,
-    /// The process died in the call.
-    Crash,
-    /// The call did not return in time.
-    Hang,
-    /// The call returned, and then its work failed, or the process died or hung.
-    Aftermath,
-}
-
-/// Something that hiptape, not the runtime, could not do.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Gap {
-    /// The index of the call, if it is known.
-    pub call: Option<u64>,
-    /// That call's function.
-    pub function: Option<String>,
-    /// Why not.
-    pub reason: String,
-}
-
-impl Gap {
-    pub(crate) fn at(call: u64, function: &str, reason: String) -> Gap {
-        Gap { call: Some(call), function: Some(function.to_owned()), reason }
-    }
-
-    pub(super) fn general(reason: String) -> Gap {
-        Gap { call: None, function: None, reason }
-    }
+    pub(crate) readings: Readings,
+    /// What the driver counted, if the player was asked and got to its end.
+    #[serde(skip)]
+    pub(crate) measurements: Option<Measurements>,
 }
 
 impl Report {
-    pub(super) fn new(replayer: &Replayer, target: &Target) -> Report {
-        let stubs =
-            "kernels were replaced by empty stubs: API results were compared, read-backs were not";
-        let has_stubs = replayer.options.kernels == Kernels::Stub;
+    /// A report with no findings yet.
+    pub(super) fn new(runtime: &Runtime, device: String, calls: u64) -> Report {
         Report {
             verdict: Verdict::CouldNotTell,
-            runtime: target.runtime.name().to_owned(),
-            device: target.device.to_string(),
-            calls: replayer.survey.calls,
+            runtime: runtime.name().to_owned(),
+            device,
+            control: None,
+            calls,
             compared: 0,
             findings: Vec::new(),
+            accepted: Vec::new(),
+            notices: Vec::new(),
             unsupported: Vec::new(),
-            notes: has_stubs.then(|| stubs.to_owned()).into_iter().collect(),
+            unchecked: Vec::new(),
+            notes: Vec::new(),
             runtime_output: Vec::new(),
             functions_replayed: BTreeSet::new(),
-            title: target.runtime.to_string(),
+            title: runtime.to_string(),
             horizon: 0,
             was_cut_short: false,
             undecided: None,
             passed_over: HashSet::new(),
+            readings: Readings::default(),
+            measurements: None,
         }
     }
 
-    pub(super) fn refused(self, gap: Gap) -> Report {
-        Report { unsupported: vec![gap], ..self }
+    /// Sets the verdict by what the report holds.
+    pub(crate) fn judge(&mut self) {
+        let is_whole = self.unsupported.is_empty() && self.unchecked.iter().all(|it| !it.may_hide);
+        self.verdict = match self.findings.first() {
+            _ if self.findings.iter().any(|it| it.certain) => Verdict::Different,
+            None if is_whole => Verdict::Same,
+            _ => Verdict::CouldNotTell,
+        };
+    }
+
+    /// Sets aside the findings that are accepted, and judges anew.
+    pub(crate) fn accept(&mut self, acceptances: &[Acceptance]) {
+        let is_accepted = |it: &mut Finding| acceptances.iter().any(|one| one.covers_finding(it));
+        self.accepted.extend(self.findings.extract_if(.., is_accepted));
+        if let Some(fatal) =
+            self.accepted.iter().find(|it| it.kind.is_fatal() && it.call + 1 < self.calls)
+        {
+            let what = format!("the calls after the accepted failure at call {}", fatal.call);
+            self.unchecked.push(Unchecked::hiding(what));
+        }
+        self.judge();
     }
 
     /// The verdict in a few words.
-    pub(crate) fn summary(&self) -> String {
-        match (self.verdict, self.findings.first()) {
-            (Verdict::Same, _) if self.compared == self.calls => {
-                format!("all {} as recorded", count(self.calls, "call"))
-            }
-            (Verdict::Same, _) => {
-                format!("{} of {} as recorded", self.compared, count(self.calls, "call"))
-            }
-            (Verdict::Different, Some(first)) => {
+    pub fn summary(&self) -> String {
+        let calls = count(self.calls, "call");
+        match (self.verdict, self.findings.iter().find(|it| it.certain)) {
+            (Verdict::Same, _) if !self.accepted.is_empty() => {
                 format!(
-                    "differs from the tape at call {}, {}",
-                    first.call,
-                    printable(&first.function)
+                    "as recorded, but for {}",
+                    count(self.accepted.len() as u64, "accepted difference")
                 )
+            }
+            (Verdict::Same, _) if self.compared == self.calls => format!("all {calls} as recorded"),
+            (Verdict::Same, _) => format!("{} of {calls} as recorded", self.compared),
+            (Verdict::Different, Some(first)) => {
+                let control = self.control.as_deref().filter(|_| first.kind.is_footprint());
+                let place = match first.function.as_str() {
+                    EXIT => "exit".to_owned(),
+                    function => format!("call {}, {}", first.call, printable(function)),
+                };
+                format!("differs from {} at {place}", control.unwrap_or("the tape"))
             }
             _ => "could not tell".to_owned(),
         }
     }
-}
-
-/// A number and a noun that agrees with it.
-pub(crate) fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 impl fmt::Display for Report {
@@ -188,37 +160,17 @@ impl fmt::Display for Report {
             writeln!(f, "\nthe replay printed:")?;
             self.runtime_output.iter().try_for_each(|line| writeln!(f, "  {}", printable(line)))?;
         }
+        if let Some(control) = self.control.as_ref().filter(|_| !self.notices.is_empty()) {
+            writeln!(f, "\nnotices, against {control}:")?;
+            write_notices(f, &self.notices, MAX_NOTICES)?;
+        }
         self.unsupported.iter().take(MAX_SHOWN).try_for_each(|gap| writeln!(f, "{gap}"))?;
-        self.notes.iter().try_for_each(|note| writeln!(f, "note: {}", printable(note)))
-    }
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let line = self.context.first().unwrap_or(&self.function);
-        writeln!(f, "call {}, thread {}: {}", self.call, self.thread, printable(line))?;
-        if let Some(kernel) = &self.kernel {
-            writeln!(f, "  kernel: {}", printable(kernel))?;
-        }
-        writeln!(f, "  {}", printable(&self.field))?;
-        writeln!(f, "    recorded: {}", printable(&self.recorded))?;
-        writeln!(f, "    replayed: {}", printable(&self.replayed))?;
-        self.context.iter().skip(1).try_for_each(|line| writeln!(f, "  {}", printable(line)))?;
-        if !self.certain {
-            writeln!(f, "  this may come of something unsupported")?;
-        }
-        Ok(())
-    }
-}
-
-impl fmt::Display for Gap {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("unsupported: ")?;
-        match (self.call, &self.function) {
-            (Some(call), Some(function)) => write!(f, "call {call}, {}: ", printable(function))?,
-            (Some(call), None) => write!(f, "call {call}: ")?,
-            (None, _) => {}
-        }
-        printable(&self.reason).fmt(f)
+        self.unchecked.iter().take(MAX_SHOWN).try_for_each(|it| writeln!(f, "{it}"))?;
+        self.notes.iter().try_for_each(|note| writeln!(f, "note: {}", printable(note)))?;
+        let blamed = self.findings.iter().filter(|it| it.blame == Some(Blame::Release));
+        accept::write_hint(
+            f,
+            blamed.map(|it| Acceptance::of(it.kind, &it.function, &it.field, &it.replayed)),
+        )
     }
 }

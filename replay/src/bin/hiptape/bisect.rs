@@ -1,7 +1,10 @@
 //! `hiptape bisect`
 
-use hiptape::Options;
+use std::io::{self, Write};
+
+use hiptape::{Candidate, Options, Report, Search};
 use hiptape_runtimes::cli::RuntimeOptions;
+use hiptape_runtimes::{CATALOGUE, Runtime, RuntimeSpec};
 
 use crate::output::print;
 use crate::source::Source;
@@ -11,6 +14,7 @@ const EXAMPLES: &str = "\
 Examples:
   hiptape bisect app.tape                                  On the whole catalogue
   hiptape bisect app.tape --runtime 6.4.3 --runtime /opt/rocm
+  hiptape bisect app.tape --accept hipEventDestroy:waits=yes
   hiptape bisect mi300.tape --kernels stub";
 
 /// Name the versions at which a tape's behaviour changes
@@ -21,16 +25,61 @@ pub(crate) struct Args {
     source: Source,
     #[command(flatten)]
     runtimes: RuntimeOptions,
+    /// Replay on every runtime, even where more than 12 would be searched by halving
+    #[arg(long)]
+    exhaustive: bool,
+    /// Count notices as differences
+    #[arg(long)]
+    strict: bool,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
-    let replayer = args.source.open(Options::default())?;
-    let targets = args.runtimes.resolve_or_all()?.into_iter().map(|it| args.source.target(it));
-    let targets = targets.collect::<anyhow::Result<Vec<_>>>()?;
-    let bisection = progress::shown(|progress| replayer.bisect(&targets, progress))?;
-    print(&bisection, args.json)?;
+    let mut options = Options::default();
+    options.strict = args.strict;
+    let replayer = args.source.open(options)?;
+    let candidates = candidates(&args)?;
+    let width = candidates.iter().map(|it| it.name().len()).max().unwrap_or(0);
+    let bisection = progress::shown_with_output(|progress, between| {
+        // If stdout fails, the conclusion will say so.
+        let show =
+            |report: &Report| between(&|| _ = io::stdout().write_all(report.row(width).as_bytes()));
+        let mut search = Search::default();
+        search.is_exhaustive = args.exhaustive;
+        search.on_replay = (!args.json).then_some(&show as &dyn Fn(&Report));
+        replayer.search(&candidates, search, progress)
+    })?;
+    if args.json {
+        print(&bisection, true)?;
+    } else {
+        write!(io::stdout(), "{}", bisection.conclusion())?;
+    }
     Ok(bisection.verdict.into())
+}
+
+/// The runtimes that the arguments name, oldest first. Those of the catalogue are not fetched yet.
+fn candidates(args: &Args) -> anyhow::Result<Vec<Candidate<'_>>> {
+    let (source, specs) = (&args.source, &args.runtimes.runtimes);
+    let is_all = |spec: &RuntimeSpec| *spec == RuntimeSpec::All;
+    let mut all = Vec::new();
+    for release in CATALOGUE {
+        let is_named = specs.contains(&RuntimeSpec::Release(release));
+        if is_named || specs.is_empty() || specs.iter().any(is_all) {
+            let fetch = move || source.target(Runtime::fetch(release)?);
+            let candidate = Candidate::new(&release.version.to_string(), fetch);
+            all.push((
+                Some(release.version),
+                if is_named { candidate } else { candidate.optional() },
+            ));
+        }
+    }
+    let others = specs.iter().filter(|it| !is_all(it) && !matches!(it, RuntimeSpec::Release(_)));
+    for runtime in RuntimeSpec::resolve_all(&others.cloned().collect::<Vec<_>>())? {
+        let target = source.target(runtime.clone())?;
+        all.push((runtime.version(), Candidate::new(runtime.name(), move || Ok(target.clone()))));
+    }
+    all.sort_by_key(|(place, _)| (place.is_none(), *place));
+    Ok(all.into_iter().map(|(_, candidate)| candidate).collect())
 }

@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{self, Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use hiptape::{Kernels, export_cpp};
-use hiptape_runtimes::{DeferredStop, Device};
-use hiptape_trace::{Tape, perfetto, printable};
+use hiptape_runtimes::{DeferredStop, SimArch};
+use hiptape_trace::{Tape, TapeSet, perfetto, printable};
 use tempfile::NamedTempFile;
 
 use crate::Exit;
@@ -30,9 +30,15 @@ pub(crate) struct Args {
     /// Where to write it [default: stdout]
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
-    /// Which device code a reproducer holds; stubs are for the simulated GPU
+    /// Which device code a reproducer holds
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     kernels: Kernels,
+    /// The GPU that stubs are for [default: the tape's if the simulator has it, else gfx1030]
+    #[arg(long, value_name = "ARCH", value_enum, ignore_case = true)]
+    sim_arch: Option<SimArch>,
+    /// Put all processes of the tape's recording on one timeline
+    #[arg(long)]
+    all: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -45,25 +51,32 @@ enum Format {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
     let tape = Tape::open(&args.tape)?;
+    ensure!(!args.all || matches!(args.format, Format::Perfetto), "--all is for --format perfetto");
+    let output = args.output.as_deref().filter(|&path| path != "-");
+    output.map(|path| check_output(&args.tape, path)).transpose()?;
+    let set = args.all.then(|| TapeSet::around(&tape)).transpose()?;
+    for (other, path) in set.iter().flat_map(TapeSet::tapes).zip(output.into_iter().cycle()) {
+        check_output(other.path(), path)?;
+    }
+    let gpu = args.sim_arch.or_else(|| tape.architectures().find_map(SimArch::named));
+    let source = matches!(args.format, Format::Cpp)
+        .then(|| export_cpp(&tape, args.kernels, gpu.unwrap_or_default().name()))
+        .transpose()?;
     let export = |out: &mut dyn Write| {
         let mut out = BufWriter::new(out);
-        match args.format {
-            Format::Cpp => out.write_all(
-                export_cpp(&tape, args.kernels, Device::SIM.architecture())?.as_bytes(),
-            )?,
-            Format::Perfetto => perfetto::export(&tape, &mut out)?,
+        match (&source, &set) {
+            (Some(source), _) => out.write_all(source.as_bytes())?,
+            (None, Some(set)) => perfetto::export_set(set, &mut out)?,
+            (None, None) => perfetto::export(&tape, &mut out)?,
         }
         Ok(out.flush()?)
     };
-    match args.output.as_deref().filter(|&path| path != "-") {
+    match output {
         None if matches!(args.format, Format::Perfetto) && io::stdout().is_terminal() => {
             bail!("a Perfetto trace is not text; give -o PATH")
         }
         None => export(&mut io::stdout().lock())?,
-        Some(path) => {
-            check_output(&args.tape, path)?;
-            write_whole(path, export)?;
-        }
+        Some(path) => write_whole(path, export)?,
     }
     let doubts = tape.doubts();
     doubts.iter().for_each(|doubt| eprintln!("hiptape: {}", printable(doubt)));
@@ -84,8 +97,26 @@ fn write_whole(
     let stop = DeferredStop::start();
     let mut file =
         NamedTempFile::new_in(target.parent().unwrap_or(&target)).with_context(cannot_write)?;
-    write(&mut file)?;
+    let written = write(&mut Stoppable { out: &mut file, stop: &stop });
     stop.check()?;
+    written?;
     file.persist(target).with_context(cannot_write)?;
     Ok(())
+}
+
+/// A file that takes no more once the user has pressed Ctrl-C.
+struct Stoppable<'a> {
+    out: &'a mut dyn Write,
+    stop: &'a DeferredStop,
+}
+
+impl Write for Stoppable<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.stop.check().map_err(io::Error::other)?;
+        self.out.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
 }

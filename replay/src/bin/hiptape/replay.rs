@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use hiptape::Options;
+use hiptape::{Control, Options};
+use hiptape_runtimes::RuntimeSpec;
 use hiptape_runtimes::cli::RuntimeOption;
 
 use crate::output::{check_new_tape, identity, print};
@@ -34,6 +35,15 @@ pub(crate) struct Args {
     /// Go on past differences, and past calls that cannot be replayed
     #[arg(long)]
     keep_going: bool,
+    /// Compare with a replay on this runtime [default: the release that the tape is from]
+    #[arg(long, value_name = "R")]
+    control: Option<RuntimeSpec>,
+    /// Replay only once; leaks, waits and the device's answers are then not compared
+    #[arg(long, conflicts_with_all = ["control", "strict"])]
+    no_control: bool,
+    /// Count notices as differences
+    #[arg(long)]
+    strict: bool,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
@@ -42,12 +52,18 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
     let mut options = Options::default();
     (options.stop_at, options.keep_going) = (args.stop_at, args.keep_going);
+    options.strict = args.strict;
     let replayer = args.source.open(options)?;
     let output = args.output.as_deref();
     output.map(|output| check_new_tape(replayer.tape().path(), output)).transpose()?;
     let target = args.source.target(args.runtime.resolve()?)?;
+    let control = match &args.control {
+        Some(control) => Control::Runtime(control.resolve()?),
+        None if args.no_control => Control::None,
+        None => Control::OwnRelease,
+    };
     let earlier = output.and_then(identity);
-    let report = progress::shown(|progress| replayer.replay(&target, output, progress))?;
+    let report = progress::shown(|progress| replayer.check(&target, &control, output, progress))?;
     print(&report, args.json)?;
     if let Some(output) = output.filter(|output| identity(output) == earlier) {
         eprintln!("hiptape: no call was replayed, so {} was not written", output.display());

@@ -1,11 +1,12 @@
 //! The options that `replay`, `bisect` and `reduce` share.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hiptape::{Kernels, Options, Replayer, Target};
+use hiptape::{Acceptance, Kernels, Options, Replayer, Target};
 use hiptape_runtimes::Runtime;
-use hiptape_runtimes::cli::DeviceOptions;
+use hiptape_runtimes::cli::GpuOptions;
 
 use crate::tolerance::ToleranceOptions;
 
@@ -16,7 +17,7 @@ pub(crate) struct Source {
     /// The tape
     tape: PathBuf,
     #[command(flatten)]
-    device: DeviceOptions,
+    gpu: GpuOptions,
     /// Which device code to run
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     kernels: Kernels,
@@ -31,6 +32,18 @@ pub(crate) struct Source {
     timeout: u64,
     #[command(flatten)]
     tolerance: ToleranceOptions,
+    /// Set an environment variable of the runtime, on top of the switches that the tape holds
+    #[arg(long = "switch", value_name = "NAME=VALUE", value_parser = parse_switch)]
+    switches: Vec<(String, String)>,
+    /// Let a reviewed difference pass; may be repeated
+    #[arg(long, value_name = "FUNCTION[:FIELD[=VALUE]]")]
+    accept: Vec<Acceptance>,
+    /// Let the differences pass that a file lists, one on a line
+    #[arg(long, value_name = "FILE")]
+    accept_file: Vec<PathBuf>,
+    /// Run at most this many replays at once [default: what the processors and the memory allow]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
 }
 
 impl Source {
@@ -40,10 +53,21 @@ impl Source {
         options.same_addresses = self.same_addresses;
         options.sync_launches = self.sync_launches;
         options.timeout = Duration::from_secs(self.timeout);
+        (options.sim_arch, options.jobs) = (self.gpu.sim_arch, self.jobs);
+        (options.switches, options.accept) = (self.switches.clone(), self.accept.clone());
+        for file in &self.accept_file {
+            options.accept.extend(Acceptance::read_file(file)?);
+        }
         Ok(Replayer::open(&self.tape, options)?.tolerance(self.tolerance.resolve()))
     }
 
     pub(crate) fn target(&self, runtime: Runtime) -> anyhow::Result<Target> {
-        Ok(Target { device: self.device.resolve(&runtime)?, runtime })
+        Ok(Target { device: self.gpu.resolve(&runtime)?.device().clone(), runtime })
     }
+}
+
+fn parse_switch(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = (text.split_once('=').filter(|(name, _)| !name.is_empty()))
+        .ok_or("expected NAME=VALUE, such as HIP_LAUNCH_BLOCKING=1")?;
+    Ok((name.to_owned(), value.to_owned()))
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{io, mem, ptr};
 
 use hiptape_api::Hip;
-use hiptape_api::model::{Function, HandleKind, Life};
+use hiptape_api::model::{Function, HandleKind, Life, Property};
 use hiptape_api::sys::{hipError_t, hipMemPool_t};
 use hiptape_protocol::footprint::{Resources, Simulator};
 use hiptape_trace::Call;
@@ -42,7 +42,8 @@ pub(in crate::player) struct Counted {
     simulator: Simulator,
     call: u64,
     function: usize,
-    kind: usize,
+    /// Its kind, if its cost is wanted.
+    kind: Option<usize>,
 }
 
 impl Counters {
@@ -86,13 +87,15 @@ impl Counters {
 
 impl Counted {
     pub(super) fn run(self, invocation: &Invocation, patience: Option<Duration>) -> u64 {
-        let before = self.simulator.cost();
+        let before = self.kind.map(|kind| (kind, self.simulator.cost()));
         let retries = invocation.run(patience);
-        let cost = self.simulator.cost() - before;
+        let cost = before.map(|(kind, before)| (kind, self.simulator.cost() - before));
         let has_failed = invocation.status().is_some_and(|status| status != 0);
-        let asks = invocation.function.base == "hipMemGetInfo";
+        let asks = invocation.function.has(Property::GivesFreeMemory);
         let mut tally = lock(&self.tally);
-        tally.costs.add(self.kind, cost);
+        if let Some((kind, cost)) = cost {
+            tally.costs.add(kind, cost);
+        }
         tally.step(self.simulator, self.call, self.function, has_failed, asks);
         retries
     }

@@ -11,7 +11,7 @@ use hiptape_api::sys::{hipErrorNotReady, hipHostMallocPortable, hipStream_t};
 use hiptape_protocol::footprint::{Hold, Simulator, Wait};
 use hiptape_trace::Call;
 
-use crate::footprint::{HeldCall, HoldPlan, Measurements, stream_of};
+use crate::footprint::{HeldCall, HoldPlan, Measurements, Outstanding, stream_of};
 use crate::player::helper::{Helper, checked};
 use crate::player::invocation::Invocation;
 use crate::player::world::World;
@@ -41,6 +41,8 @@ struct State {
     hold: Option<Arc<Hold>>,
     /// See [`HeldCall::since`].
     since: u64,
+    /// What `since` was when the streams last got work in place of what had gone.
+    refilled: u64,
     /// How many calls were begun, and how many of them have yet to return.
     begun: u64,
     running: u64,
@@ -93,7 +95,8 @@ impl Holder {
         if self.plan.windows.front().is_none_or(|window| call.index < *window.start()) {
             return Ok(None);
         }
-        let is_tested = self.plan.tested.contains(&call.index);
+        let outstanding = self.plan.tested.remove(&call.index);
+        let is_tested = outstanding.is_some();
         let hold = self.shared.state().hold.clone();
         // What is not held must have finished, or whether it has would be chance.
         if hold.is_none() || is_tested {
@@ -105,8 +108,27 @@ impl Holder {
                 .update(|state| (state.hold, state.since) = (Some(Arc::clone(&hold)), call.index));
             hold
         });
-        if let Some(stream) = self.host_work(call, function, world) {
-            self.write_on(stream, &hold)?;
+        // A wait lets all work go, but the program's other streams may well have been busy still.
+        let state = self.shared.state();
+        let has_gone = |work: &&Outstanding| work.call.max(state.refilled) < state.since;
+        let mut streams: Vec<_> =
+            outstanding.iter().flatten().filter(has_gone).map(|it| it.stream).collect();
+        drop(state);
+        if is_tested {
+            self.shared.update(|state| state.refilled = state.since);
+        }
+        streams.extend(queues_host_work(call, function));
+        for stream in streams.into_iter().filter(|_| self.capturing.is_empty()).collect::<Vec<_>>()
+        {
+            match stream {
+                0 => self.write_on(0, &hold)?,
+                // The per-thread stream is another on the writer's thread.
+                1 | 2 => {}
+                value => {
+                    let stream = world.handle(Handle { kind: HandleKind::Stream, value });
+                    stream.into_iter().try_for_each(|stream| self.write_on(stream, &hold))?;
+                }
+            }
         }
         Ok(Some(Held {
             hold,
@@ -115,20 +137,6 @@ impl Holder {
             tested: is_tested.then_some(function.index),
             has_own_result: !call.reads_last_error(),
         }))
-    }
-
-    /// The replay's stream, if a call queues work on it that the driver does not see, and so cannot
-    /// hold: a callback, a wait for a value, or a graph that may consist of such.
-    fn host_work(&self, call: &Call, function: &Function, world: &mut World) -> Option<u64> {
-        let is_unseen = has_effect!(function, Effect::LaunchesGraph(_))
-            || (function.area == "stream" && !has_effect!(function, Effect::Awaits { .. }));
-        let is_queued = is_unseen && call.succeeded() && self.capturing.is_empty();
-        match stream_of(call, function).filter(|_| is_queued)? {
-            0 if !function.has(Property::PerThreadStream) => Some(0),
-            // The per-thread stream is another on the writer's thread.
-            0..=2 => None,
-            value => world.handle(Handle { kind: HandleKind::Stream, value }).ok(),
-        }
     }
 
     /// Queues a write, which is held, so that what follows it on the stream stays pending.
@@ -163,6 +171,15 @@ impl Holder {
     }
 }
 
+/// The stream, if a call queues work on it that the driver does not see, and so cannot hold: a
+/// callback, a wait for a value, or a graph that may consist of such.
+fn queues_host_work(call: &Call, function: &Function) -> Option<u64> {
+    let mut is_unseen = has_effect!(function, Effect::LaunchesGraph(_));
+    is_unseen |= function.effects.len() == 1 && !function.has(Property::Transfers);
+    let is_reachable = |&stream: &u64| stream != 0 || !function.has(Property::PerThreadStream);
+    stream_of(call, function).filter(|_| is_unseen && call.succeeded()).filter(is_reachable)
+}
+
 impl Held {
     pub(super) fn run(self, invocation: &Invocation, patience: Option<Duration>) -> u64 {
         let Held { hold, shared, call, tested, has_own_result } = self;
@@ -188,7 +205,7 @@ impl Held {
         shared.update(|state| {
             state.running -= 1;
             if must_poll || has_waited != Some(false) {
-                state.since = call;
+                state.since = call + 1;
             }
             // Beside another thread's call, it may have waited for a lock that that one held.
             let counts = was_alone && state.begun == begun && watched.work_was_pending;

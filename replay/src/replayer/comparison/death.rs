@@ -1,25 +1,82 @@
-//! Blames a player's crash or hang on a call.
+//! Compares the end of the process, and blames a player's crash or hang on a call.
 
 use hiptape_trace::{Call, Ending, Value};
 
 use super::Comparison;
+use crate::finding::{EXIT, Finding, FindingKind, Gap, Unchecked};
+use crate::footprint::Readings;
 use crate::player::Event;
 use crate::recorded::{is_crash, waits};
-
-use crate::{FindingKind, Gap};
+use crate::replayer::run::fate;
 
 /// What ROCr prints before it aborts the process for a kernel's sake.
 const DEVICE_FAULTS: [&str; 2] = ["Memory access fault by GPU", "aborting with error"];
 
 impl Comparison<'_> {
+    /// Compares how the player ended with how the program did.
+    pub(super) fn account_for_ending(&mut self) {
+        let on_tape = self.replayer.tape.ending();
+        let has_run_exit_handlers =
+            self.run.events.contains(&Event::Finished { calls: self.report.calls })
+                && self.replayer.options.stop_at.is_none()
+                && self.in_flight.is_empty()
+                && on_tape.is_some_and(|it| matches!(it, Ending::Exited(_)) || is_crash(it));
+        match self.run.death {
+            Some(death) if !has_run_exit_handlers || self.is_device_fault() => {
+                self.account_for_death(death)
+            }
+            death if has_run_exit_handlers => self.account_for_exit(death),
+            _ => {}
+        }
+    }
+
+    /// All calls have returned, and the runtime's exit handlers have run, or tried to.
+    fn account_for_exit(&mut self, death: Option<Ending>) {
+        let report = &mut *self.report;
+        let ending = |death: Option<Ending>| death.map_or(Readings::NORMAL_EXIT.to_owned(), fate);
+        report.readings.add_ending(report.calls, ending(death));
+        // The program's own exit status says nothing of the runtime.
+        let crash = self.replayer.tape.ending().filter(|&ending| is_crash(ending));
+        match (crash, death) {
+            (None, None) => {}
+            (Some(_), Some(death)) if is_crash(death) => {
+                let note =
+                    format!("after its last call the process {}, as on the tape", fate(death));
+                report.notes.push(note);
+            }
+            (Some(crash), None) if report.findings.is_empty() => {
+                report.unchecked.push(Unchecked::new(format!(
+                    "{} {} on the tape; the replay {}",
+                    Unchecked::CRASH_ON_TAPE,
+                    fate(crash),
+                    Readings::NORMAL_EXIT
+                )));
+            }
+            (Some(_), None) => {}
+            (_, Some(_)) => {
+                let endings = [crash, death].map(ending);
+                report.findings.push(Finding::new(
+                    FindingKind::Exit,
+                    report.calls,
+                    EXIT,
+                    Readings::ENDING,
+                    endings,
+                ));
+            }
+        }
+    }
+
+    fn is_device_fault(&self) -> bool {
+        DEVICE_FAULTS.iter().any(|text| self.run.stderr.contains(text))
+    }
+
     /// Makes a finding of the player's death, unless the program died in the same way.
-    pub(super) fn account_for_death(&mut self, death: Ending) {
+    fn account_for_death(&mut self, death: Ending) {
         let on_tape = self.replayer.tape.ending();
         // Which signal a corrupted process dies of is chance.
         let is_like_tape =
             on_tape.is_some_and(|it| it == death || (is_crash(it) && is_crash(death)));
-        let is_device_fault = DEVICE_FAULTS.iter().any(|text| self.run.stderr.contains(text));
-        let culprit = if is_device_fault && !self.replayer.options.sync_launches {
+        let culprit = if self.is_device_fault() && !self.replayer.options.sync_launches {
             self.next_wait()
         } else {
             self.call_in_flight()
@@ -126,14 +183,5 @@ impl Comparison<'_> {
             );
             self.find(call, FindingKind::Aftermath, "afterwards", recorded, what);
         }
-    }
-}
-
-/// How a process ended, as the predicate of a sentence.
-pub(super) fn fate(ending: Ending) -> String {
-    match ending {
-        Ending::TimedOut => "hung".to_owned(),
-        Ending::Signalled(_) => format!("was {ending}"),
-        Ending::Exited(_) => ending.to_string(),
     }
 }

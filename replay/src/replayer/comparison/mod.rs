@@ -1,103 +1,60 @@
-//! Compares what a player did with what the tape says.
+//! Compares what a player did with what the tape says, call by call.
 
+mod coverage;
 mod death;
+mod lifetimes;
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::{Result, bail};
-use hiptape_record::Recorded;
-use hiptape_runtimes::{DeferredStop, Status};
-use hiptape_trace::diff::{self, FieldDifference, Lockstep, Verdict};
+use anyhow::Result;
+use hiptape_api::model::{Effect, Function, Life};
+use hiptape_runtimes::DeferredStop;
+use hiptape_trace::diff::{self, FieldDifference, Lockstep};
 use hiptape_trace::normal::NormalCall;
-use hiptape_trace::{Call, Ending, Tape};
+use hiptape_trace::{Call, Ending, Value};
 
-use self::death::fate;
+use self::lifetimes::Lifetimes;
 use super::arrivals::Arrivals;
 use super::pairing::Pairing;
-use super::{Finding, FindingKind, Gap, Progress, Replayer, Report, count, explain};
+use super::run::Run;
+use super::{Progress, Replayer, Report, explain};
 use crate::Kernels;
+use crate::finding::{Finding, FindingKind, Gap};
+use crate::footprint::Probing;
 use crate::player::{Event, Obstacle};
-use crate::recorded::is_crash;
+use crate::recorded::{Handle, has_effect, is_crash, walk};
 
 /// The most findings, and the most gaps, that a report holds.
 const MAX_FINDINGS: usize = 100_000;
+/// The most lines of a compiler's log that a finding holds.
+const LOG_LINES: usize = 20;
 /// How many calls are compared between two reports of progress.
 const PROGRESS_STEP: u64 = 1 << 14;
 
-/// What a player left behind.
-pub(super) struct Run {
-    /// `None` if it made no call.
-    tape: Option<Tape>,
-    events: Vec<Event>,
-    /// The call that it was at in the end.
-    position: Option<u64>,
-    /// How it ended, unless by its own choice.
-    death: Option<Ending>,
-    gaps: Vec<String>,
-    stderr: String,
-}
-
-impl Run {
-    /// Fails if the player did, as opposed to the runtime.
-    pub(super) fn new(
-        recorded: Recorded,
-        events: Vec<Event>,
-        position: Option<u64>,
-    ) -> Result<Run> {
-        let stderr = String::from_utf8_lossy(&recorded.outcome.stderr).into_owned();
-        let has_finished = events.iter().any(|event| matches!(event, Event::Finished { .. }));
-        let death = match recorded.outcome.status {
-            _ if events.iter().any(|event| matches!(event, Event::Hung { .. })) => {
-                Some(Ending::TimedOut)
-            }
-            Status::Exited(0) if has_finished => None,
-            Status::Exited(status) => Some(Ending::Exited(status)),
-            Status::Signalled(signal) => Some(Ending::Signalled(signal)),
-            Status::TimedOut => Some(Ending::TimedOut),
-        };
-        if let Some(Event::Failed(cause)) = events.iter().find(|it| matches!(it, Event::Failed(_)))
-        {
-            bail!("{cause}");
+/// Fills in a blank report.
+pub(super) fn compare(
+    run: &Run,
+    replayer: &Replayer,
+    report: &mut Report,
+    stop: &DeferredStop,
+    progress: &dyn Fn(Progress<'_>),
+) -> Result<()> {
+    let mut comparison = Comparison::new(run, replayer, report);
+    for call in replayer.tape.calls() {
+        if call.index % PROGRESS_STEP == 0 {
+            stop.check()?;
+            progress(Progress {
+                stage: "comparing",
+                done: call.index,
+                total: replayer.survey.calls,
+            });
         }
-        if let Some(death) = death.filter(|_| position.is_none()) {
-            bail!("the process {} before its first call\n{stderr}", fate(death));
+        if comparison.has_enough() || !comparison.take(call) {
+            break;
         }
-        // Such a signal is from a user or from the system, which may be out of memory.
-        if let Some(death @ Ending::Signalled(_)) = death.filter(|&death| !is_crash(death)) {
-            bail!("the process was {death}");
-        }
-        let tape = recorded.tapes.first().map(Tape::open).transpose()?;
-        Ok(Run { tape, events, position, death, gaps: recorded.outcome.gaps, stderr })
     }
-
-    pub(super) fn tape(&self) -> Option<&Tape> {
-        self.tape.as_ref()
-    }
-
-    pub(super) fn compare(
-        &self,
-        replayer: &Replayer,
-        report: &mut Report,
-        stop: &DeferredStop,
-        progress: &dyn Fn(Progress<'_>),
-    ) -> Result<()> {
-        let mut comparison = Comparison::new(self, replayer, report);
-        for call in replayer.tape.calls() {
-            if call.index % PROGRESS_STEP == 0 {
-                stop.check()?;
-                progress(Progress {
-                    stage: "comparing",
-                    done: call.index,
-                    total: replayer.survey.calls,
-                });
-            }
-            if comparison.has_enough() || !comparison.take(call) {
-                break;
-            }
-        }
-        comparison.conclude();
-        Ok(())
-    }
+    comparison.conclude();
+    Ok(())
 }
 
 struct Comparison<'a> {
@@ -107,6 +64,7 @@ struct Comparison<'a> {
     /// `None` if the player made no call.
     replay: Option<(Pairing, Lockstep)>,
     arrivals: Arrivals,
+    lifetimes: Lifetimes,
     /// Whether the program had one thread, its callbacks aside.
     has_one_thread: bool,
     obstacles: HashMap<u64, &'a Obstacle>,
@@ -141,6 +99,7 @@ impl<'a> Comparison<'a> {
             report,
             replay,
             arrivals: Arrivals::default(),
+            lifetimes: Lifetimes::default(),
             has_one_thread: replayer
                 .survey
                 .threads
@@ -162,14 +121,24 @@ impl<'a> Comparison<'a> {
     }
 
     /// Takes the next recorded call, and says whether the player got to it.
-    fn take(&mut self, call: Call) -> bool {
+    fn take(&mut self, mut call: Call) -> bool {
         if Some(call.index) == self.run.position {
             self.last = Some(call.clone());
         }
+        let function = call.model(self.replayer.tape.abi());
+        let mut is_in_flight = false;
         if let Some(obstacle) = self.obstacles.get(&call.index) {
             self.pass_over(&call, obstacle);
-        } else if !self.compare(call) {
-            return false;
+        } else {
+            let Some(replayed) = self.partner(&call) else { return false };
+            is_in_flight = replayed.result.is_none();
+            function.inspect(|function| self.read(&call, function, &replayed));
+            self.compare(&mut call, function, replayed);
+        }
+        if is_in_flight {
+            self.in_flight.push(call);
+        } else if let Some(function) = function {
+            self.lifetimes.follow(&call, function);
         }
         self.reached += 1;
         true
@@ -203,13 +172,24 @@ impl<'a> Comparison<'a> {
         self.report.passed_over.insert(call.index);
     }
 
-    fn compare(&mut self, mut call: Call) -> bool {
-        let Some((pairing, lockstep)) = &mut self.replay else { return false };
-        let Some(mut replayed) =
-            pairing.partner(&call, |other| _ = lockstep.step(None, Some(other)))
-        else {
-            return false;
-        };
+    fn partner(&mut self, call: &Call) -> Option<Call> {
+        let (pairing, lockstep) = self.replay.as_mut()?;
+        pairing.partner(call, |other| _ = lockstep.step(None, Some(other)))
+    }
+
+    /// Keeps what a replayed call answered that is for another replay to match.
+    fn read(&mut self, call: &Call, function: &Function, replayed: &Call) {
+        let readings = &mut self.report.readings;
+        match &self.replayer.probing {
+            Probing::Count => readings.add_device_answers(call, function, replayed),
+            Probing::Hold(plan) if plan.tested.contains_key(&call.index) => {
+                readings.add_pool_answers(call, function, replayed);
+            }
+            _ => {}
+        }
+    }
+
+    fn compare(&mut self, call: &mut Call, function: Option<&Function>, mut replayed: Call) {
         // Whether work is still running is a matter of speed, not of behaviour.
         let thread = call.id.thread;
         let is_ahead = call.was_not_ready()
@@ -218,20 +198,25 @@ impl<'a> Comparison<'a> {
         if is_ahead {
             self.ahead.insert(thread);
         }
-        self.arrivals.sort(&mut call, &mut replayed, !is_ahead && self.has_one_thread);
-        let difference =
-            lockstep.step(Some(&call), Some(&replayed)).and_then(|it| it.field.zip(it.right));
+        self.arrivals.sort(call, &mut replayed, !is_ahead && self.has_one_thread);
+        let lockstep = self.replay.as_mut().map(|(_, lockstep)| lockstep);
+        let difference = lockstep
+            .filter(|_| {
+                !function.is_some_and(|function| is_plainly_same(call, function, &replayed))
+            })
+            .and_then(|lockstep| lockstep.step(Some(call), Some(&replayed)))
+            .and_then(|it| it.field.zip(it.right));
 
         let was_cut_off =
             call.result.is_none() && (self.run.death.is_some() || !self.has_died_on_tape());
         match difference {
-            _ if replayed.result.is_none() => self.in_flight.push(call),
+            _ if replayed.result.is_none() => {}
             _ if is_ahead || was_cut_off => self.report.compared += 1,
             Some((FieldDifference { path, left, right, detail, .. }, answer)) => {
                 self.report.compared += 1;
                 let recorded =
-                    if call.result.is_some() { left } else { self.recorded_result(&call) };
-                self.find(&call, FindingKind::Value, &path, recorded, right);
+                    if call.result.is_some() { left } else { self.recorded_result(call) };
+                self.find(call, FindingKind::Value, &path, recorded, right);
                 if let Some(finding) = self.report.findings.last_mut() {
                     finding.context.extend(detail);
                     finding.outputs = outputs_around(&path, &answer);
@@ -244,7 +229,6 @@ impl<'a> Comparison<'a> {
                 }
             }
         }
-        true
     }
 
     /// Whether a call that never returned on the tape may be to blame for that.
@@ -261,17 +245,9 @@ impl<'a> Comparison<'a> {
         replayed: String,
     ) {
         self.report.findings.push(Finding {
-            call: call.index,
             thread: call.id.thread,
-            function: call.function.to_string(),
-            kind,
-            field: field.to_owned(),
-            recorded,
-            replayed,
-            kernel: None,
-            certain: true,
-            context: Vec::new(),
-            outputs: String::new(),
+            destroyed: self.lifetimes.destroyed_for(call),
+            ..Finding::new(kind, call.index, &call.function, field, [recorded, replayed])
         });
     }
 
@@ -286,6 +262,19 @@ impl<'a> Comparison<'a> {
                     }
                 }
                 Event::Released { call } => self.account_for_release(call),
+                Event::Limit { call, ref reason } if call <= self.reached => {
+                    let gap = Gap { call: Some(call), function: None, reason: reason.clone() };
+                    self.report.unsupported.push(gap);
+                }
+                Event::CompileFailed { call, ref log } => {
+                    for finding in self.report.findings.iter_mut().filter(|it| it.call == call) {
+                        finding.context.extend(log.lines().take(LOG_LINES).map(str::to_owned));
+                    }
+                }
+                Event::Measured(ref measured) => {
+                    measured.held.iter().for_each(|held| self.report.readings.add_held(held));
+                    self.report.measurements = Some(measured.clone());
+                }
                 Event::Finished { calls } if calls != self.reached && !was_cut_short => {
                     let reason = format!("the replay's own tape ends at call {}", self.reached);
                     self.report.unsupported.push(Gap::general(reason));
@@ -293,8 +282,8 @@ impl<'a> Comparison<'a> {
                 _ => {}
             }
         }
-        if let Some(death) = self.run.death.filter(|_| !was_cut_short) {
-            self.account_for_death(death);
+        if !was_cut_short {
+            self.account_for_ending();
         }
         self.report.passed_over.extend(self.in_flight.iter().map(|call| call.index));
         if self
@@ -306,8 +295,8 @@ impl<'a> Comparison<'a> {
             self.report.runtime_output = explain::excerpt(&self.run.stderr);
         }
         self.add_notes();
+        self.add_unchecked();
         self.judge();
-        explain::findings(&self.replayer.tape, &mut self.report.findings);
     }
 
     /// Writing a read-back was a guess. It is harmless only if all goes as recorded afterwards.
@@ -320,74 +309,28 @@ impl<'a> Comparison<'a> {
             self.report.notes.push(format!("call {call} stalled, and {GUESS}"));
         }
     }
+}
 
-    fn add_notes(&mut self) {
-        let mut notes = Vec::new();
-        if let Some(device) = self.replayer.fact("device").filter(|it| *it != self.report.device) {
-            notes.push(format!("the tape is from {device}; a difference may be the GPU's"));
-        }
-        for (obstacle, what) in [
-            (Obstacle::Substituted, "on memory that other calls placed at its recorded address"),
-            (Obstacle::Compiles, "for the run-time compiler, whose code is on the tape"),
-            (Obstacle::Orphaned, "on handles or memory that the replay did not get"),
-        ] {
-            let passed = self
-                .obstacles
-                .iter()
-                .filter(|&(&call, &why)| call < self.reached && *why == obstacle);
-            let calls = passed.count() as u64;
-            notes.extend(
-                (calls > 0).then(|| format!("not compared: {} {what}", count(calls, "call"))),
-            );
-        }
-        for event in self.run.events.iter().filter(|_| !self.replayer.options.same_addresses) {
-            if let Event::UploadedAddresses { call } = event {
-                notes.push(format!(
-                    "uploads hold device pointers, first at call {call}; what looked like one was translated, \
-                     and `--same-addresses` needs no such guess"
-                ));
-            }
-        }
-        self.report.notes.extend(notes);
-    }
-
-    /// The read-backs of a whole tape that found no partner, if nothing else explains that.
-    fn missed_read_backs(&self) -> Option<Gap> {
-        let is_unexplained = self.reached == self.report.calls
-            && self.report.findings.is_empty()
-            && self.replayer.options.kernels != Kernels::Stub;
-        let missed = Some(self.arrivals.missed()).filter(|&missed| missed > 0 && is_unexplained)?;
-        let missed = count(missed, "read-back");
-        Some(Gap::general(format!("{missed} of several threads had no counterpart in the replay")))
-    }
-
-    /// Decides how far the findings can be trusted.
-    fn judge(&mut self) {
-        let missed = self.missed_read_backs();
-        let report = &mut *self.report;
-        let own_doubts = self.run.tape.iter().flat_map(Tape::recorder_failures).map(str::to_owned);
-        report
-            .unsupported
-            .splice(..0, self.run.gaps.iter().cloned().chain(own_doubts).map(Gap::general));
-        let first_gap = report.unsupported.iter().map(|gap| gap.call.unwrap_or(0)).min();
-        report.horizon = first_gap.unwrap_or(self.reached);
-
-        // Two replays of a doubtful tape can still be compared with each other, so the horizon stays.
-        let doubts = self.replayer.tape.doubts();
-        report.findings.sort_by_key(|finding| finding.call);
-        for finding in &mut report.findings {
-            finding.certain = doubts.is_empty() && first_gap.is_none_or(|gap| finding.call < gap);
-        }
-        report.unsupported.extend(
-            doubts.iter().map(|doubt| Gap::general(format!("the tape is in doubt: {doubt}"))),
+/// Whether a call and its replay agree bit for bit and leave no name behind, as most calls do. They
+/// then need no normal form.
+fn is_plainly_same(call: &Call, function: &Function, replayed: &Call) -> bool {
+    let mut is_plain = matches!(call.result(), Some(Value::Enum { value: 0, .. }))
+        && replayed.succeeded()
+        && call.attachments.is_empty()
+        && replayed.attachments.is_empty()
+        && call.outputs.0.len() == replayed.outputs.0.len()
+        && (call.outputs.iter().zip(replayed.outputs.iter())).all(|(a, b)| a.value == b.value)
+        && !has_effect!(
+            function,
+            Effect::Allocates { .. } | Effect::Aliases { .. } | Effect::Frees(_)
         );
-        report.unsupported.extend(missed);
-        report.verdict = match report.findings.first() {
-            Some(first) if first.certain => Verdict::Different,
-            None if report.unsupported.is_empty() => Verdict::Same,
-            _ => Verdict::CouldNotTell,
-        };
-    }
+    walk(&call.args, |value| {
+        is_plain &= Handle::of(value).is_none_or(|(_, life)| life == Life::Use)
+    });
+    walk(&call.outputs, |value| {
+        is_plain &= Handle::of(value).is_none() && !matches!(value, Value::Address(_));
+    });
+    is_plain
 }
 
 /// The text of all a call's outputs, if `path` leads into one of them.

@@ -19,6 +19,9 @@ fn a_compile_that_now_fails_is_a_difference() {
     let finding = &desk.replay("7.2.4", "", 1)["findings"][0];
     assert_eq!(finding["function"], "hiprtcCompileProgram");
     assert_eq!(finding["replayed"], "HIPRTC_ERROR_COMPILATION");
+    assert!(mentions(&finding["context"], "int64_t"), "{finding}");
+    let changes = &desk.report("bisect app.tape --runtime 6.4.3 --runtime 7.2.4", 1)["changes"];
+    assert!(mentions(&changes[0]["differences"][0]["context"], "int64_t"), "{changes}");
 }
 
 #[test]

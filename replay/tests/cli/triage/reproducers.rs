@@ -71,7 +71,7 @@ fn a_crash() {
 fn a_tape_with_code_for_another_gpu() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/programs/triage.hip");
     let program = hiptape_kernels::program(source, &release(HOME), "gfx942", &[]).unwrap();
-    let desk = Desk::record_on(HOME, "", &program, "bury-without-kernels free");
+    let desk = Desk::record_on(HOME, "--sim-arch gfx1030", &program, "bury-without-kernels free");
     assert!(mentions(&desk.replay(HOME, "", 2)["unsupported"], "gfx942"));
     assert_eq!(changes(&desk, "--kernels stub", "hipFreeAsync"), ["7.2.4"]);
     let left = reduce(&desk, "--kernels stub --runtime 6.4.3 --runtime 7.2.4");
@@ -83,7 +83,7 @@ fn a_tape_with_code_for_another_gpu() {
     );
 
     // The simulated GPU could not launch these kernels for the program, but it can launch their stubs.
-    let desk = Desk::record_on(HOME, "", &program, "nudge");
+    let desk = Desk::record_on(HOME, "--sim-arch gfx1030", &program, "nudge");
     for runtime in ["5.7.1", "7.2.4"] {
         let report = desk.replay(runtime, "--kernels stub --sync-launches --keep-going", 1);
         assert_eq!(report["findings"].as_array().unwrap().len(), 1, "{report}");
