@@ -36,6 +36,7 @@ enum Step {
     ClientClippy,
     Check,
     Doc,
+    PublicApi,
     Codegen,
     Test,
     Scenarios,
@@ -69,7 +70,8 @@ impl Step {
             }
             Self::Shell => {
                 let mut shellcheck = Command::new("shellcheck");
-                shellcheck.args([".ci/run", "fuzz/run"].map(|file| workspace::root().join(file)));
+                let scripts = [".ci/run", "fuzz/run", "xtask/public-api/rustdoc"];
+                shellcheck.args(scripts.map(|file| workspace::root().join(file)));
                 shellcheck
             }
             Self::Script => {
@@ -99,6 +101,7 @@ impl Step {
                 doc.env("RUSTDOCFLAGS", "-D warnings");
                 doc
             }
+            Self::PublicApi => cargo("xtask public-api"),
             Self::Codegen => cargo("xtask codegen --check"),
             Self::Test => cargo("test --workspace --locked --no-fail-fast"),
             Self::Scenarios => {
@@ -119,8 +122,8 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let all = <Step as clap::ValueEnum>::value_variants();
     for step in all.iter().filter(|step| args.steps.is_empty() || args.steps.contains(step)) {
         let mut command = step.command()?;
-        // No snapshot is written under `CI`, and nothing is skipped for want of a tool.
-        command.env("CI", "true");
+        // No snapshot is written under `CI`, and nothing is skipped for want of a tool or a runtime.
+        command.env("CI", "true").env("HIPTAPE_REQUIRE_RUNTIMES", "1");
         let line = workspace::command_line(&command);
         eprintln!("==> {line}");
         let started = Instant::now();

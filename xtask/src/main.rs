@@ -7,6 +7,7 @@ mod codegen;
 mod coverage;
 mod dist;
 mod drift;
+mod public_api;
 mod replay_check;
 mod report;
 mod review;
@@ -30,6 +31,7 @@ enum Task {
     ReplayCheck(replay_check::Args),
     Bundle(bundle::Args),
     Codegen(codegen::Args),
+    PublicApi(public_api::Args),
     Bench(bench::Args),
     Dist(dist::Args),
     Ci(ci::Args),
@@ -46,6 +48,7 @@ fn main() -> ExitCode {
         Task::ReplayCheck(args) => replay_check::run(args),
         Task::Bundle(args) => bundle::run(args),
         Task::Codegen(args) => codegen::run(args),
+        Task::PublicApi(args) => public_api::run(args),
         Task::Bench(args) => bench::run(args),
         Task::Dist(args) => dist::run(args),
         Task::Ci(args) => ci::run(args),
