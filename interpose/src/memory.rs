@@ -4,9 +4,11 @@ use std::arch::asm;
 use std::ffi::{c_int, c_void};
 use std::mem::{MaybeUninit, transmute};
 use std::ops::Range;
-use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{fs, ptr};
+
+use hiptape_protocol::footprint::Simulator;
 
 use crate::link::{Next, with_objects};
 
@@ -23,6 +25,7 @@ struct ProgramMemory {
     /// The executable's variables.
     variables: Range<u64>,
     heap_start: u64,
+    is_simulated: bool,
 }
 
 impl ProgramMemory {
@@ -35,10 +38,20 @@ impl ProgramMemory {
 pub(crate) fn survey() {
     let variables = with_objects(|objects| objects.find_map(|program| Some(program.variables())))
         .unwrap_or_default();
+    // A look-up takes the loader's lock, which no HIP call may wait for.
+    let is_simulated = Simulator::find().is_some();
+    // SAFETY: it has no preconditions. The program must not find the look-up's error.
+    unsafe { libc::dlerror() };
     PROGRAM.get_or_init(|| ProgramMemory {
+        is_simulated,
         variables: variables.start as u64..variables.end as u64,
         heap_start: heap_end(),
     });
+}
+
+/// Whether the GPU is the simulated one, whose stores are those of this process's threads.
+pub(crate) fn is_simulated() -> bool {
+    PROGRAM.get().is_some_and(|program| program.is_simulated)
 }
 
 fn heap_end() -> u64 {
@@ -83,7 +96,35 @@ fn this_stack() -> Option<Range<u64>> {
     Some(top - MAX_STACK_BYTES.min(size as u64)..top)
 }
 
+/// One line of the kernel's list of this process's mappings.
+pub(crate) struct Mapping {
+    pub(crate) range: Range<u64>,
+    pub(crate) is_readable: bool,
+    /// Whether no other mapping shows what is written to it.
+    pub(crate) is_private: bool,
+}
+
+/// The mappings that overlap a range.
+pub(crate) fn mappings(range: &Range<u64>) -> Vec<Mapping> {
+    let parse = |line: &str| {
+        let (addresses, permissions) = line.split_once(' ')?;
+        let (start, end) = addresses.split_once('-')?;
+        Some(Mapping {
+            range: u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?,
+            is_readable: permissions.starts_with('r'),
+            is_private: permissions.get(3..4) == Some("p"),
+        })
+    };
+    let list = fs::read("/proc/self/maps").unwrap_or_default();
+    let list = String::from_utf8_lossy(&list);
+    let all = list.lines().filter_map(parse);
+    all.filter(|it| it.range.start < range.end && range.start < it.range.end).collect()
+}
+
 /// Notices guard pages in memory that is otherwise always readable.
+///
+/// # Safety
+/// As for the C library's function.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn mprotect(address: *mut c_void, len: usize, protection: c_int) -> c_int {
     static NEXT: Next = Next::new(c"mprotect");

@@ -1,6 +1,7 @@
 //! What a function needs beyond its arguments and outputs, worked out once from the model.
 
 use hiptape_api::model::{Effect, Field, Function, HandleKind, Life, Property, Type};
+use hiptape_trace::Contexts;
 
 pub(crate) struct Plan {
     pub(crate) function: &'static Function,
@@ -18,7 +19,11 @@ pub(crate) struct Plan {
     pub(crate) has_per_thread_stream: bool,
     /// Whether it takes or returns a callback, or returns one of the runtime's functions.
     pub(crate) passes_functions: bool,
+    /// Whether it takes a callback for a stream or a graph.
+    pub(crate) has_callbacks: bool,
     pub(crate) has_kernel_arguments: bool,
+    /// Whether it may be the last chance to look at the program's memory.
+    pub(crate) may_end_program: bool,
     /// Whether it puts work on a stream, and does nothing else that is tracked.
     pub(crate) only_enqueues: bool,
     /// Whether it ends the current device's allocations, which no effect can say.
@@ -27,11 +32,13 @@ pub(crate) struct Plan {
     pub(crate) destroys: Option<(HandleKind, &'static Field)>,
     /// The parameter that receives a new stream.
     pub(crate) new_stream: Option<&'static Field>,
+    /// The parameter that gives the size of a device variable that it registers.
+    pub(crate) variable_size: Option<&'static Field>,
 }
 
 impl Plan {
     pub(crate) fn new(function: &'static Function) -> Plan {
-        use HandleKind::{FatBinary, Library, Module, Stream};
+        use HandleKind::{FatBinary, Graph, Library, Module, Node, Stream};
 
         let params = function.params.fields;
         let has = |wanted: fn(&Effect) -> bool| function.effects.iter().any(wanted);
@@ -42,6 +49,8 @@ impl Plan {
         let new_stream = params.iter().find(|param| {
             matches!(param.ty, Type::Pointer { to: Type::Handle(Stream, Life::Create), .. })
         });
+        let variable_size =
+            function.params.field("size").filter(|_| function.has(Property::RegistersVariable));
         let concerns_code = has(is_about_code)
             || matches!(destroys, Some((Module | Library, _)))
             || params
@@ -49,8 +58,15 @@ impl Plan {
                 .chain([function.result])
                 .any(|field| matches!(field.ty, Type::Handle(FatBinary, _)));
 
-        // Copies say exactly what they touch, and advice on managed memory touches nothing.
+        let passes_callbacks =
+            params.iter().any(|param| leads_to(param.ty, |ty| matches!(ty, Type::Callback(_))));
+        let has_callbacks = passes_callbacks
+            && params.iter().any(|it| matches!(it.ty, Type::Handle(Stream | Graph | Node, _)));
+
+        // Copies say exactly what they touch, advice on managed memory touches nothing, and a
+        // callback is the CPU's work.
         let enqueues_unknown_work = has(|effect| matches!(effect, Effect::Enqueues(_)))
+            && !has_callbacks
             && !has(|effect| {
                 matches!(effect, Effect::Reads(_) | Effect::Writes(_) | Effect::Frees(_))
             })
@@ -60,10 +76,12 @@ impl Plan {
             || has(|effect| matches!(effect, Effect::Defers { .. }));
         let is_tracked = has(|effect| !is_about_code(effect))
             || hands_over_pointers
+            || has_callbacks
+            || Contexts::concern(function)
+            || function.has(Property::ResetsDevice)
             || destroys.is_some()
+            || variable_size.is_some()
             || new_stream.is_some();
-        let has_callbacks =
-            params.iter().any(|param| leads_to(param.ty, |ty| matches!(ty, Type::Callback(_))));
         let has_kernel_arguments = params
             .iter()
             .any(|it| leads_to(it.ty, |ty| matches!(ty, Type::KernelArguments { .. })));
@@ -75,14 +93,18 @@ impl Plan {
             hands_over_pointers,
             only_watches: params.iter().any(|param| is_wait_condition(param.ty)),
             has_per_thread_stream: function.has(Property::PerThreadStream),
-            passes_functions: has_callbacks
+            passes_functions: passes_callbacks
                 || has(|effect| matches!(effect, Effect::FindsFunction { .. })),
+            has_callbacks,
             has_kernel_arguments,
+            may_end_program: matches!(destroys, Some((FatBinary, _)))
+                || function.has(Property::ResetsDevice),
             only_enqueues: enqueues_unknown_work
                 && !has(|effect| !matches!(effect, Effect::Enqueues(_) | Effect::Launches)),
             resets_device: function.has(Property::ResetsDevice),
             destroys,
             new_stream,
+            variable_size,
         }
     }
 

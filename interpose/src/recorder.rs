@@ -13,7 +13,7 @@ use crate::plan::Plan;
 use crate::registrations::{Registration, Registrations};
 use crate::runtime::Runtime;
 use crate::session::Session;
-use crate::track::{Call, Caller, Outcome, Transfer, Underway};
+use crate::track::{Call, Caller, Entered, Outcome, Tracker, Transfer};
 
 pub(crate) struct Recorder {
     pub(crate) runtime: &'static Runtime,
@@ -29,7 +29,7 @@ pub(crate) struct Recorder {
 /// What the entry of a call leaves for its return.
 pub(crate) struct Started {
     id: CallId,
-    underway: Underway,
+    entered: Entered,
     code_file: Option<Vec<u8>>,
 }
 
@@ -59,12 +59,12 @@ impl Recorder {
 
     #[inline(always)]
     fn view(&self, frame: &[u8]) -> View<'static> {
-        View {
-            session: self.session,
-            memory: self.stack.reader(frame.as_ptr() as u64),
-            copy: None,
-            shared: false,
-        }
+        self.view_from(frame.as_ptr() as u64)
+    }
+
+    #[inline(always)]
+    fn view_from(&self, frame: u64) -> View<'static> {
+        View { session: self.session, memory: self.stack.reader(frame), copy: None, shared: false }
     }
 
     #[inline(always)]
@@ -95,7 +95,7 @@ impl Recorder {
             return None;
         }
 
-        let mut started = Box::new(Started { id, underway: Underway::default(), code_file: None });
+        let mut started = Box::new(Started { id, entered: Entered::default(), code_file: None });
         if plan.concerns_code {
             self.session.kernels_to_change().before(plan, &mut frame);
             started.code_file = kernels::code_file(plan, &mut frame);
@@ -104,11 +104,9 @@ impl Recorder {
             }
         }
         if plan.is_tracked {
-            let mut call =
-                Call { plan, id, frame, caller: &mut self.caller, transfers: &mut self.transfers };
-            started.underway =
-                self.session.track(|tracker| tracker.before(&mut call, &mut self.handed_over));
-            self.attach_transfers(bytes);
+            started.entered = self.track(plan, id, frame, |tracker, call, handed_over| {
+                tracker.before(call, handed_over)
+            });
         }
         Some(started)
     }
@@ -147,26 +145,53 @@ impl Recorder {
             }
         }
         if plan.is_tracked {
-            let mut call = Call {
-                plan,
-                id: started.id,
-                frame,
-                caller: &mut self.caller,
-                transfers: &mut self.transfers,
-            };
-            self.session.track(|tracker| tracker.after(&mut call, started.underway, outcome));
-            self.attach_transfers(bytes);
+            self.track(plan, started.id, frame, |tracker, call, _| {
+                tracker.after(call, started.entered, outcome)
+            });
         }
         self.writer.leave(bytes, result, &mut view);
     }
 
-    /// Copies the bytes once the tracker's lock is released. Memory that cannot be read is left out:
-    /// it is the device's, or the program has given it back.
-    fn attach_transfers(&mut self, frame: &[u8]) {
-        let mut view = self.view(frame);
-        for Transfer { kind, region, origin } in self.transfers.drain(..) {
-            view.shared = origin.is_some() || kind == AttachmentKind::HostWrite;
-            self.writer.attach(kind, region, origin, &mut view);
+    /// Shows the tracker one side of a call, and attaches what it asks for.
+    ///
+    /// Memory that is not the call's own is read under the tracker's lock: another thread that is told
+    /// that its work has been waited for will go on to overwrite it.
+    fn track<T>(
+        &mut self,
+        plan: &Plan,
+        id: CallId,
+        frame: Frame,
+        work: impl FnOnce(&mut Tracker, &mut Call, &mut Vec<u8>) -> T,
+    ) -> T {
+        let (session, address) = (self.session, frame.address);
+        let result = session.track(|tracker| {
+            let Frame { address, memory } = frame;
+            let frame = Frame { address, memory };
+            let mut call =
+                Call { plan, id, frame, caller: &mut self.caller, transfers: &mut self.transfers };
+            let result = work(tracker, &mut call, &mut self.handed_over);
+            if self.transfers.iter().any(Transfer::is_shared) {
+                self.attach_transfers(address);
+            }
+            result
+        });
+        self.attach_transfers(address);
+        result
+    }
+
+    /// Memory that cannot be read is left out: it is the device's, or the program has given it back.
+    fn attach_transfers(&mut self, frame: u64) {
+        let mut view = self.view_from(frame);
+        for transfer in self.transfers.drain(..) {
+            view.shared = transfer.is_shared();
+            match transfer {
+                Transfer::Memory { kind, region, origin } => {
+                    self.writer.attach(kind, region, origin, &mut view);
+                }
+                Transfer::Sample { sample, address, bytes, origin } => {
+                    self.writer.attach_sample(sample, address, &bytes, origin);
+                }
+            }
         }
     }
 }

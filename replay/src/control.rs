@@ -85,7 +85,7 @@ impl Replayer {
 
     /// The machine's ROCm if the tape is from it, or else the catalogue's build of the tape's release.
     /// No library is loaded from a path on the tape.
-    fn own_release(&self) -> Result<Runtime> {
+    pub(crate) fn own_release(&self) -> Result<Runtime> {
         if let Some(system) = Runtime::system().ok().filter(|it| self.is_from(it)) {
             return Ok(system);
         }

@@ -16,6 +16,7 @@
 //! ```
 
 mod accept;
+mod assumption;
 mod bisect;
 mod code;
 mod contrast;

@@ -6,6 +6,8 @@ use std::time::Duration;
 use hiptape_runtimes::SimArch;
 use serde::{Deserialize, Serialize};
 
+use crate::assumption::Assumptions;
+
 use crate::accept::Acceptance;
 
 /// Which device code a replay runs.
@@ -34,6 +36,8 @@ pub struct Options {
     pub sync_launches: bool,
     /// How much longer than ten times its recorded duration a call may take before it counts as hung.
     pub timeout: Duration,
+    /// How the tape is read where it could be read in two ways.
+    pub(crate) assumptions: Assumptions,
     /// Which GPU the simulator is. By default it is the tape's, or else one that the tape has code for.
     #[serde(skip)]
     pub sim_arch: Option<SimArch>,
@@ -66,6 +70,7 @@ impl Default for Options {
             kernels: Kernels::default(),
             same_addresses: false,
             stop_at: None,
+            assumptions: Assumptions::new(),
             keep_going: false,
             sync_launches: false,
             timeout: Duration::from_secs(Self::TIMEOUT_SECONDS),

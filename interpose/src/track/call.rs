@@ -2,7 +2,7 @@
 
 use hiptape_api::model::{HandleKind, Type};
 use hiptape_api::sys;
-use hiptape_trace::{AttachmentKind, CallId, Region};
+use hiptape_trace::{AttachmentKind, CallId, Region, Sample};
 
 use super::next_serial;
 use crate::frame::Frame;
@@ -23,12 +23,35 @@ impl Call<'_> {
     pub(super) fn handle(&mut self, kind: HandleKind) -> Option<u64> {
         self.frame.field(self.plan.handle(kind)?)
     }
+
+    pub(super) fn attach(&mut self, kind: AttachmentKind, region: Region, origin: Option<CallId>) {
+        self.transfers.push(Transfer::Memory { kind, region, origin });
+    }
 }
 
-pub(crate) struct Transfer {
-    pub(crate) kind: AttachmentKind,
-    pub(crate) region: Region,
-    pub(crate) origin: Option<CallId>,
+/// Something to attach to a call.
+pub(crate) enum Transfer {
+    /// Memory that is still to be read.
+    Memory {
+        kind: AttachmentKind,
+        region: Region,
+        origin: Option<CallId>,
+    },
+    Sample {
+        sample: Sample,
+        address: u64,
+        bytes: Vec<u8>,
+        origin: Option<CallId>,
+    },
+}
+
+impl Transfer {
+    /// Whether it is memory that is not the call's own to use, so that another thread may change it
+    /// or unmap it.
+    pub(crate) fn is_shared(&self) -> bool {
+        matches!(self, Transfer::Memory { kind, origin, .. }
+            if origin.is_some() || *kind == AttachmentKind::HostWrite)
+    }
 }
 
 /// The state that HIP keeps for a thread.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hiptape_trace::{CallId, Region};
+use hiptape_trace::{CallId, Captures, Region};
 
 use super::timeline::Queue;
 
@@ -46,9 +46,8 @@ pub(super) struct Graphs {
     owners: BTreeMap<u64, u64>,
     /// New work for captured or cloned nodes, whose graph is taken to be the next that is instantiated.
     homeless: Nodes,
-    /// Each capturing stream, and each event recorded on one, with the stream that began the capture.
-    capturing: BTreeMap<Queue, Queue>,
-    captured_events: BTreeMap<u64, Queue>,
+    capturing: Captures<Queue>,
+    /// By the stream that began each.
     captures: BTreeMap<Queue, Work>,
 }
 
@@ -101,33 +100,26 @@ impl Graphs {
     }
 
     pub(super) fn begin_capture(&mut self, queue: Queue) {
-        self.capturing.insert(queue, queue);
+        self.capturing.begin(queue);
         self.captures.insert(queue, Work::default());
     }
 
     /// The work so far of the capture that a stream is in.
     pub(super) fn capture(&mut self, queue: Queue) -> Option<&mut Work> {
-        self.captures.get_mut(self.capturing.get(&queue)?)
+        self.captures.get_mut(&self.capturing.origin(queue)?)
     }
 
     pub(super) fn record_event(&mut self, event: u64, queue: Queue) {
-        match self.capturing.get(&queue) {
-            Some(&origin) => self.captured_events.insert(event, origin),
-            None => self.captured_events.remove(&event),
-        };
+        self.capturing.record_event(event, queue);
     }
 
-    /// A stream that waits for a captured event joins its capture.
     pub(super) fn wait_for_event(&mut self, queue: Queue, event: u64) {
-        if let Some(&origin) = self.captured_events.get(&event) {
-            self.capturing.entry(queue).or_insert(origin);
-        }
+        self.capturing.wait_for_event(queue, event);
     }
 
     /// Ends the capture that began on a stream. It gives no graph if it failed.
     pub(super) fn end_capture(&mut self, queue: Queue, graph: Option<u64>) {
-        self.capturing.retain(|_, origin| *origin != queue);
-        self.captured_events.retain(|_, origin| *origin != queue);
+        self.capturing.end(queue);
         if let Some((work, graph)) = self.captures.remove(&queue).zip(graph) {
             self.graphs.entry(graph).or_default().captured.add(&work);
         }

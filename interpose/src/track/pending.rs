@@ -23,12 +23,12 @@ pub(super) struct Pending {
 }
 
 /// The addresses from a region's first byte to its last.
-fn extent(region: &Region) -> Range<u64> {
+pub(super) fn extent(region: &Region) -> Range<u64> {
     let last = region.size().and_then(|size| region.address_at(size.checked_sub(1)?));
     region.address..last.map_or(region.address, |last| last.saturating_add(1))
 }
 
-fn is_dense(region: &Region) -> bool {
+pub(super) fn is_dense(region: &Region) -> bool {
     let Range { start, end } = extent(region);
     region.size() == Some(end - start)
 }

@@ -1,11 +1,12 @@
 //! Follows the making and ending of allocations, arrays, streams, events and graphs.
 
-use hiptape_api::model::{Effect, HandleKind, MemoryKind, Path};
+use hiptape_api::model::{Effect, HandleKind, MemoryKind, Path, Type};
 use hiptape_api::sys;
 use hiptape_trace::{AttachmentKind, CallId, Region};
 
 use super::timeline::{Queue, QueueKind};
-use super::{Call, Caller, Tracker, Transfer, next_serial};
+use super::{Call, Caller, Tracker, next_serial};
+use crate::memory::mappings;
 
 const LEGACY_STREAM: u64 = 1;
 const PER_THREAD_STREAM: u64 = 2;
@@ -31,10 +32,10 @@ impl Tracker {
     pub(super) fn apply(&mut self, call: &mut Call, effect: &Effect) -> Option<()> {
         match effect {
             Effect::Allocates { kind, address, size } => {
-                let size = size
-                    .as_ref()
-                    .map_or(Some(1), |size| call.frame.eval(size, &self.arrays))
-                    .filter(|&it| it != 0)?;
+                let size = match size {
+                    Some(size) => call.frame.eval(size, &self.arrays).filter(|&it| it != 0)?,
+                    None => self.unstated_size(call, address),
+                };
                 if let Some(fat_binary) = call.handle(HandleKind::FatBinary) {
                     let pointer = call.frame.locate(address, 0)?;
                     self.unplaced.push(ManagedVariable {
@@ -75,9 +76,26 @@ impl Tracker {
             Effect::CopiesGraph { into, from } => {
                 self.graphs.copy(call.frame.load(into)?, call.frame.load(from)?)
             }
-            Effect::SelectsDevice(device) => call.caller.device = call.frame.load(device)? as u32,
             _ => {}
         }
+        Some(())
+    }
+
+    /// The size of a device variable, or of another process's memory. It matters where the CPU can read
+    /// them, or they would pass for the host's.
+    fn unstated_size(&self, call: &mut Call, address: &Path) -> u64 {
+        if let Some(symbol) = call.handle(HandleKind::Symbol) {
+            return self.variable_sizes.get(&symbol).map_or(1, |&size| size.max(1));
+        }
+        let start = call.frame.load(address).unwrap_or(0);
+        let mapping = mappings(&(start..start.saturating_add(1))).pop().filter(|it| it.is_readable);
+        let end = mapping.map_or(start + 1, |mapping| mapping.range.end);
+        self.allocations.find_next(start, end - start).map_or(end, |next| next.start) - start
+    }
+
+    pub(super) fn add_variable(&mut self, call: &mut Call) -> Option<()> {
+        let size = call.frame.field(call.plan.variable_size?)?;
+        self.variable_sizes.insert(call.handle(HandleKind::Symbol)?, size);
         Some(())
     }
 
@@ -107,11 +125,9 @@ impl Tracker {
                 continue;
             };
             self.allocate(call, MemoryKind::Managed, start, variable.size);
-            // Kernels reach it by its name.
-            self.shared.expose(&start.to_le_bytes());
-            let (region, origin) =
-                (Region::linear(start, variable.size), Some(variable.registration));
-            call.transfers.push(Transfer { kind: AttachmentKind::HostWrite, region, origin });
+            self.reach.add_variable(start);
+            let region = Region::linear(start, variable.size);
+            call.attach(AttachmentKind::HostWrite, region, Some(variable.registration));
         }
     }
 
@@ -120,9 +136,12 @@ impl Tracker {
         if self.allocations.find(start).is_some_and(|found| found.data.serial == serial)
             && let Some(allocation) = self.allocations.remove(start)
         {
+            let range = start..start.saturating_add(allocation.size);
             self.shared.remove(start);
+            self.reach.forget(start);
+            self.reach.overwrite(&range);
             if allocation.data.kind != MemoryKind::Registered {
-                self.pending.forget(start..start.saturating_add(allocation.size));
+                self.pending.forget(range);
             }
         }
     }
@@ -136,6 +155,17 @@ impl Tracker {
         for start in own.map(|allocation| allocation.start).collect::<Vec<_>>() {
             self.allocations.remove(start);
         }
+    }
+
+    pub(super) fn follow_device(&mut self, call: &mut Call) {
+        let frame = &mut call.frame;
+        self.contexts.follow(call.plan.function, &mut call.caller.device, |param| {
+            let value = frame.field(param)?;
+            match param.ty {
+                Type::Pointer { to, .. } => frame.memory.integer(value, to.size()),
+                _ => Some(value),
+            }
+        });
     }
 
     pub(super) fn add_stream(&mut self, call: &mut Call) -> Option<()> {

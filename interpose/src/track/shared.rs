@@ -1,22 +1,29 @@
 //! Pinned, managed and registered memory, which the CPU and kernels write without any HIP call.
 //!
 //! An allocation is looked at only when work can reach it. What changed while no such work was running
-//! is the CPU's; what changed until the program had waited for the work is taken for the device's.
+//! is the CPU's; what changed until the program had waited for the work is attached as the
+//! device's. The CPU may have had a part in that, which `samples` helps a replay to tell.
 
 use std::collections::BTreeSet;
 use std::mem;
+use std::ops::Range;
 
-use hiptape_trace::{AllocationMap, AttachmentKind, CallId, Region};
+use hiptape_trace::{AllocationMap, AttachmentKind, CallId, EmbeddedPointer, Region};
 
 use super::blocks::Blocks;
+use super::dirty::DirtyTracking;
 use super::pending::Pending;
 use super::timeline::{Mark, Marks};
-use super::{Call, Transfer, next_serial};
+use super::{Call, next_serial};
+
+/// A pointer this close to the next allocation may be a one-based pointer to that.
+const ONE_ELEMENT: u64 = 64;
 
 #[derive(Default)]
 struct Allocation {
     serial: u64,
-    blocks: Blocks,
+    /// `None` before the first look.
+    blocks: Option<Blocks>,
     /// The allocations that it has held pointers to.
     links: Vec<u64>,
     /// The unfinished work that can reach it.
@@ -39,8 +46,7 @@ enum Entry {
 #[derive(Default)]
 pub(super) struct Shared {
     entries: AllocationMap<Entry>,
-    /// Those that any kernel can reach, through a pointer in device memory.
-    exposed: BTreeSet<u64>,
+    dirty: DirtyTracking,
     /// Those with unfinished users.
     in_use: BTreeSet<u64>,
 }
@@ -78,7 +84,6 @@ impl Shared {
         {
             self.entries.remove(alias);
         }
-        self.exposed.remove(&start);
         self.in_use.remove(&start);
     }
 
@@ -96,25 +101,37 @@ impl Shared {
         matches!(entry, Some(Entry::Host(Allocation { writer: Some(_), .. })))
     }
 
-    /// The allocations that pointers in `bytes` lead to.
-    pub(super) fn targets<'a>(
-        &'a self,
-        bytes: &'a [u8],
-        alignment: usize,
-    ) -> impl Iterator<Item = u64> {
-        self.entries
-            .pointers_in(bytes, alignment)
-            .map(|(_, _, found)| self.host_address(found.start))
+    /// The addresses of the allocation that holds one.
+    pub(super) fn range(&self, address: u64) -> Option<Range<u64>> {
+        self.entries.find(address).map(|found| found.start..found.start + found.size)
     }
 
-    /// Takes in that the device holds these bytes from now on, and so any pointers among them.
-    pub(super) fn expose(&mut self, bytes: &[u8]) {
-        let targets: Vec<u64> = self.targets(bytes, size_of::<u64>()).collect();
-        self.exposed.extend(targets);
+    /// The addresses of an allocation that no work is known to reach.
+    pub(super) fn idle_range(&mut self, start: u64) -> Option<Range<u64>> {
+        self.get(start).filter(|it| it.holders == 0 && it.users.is_empty())?;
+        self.range(start)
     }
 
-    pub(super) fn exposed(&self) -> impl Iterator<Item = u64> {
-        self.exposed.iter().copied()
+    /// An allocation as it was last attached.
+    pub(super) fn blocks(&mut self, start: u64) -> Option<&Blocks> {
+        self.get(start)?.blocks.as_ref()
+    }
+
+    /// The allocations that pointers in `bytes` lead into or near, each with whether it is into it.
+    pub(super) fn targets(&self, bytes: &[u8]) -> Vec<(u64, bool)> {
+        let mut targets = Vec::new();
+        for pointer in self.entries.embedded_pointers(bytes) {
+            let EmbeddedPointer { offset, address, allocation, is_likely, .. } = pointer;
+            let is_plain = bytes[offset + EmbeddedPointer::<()>::BYTES..].starts_with(&[0, 0]);
+            if is_likely || is_plain {
+                let is_inside = address.wrapping_sub(allocation.start) <= allocation.size;
+                targets.push((self.host_address(allocation.start), is_inside));
+                let next = self.entries.find_next(address, ONE_ELEMENT).filter(|_| is_inside);
+                targets.extend(next.map(|next| (self.host_address(next.start), false)));
+            }
+        }
+        targets.dedup();
+        targets
     }
 
     /// Attaches what the CPU wrote to all that new work can reach from `roots`. Returns those
@@ -182,31 +199,32 @@ impl Shared {
     }
 
     /// The changes are the work of `writer`, or else the CPU's. What copies are still writing is left out.
-    fn attach_changes(
+    pub(super) fn attach_changes(
         &mut self,
         call: &mut Call,
         start: u64,
         writer: Option<CallId>,
         pending: &Pending,
     ) -> Option<()> {
-        let range = start..start + self.entries.find(start)?.size;
+        let range = self.range(start)?;
         let in_flight: Vec<_> = pending.overlapping(range.clone()).collect();
         let allocation = self.get(start)?;
-        let (mut blocks, mut links) =
-            (mem::take(&mut allocation.blocks), mem::take(&mut allocation.links));
+        let (blocks, mut links) = (allocation.blocks.take(), mem::take(&mut allocation.links));
+        let mut blocks =
+            blocks.unwrap_or_else(|| Blocks::new(range.clone(), self.dirty.start(&range)));
         let mut known: BTreeSet<u64> = links.iter().copied().collect();
-        let changes = blocks.changes(range, &in_flight, call.frame.memory, |block| {
-            links.extend(
-                self.targets(block, size_of::<u64>()).filter(|&target| known.insert(target)),
-            );
+        let changes = blocks.changes(&in_flight, call.frame.memory, |block| {
+            let inside = self.targets(block).into_iter().filter(|&(_, is_inside)| is_inside);
+            links.extend(inside.map(|(target, _)| target).filter(|&target| known.insert(target)));
         });
         let allocation = self.get(start)?;
-        (allocation.blocks, allocation.links) = (blocks, links);
+        (allocation.blocks, allocation.links) = (Some(blocks), links);
 
         let kind =
             if writer.is_some() { AttachmentKind::ReadBack } else { AttachmentKind::HostWrite };
-        let regions = changes.into_iter().map(|run| Region::linear(run.start, run.end - run.start));
-        call.transfers.extend(regions.map(|region| Transfer { kind, region, origin: writer }));
+        for run in changes {
+            call.attach(kind, Region::linear(run.start, run.end - run.start), writer);
+        }
         Some(())
     }
 }

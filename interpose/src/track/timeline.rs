@@ -43,9 +43,22 @@ impl Marks {
         }
     }
 
+    pub(super) fn latest(&self, queue: Queue) -> Option<Mark> {
+        Some((queue, *self.0.get(&queue)?))
+    }
+
+    /// Whether a piece of work is among these.
+    pub(super) fn covers(&self, (queue, number): Mark) -> bool {
+        self.0.get(&queue).is_some_and(|&reached| reached >= number)
+    }
+
+    pub(super) fn remove(&mut self, queue: Queue) {
+        self.0.remove(&queue);
+    }
+
     /// Keeps the marks that are later than `finished`.
     pub(super) fn subtract(&mut self, finished: &Marks) {
-        self.0.retain(|queue, number| finished.0.get(queue).is_none_or(|reached| reached < number));
+        self.0.retain(|&queue, &mut number| !finished.covers((queue, number)));
     }
 }
 
@@ -116,7 +129,8 @@ impl Timeline {
         });
     }
 
-    fn own(&self, queue: Queue) -> Marks {
+    /// The unfinished work that a stream's next piece comes after.
+    pub(super) fn own(&self, queue: Queue) -> Marks {
         self.ahead.get(&queue).cloned().unwrap_or_default()
     }
 

@@ -15,7 +15,8 @@ fn attachments(run: &Run) -> Vec<String> {
     let calls: Vec<Call> = run.tape().calls().collect();
     let mut lines = Vec::new();
     for call in &calls {
-        for attachment in &call.attachments {
+        // What samples hold depends on timing.
+        for attachment in call.attachments.iter().filter(|it| it.sample.is_none()) {
             let bytes = run.tape().bytes(&attachment.payload).unwrap();
             let text = if bytes.iter().all(u8::is_ascii_graphic) {
                 str::from_utf8(&bytes).unwrap()

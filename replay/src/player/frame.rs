@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 
-use hiptape_api::model::{Field, Function, Nature, Type};
+use hiptape_api::model::{Field, Function, HandleKind, Life, Nature, Type};
 use hiptape_api::sys::{
     HIP_LAUNCH_PARAM_BUFFER_POINTER, HIP_LAUNCH_PARAM_BUFFER_SIZE, HIP_LAUNCH_PARAM_END,
 };
@@ -126,16 +126,17 @@ impl Builder<'_> {
             (_, Value::F32(number)) => number.to_bits().into(),
             (_, Value::F64(number)) => number.to_bits(),
             (_, Value::Address(address)) => self.world.address(*address)?,
-            (_, Value::Handle { .. }) if let Some((handle, _)) = Handle::of(value) => {
-                self.world.handle(handle)?
+            (_, Value::Handle { .. }) if let Some((handle, life)) = Handle::of(value) => {
+                self.handle(handle, life)?
             }
             (&Type::Callback(signature), &Value::Callback(function)) if !is_literal(function) => {
                 self.stand_ins.address(signature, function)
             }
+            (_, &Value::Token(data)) => self.stand_ins.user_data(self.call.id, data),
             (_, Value::Text(text)) => self.storage.hold(text),
             (_, Value::Buffer(payload)) => {
                 let mut bytes = code::bytes(&self.job.tape, payload)?;
-                self.world.relocate(&mut bytes, 1)?;
+                self.world.relocate(&mut bytes)?;
                 self.storage.hold(&bytes)
             }
             (Type::FatBinary, Value::Image(image)) => {
@@ -154,6 +155,17 @@ impl Builder<'_> {
             }
             _ => value.bits().ok_or_else(|| "an argument does not fit its type".to_owned())?,
         })
+    }
+
+    /// A runtime does not accept a handle that it did not make, so the call that did is not on the tape.
+    fn handle(&mut self, handle: Handle, life: Life) -> Built<u64> {
+        let is_programs = life == Life::Adopt || handle.kind == HandleKind::TextureRef;
+        let was_accepted = matches!(self.call.result(), Some(Value::Enum { value: 0, .. }));
+        if was_accepted && !is_programs && !self.world.knows(handle) {
+            let kind = handle.kind.name();
+            return Err(format!("no recorded call made its {kind}; a function that the recorder does not know may have").into());
+        }
+        self.world.handle(handle)
     }
 
     fn elements(&mut self, ty: &Type, items: &[Value], place: &mut [u8]) -> Built {
@@ -199,11 +211,11 @@ impl Builder<'_> {
     /// The bytes of a kernel argument, if the program gave any.
     fn argument(&mut self, argument: &KernelArgument) -> Built<Option<Vec<u8>>> {
         if let Some(address) = pointer_argument(argument) {
-            return Ok(Some(self.world.address(address)?.to_le_bytes().to_vec()));
+            return Ok(Some(self.world.pointer(address)?.to_le_bytes().to_vec()));
         }
         let Some(payload) = &argument.value else { return Ok(None) };
         let mut bytes = code::bytes(&self.job.tape, payload)?;
-        self.world.relocate(&mut bytes, 1)?;
+        self.world.relocate(&mut bytes)?;
         Ok(Some(bytes))
     }
 

@@ -4,7 +4,7 @@
 //! changes, and in the relaxed capture mode, so that no capture is disturbed.
 
 use std::ffi::c_void;
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::{io, mem};
 
 use hiptape_api::Hip;
@@ -41,6 +41,15 @@ impl Helper {
         device: i32,
         work: impl FnOnce(&Hip) -> Result<T, hipError_t> + Send + 'static,
     ) -> Result<T, hipError_t> {
+        self.start(device, work).recv().expect("a panic on the helper's thread ends the process")
+    }
+
+    /// As [`run`](Self::run), but returns at once.
+    pub(super) fn start<T: Send + 'static>(
+        &self,
+        device: i32,
+        work: impl FnOnce(&Hip) -> Result<T, hipError_t> + Send + 'static,
+    ) -> Receiver<Result<T, hipError_t>> {
         self.on_thread(move |hip| {
             let mut mode = hipStreamCaptureModeRelaxed;
             // SAFETY: the mode is a local.
@@ -51,10 +60,13 @@ impl Helper {
         })
     }
 
-    fn on_thread<T: Send + 'static>(&self, work: impl FnOnce(&Hip) -> T + Send + 'static) -> T {
+    fn on_thread<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Hip) -> T + Send + 'static,
+    ) -> Receiver<T> {
         let (hip, (answer, answered)) = (self.hip, mpsc::channel());
         _ = self.tasks.send(Box::new(move || _ = answer.send(work(hip))));
-        answered.recv().expect("a panic on the helper's thread ends the process")
+        answered
     }
 }
 

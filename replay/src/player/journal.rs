@@ -2,12 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use memmap2::MmapRaw;
 use serde::{Deserialize, Serialize};
 
+use crate::assumption::Assumption;
 use crate::footprint::Measurements;
 
 const EVENTS: &str = "events";
@@ -45,6 +46,16 @@ pub(crate) enum Event {
     PassedOver { call: u64, why: Obstacle },
     /// This is the first upload that held addresses.
     UploadedAddresses { call: u64 },
+    /// The attachment at this position differs from what the replay has at `address`, which is in `file`.
+    ReadBackDiffers { call: u64, position: usize, address: u64, file: PathBuf },
+    /// The read-back at this position is not to be compared again, though its bytes differ.
+    ReadBackExplained { call: u64, position: usize },
+    /// This assumption would have changed what the player did.
+    Doubted(Assumption),
+    /// This many words of shared memory were taken for the CPU's writes.
+    TakenForCpu { call: u64, words: u64 },
+    /// The recorder left out a sample here.
+    SampleSkipped { call: u64 },
     /// A compile failed with this log.
     CompileFailed { call: u64, log: String },
     /// The wait after this launch gave an error.

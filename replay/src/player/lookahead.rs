@@ -19,16 +19,26 @@ impl Lookahead {
     }
 
     pub(super) fn take(&mut self) -> Option<Call> {
-        self.ahead.extend(self.calls.by_ref().take(CALLS_AHEAD - self.ahead.len()));
+        self.ahead.extend(self.calls.by_ref().take(CALLS_AHEAD.saturating_sub(self.ahead.len())));
         let call = self.ahead.pop_front()?;
         self.taken.insert(call.id.thread, call.id.ordinal);
         Some(call)
     }
 
+    /// A call that has not been taken yet.
+    pub(super) fn peek(&mut self, index: u64) -> Option<&Call> {
+        while self.ahead.back().is_none_or(|last| last.index < index) {
+            self.ahead.push_back(self.calls.next()?);
+        }
+        self.ahead.get(index.checked_sub(self.ahead.front()?.index)? as usize)
+    }
+
     /// What the calls that were taken will turn out to have done.
     pub(super) fn consequences(&self) -> impl Iterator<Item = &Attachment> {
-        self.ahead.iter().flat_map(|call| &call.attachments).filter(|attachment| {
-            attachment.origin.is_some_and(|id| self.taken.get(&id.thread) >= Some(&id.ordinal))
-        })
+        self.ahead.iter().take(CALLS_AHEAD).flat_map(|call| &call.attachments).filter(
+            |attachment| {
+                attachment.origin.is_some_and(|id| self.taken.get(&id.thread) >= Some(&id.ordinal))
+            },
+        )
     }
 }

@@ -3,14 +3,18 @@
 //! One thread reads the tape, and translates each call and what it returned. The calls themselves are
 //! made by a thread for each recorded one. The recorder that is preloaded here writes what happens.
 
+mod assumed;
 mod callbacks;
 mod compiler;
 mod frame;
+mod gates;
 mod helper;
+mod host;
 mod invocation;
 mod journal;
 mod lookahead;
 mod placement;
+mod pointers;
 mod probe;
 mod session;
 mod storage;

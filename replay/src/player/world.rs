@@ -1,17 +1,20 @@
 //! The replay's counterpart of each recorded handle and address.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
 use std::{io, mem, ptr};
 
-use hiptape_api::model::{Effect, Function, Life, MemoryKind};
-use hiptape_trace::{Attachment, AttachmentKind, Call, Region, Value};
+use hiptape_api::model::{Effect, Function, Life, MemoryKind, Property};
+use hiptape_trace::{AllocationMap, Attachment, AttachmentKind, Call, Region, Value};
 
+use super::assumed::Assumed;
 use super::journal::Obstacle;
 use super::storage::{Pages, Storage};
 use super::watchdog::Shared;
 use crate::recorded::{
     Block, BlockInfo, Handle, Ledger, OWN_HANDLE_BYTES, Origin, PAGE, Place, Ranges, end_of,
-    has_effect, pointer_argument, walk,
+    has_effect, walk,
 };
 
 /// What a call returned in the replay, by what it returned on the tape.
@@ -25,7 +28,15 @@ pub(super) struct Counterparts {
 /// Translates from the recorded process to this one. What the replay failed to make has no counterpart.
 pub(super) struct World {
     /// Each block has the counterpart of its anchor.
-    ledger: Ledger<Option<u64>>,
+    pub(super) ledger: Ledger<Option<u64>>,
+    /// Pages that no call returned, with the counterpart that a read-back showed for each.
+    pub(super) learnt: AllocationMap<u64>,
+    pub(super) has_learnt: bool,
+    /// The block that the call's last pointer led to.
+    pub(super) last_target: Cell<Option<u64>>,
+    pub(super) assumed: Rc<Assumed>,
+    /// Every handle that a call has returned or adopted.
+    returned: HashSet<Handle>,
     handles: HashMap<Handle, Option<u64>>,
     /// The recorded handle that each of the replay's stands for.
     owners: HashMap<u64, Handle>,
@@ -40,11 +51,16 @@ pub(super) struct World {
 }
 
 impl World {
-    pub(super) fn new(host_ranges: Ranges) -> io::Result<World> {
+    pub(super) fn new(host_ranges: Ranges, assumed: Rc<Assumed>) -> io::Result<World> {
         let stand_ins =
             host_ranges.iter().map(|run| Ok((run.start, Pages::usable(run.end - run.start)?)));
         Ok(World {
             ledger: Ledger::default(),
+            learnt: AllocationMap::default(),
+            has_learnt: false,
+            last_target: Cell::new(None),
+            assumed,
+            returned: HashSet::new(),
             handles: HashMap::new(),
             owners: HashMap::new(),
             opaque: HashMap::new(),
@@ -60,6 +76,11 @@ impl World {
     pub(super) fn handle(&mut self, handle: Handle) -> Result<u64, Obstacle> {
         let own = || Some(self.own_handles.zeroed(OWN_HANDLE_BYTES) as u64);
         self.handles.entry(handle).or_insert_with(own).ok_or(Obstacle::Orphaned)
+    }
+
+    /// Whether a call has returned or adopted a handle.
+    pub(super) fn knows(&self, handle: Handle) -> bool {
+        self.returned.contains(&handle)
     }
 
     pub(super) fn address(&self, address: u64) -> Result<u64, Obstacle> {
@@ -91,7 +112,7 @@ impl World {
         self.guard.start() + address % PAGE
     }
 
-    fn within(&self, block: &Block<Option<u64>>, offset: i64) -> Result<u64, Obstacle> {
+    pub(super) fn within(&self, block: &Block<Option<u64>>, offset: i64) -> Result<u64, Obstacle> {
         let anchor = match block.info.origin {
             Origin::Variable(symbol) => (self.handles.get(&symbol).copied().flatten())
                 // SAFETY: a registered symbol is one of `own_handles`, where the runtime stores the address.
@@ -107,32 +128,37 @@ impl World {
         Some(self.host[&run.start].start() + (address - run.start))
     }
 
-    /// Translates what looks like addresses in `bytes`, and says whether there were any.
-    pub(super) fn relocate(&self, bytes: &mut [u8], alignment: usize) -> Result<bool, Obstacle> {
-        let found = self.ledger.pointers_in(bytes, alignment);
-        let found: Vec<_> = (found
-            .map(|(at, block, offset)| Ok((at, self.within(block, offset)?))))
-        .collect::<Result<_, Obstacle>>()?;
-        for (at, address) in &found {
-            bytes[*at..][..size_of::<u64>()].copy_from_slice(&address.to_le_bytes());
-        }
-        Ok(!found.is_empty())
-    }
-
     /// Puts the rows in `bytes` into a region, if that is memory which the CPU can write.
     pub(super) fn write(&self, region: &Region, bytes: &[u8]) {
-        let Some(end) = end_of(region).filter(|_| region.size() == Some(bytes.len() as u64)) else {
-            return;
-        };
-        let Some(start) = self.writable(region.address, end - region.address) else { return };
-        for (number, row) in (0..).zip(bytes.chunks(region.width as usize)) {
-            let row_start = region.address_at(number * region.width);
-            if let Some(row_start) = row_start.filter(|it| it + region.width <= end) {
-                let target = (start + (row_start - region.address)) as *mut u8;
-                // SAFETY: the row lies in the range that `writable` vouched for.
-                unsafe { ptr::copy_nonoverlapping(row.as_ptr(), target, row.len()) };
-            }
+        let rows = self.rows(region).filter(|_| region.size() == Some(bytes.len() as u64));
+        for (target, row) in
+            rows.into_iter().flatten().zip(bytes.chunks(region.width.max(1) as usize))
+        {
+            // SAFETY: the row lies in the range that `writable` vouched for.
+            unsafe { ptr::copy_nonoverlapping(row.as_ptr(), target, row.len()) };
         }
+    }
+
+    /// The rows of a region, if that is memory which the CPU can read.
+    pub(super) fn read(&self, region: &Region) -> Option<Vec<u8>> {
+        let rows = self.rows(region)?;
+        let mut bytes = vec![0; region.size()? as usize];
+        for (source, row) in rows.zip(bytes.chunks_mut(region.width as usize)) {
+            // SAFETY: as in `write`. If the device is writing there, any bytes may be read.
+            unsafe { ptr::copy_nonoverlapping(source, row.as_mut_ptr(), row.len()) };
+        }
+        Some(bytes)
+    }
+
+    /// Where the replay has each row of a region. They end before any that lies past the last.
+    fn rows(&self, region: &Region) -> Option<impl Iterator<Item = *mut u8>> {
+        let (region, end) = (*region, end_of(region)?);
+        let start = self.writable(region.address, end.checked_sub(region.address)?)?;
+        Some((0..region.size()?).step_by(region.width as usize).map_while(move |offset| {
+            let row =
+                region.address_at(offset).filter(|row| row.saturating_add(region.width) <= end)?;
+            Some((start + (row - region.address)) as *mut u8)
+        }))
     }
 
     fn writable(&self, address: u64, size: u64) -> Option<u64> {
@@ -171,19 +197,22 @@ impl World {
         let mut shares = false;
         walk(&call.args, |value| {
             if let Value::Arguments(arguments) = value {
-                shares |=
-                    arguments.iter().filter_map(pointer_argument).any(|it| self.is_shared(it));
+                let bytes = arguments.iter().filter_map(|it| it.value.as_ref()?.inline());
+                let mut pointers = bytes.flat_map(|bytes| self.ledger.live().pointers_in(bytes, 1));
+                shares |= pointers.any(|(_, address, _)| self.is_shared(address));
             }
         });
         shares
     }
 
-    fn is_shared(&self, address: u64) -> bool {
+    /// Whether an address is in pinned, managed or registered memory.
+    pub(super) fn is_shared(&self, address: u64) -> bool {
         self.ledger.holder(address, 1).is_some() && self.writable(address, 1).is_some()
     }
 
     pub(super) fn enter(&mut self, call: &Call, function: &Function) {
         self.ledger.enter(call, function, |_| None);
+        self.last_target.set(None);
         if has_effect!(function, Effect::Writes(_)) {
             for (address, _) in self.ledger.extents(call, function) {
                 if self.is_shared(address) {
@@ -196,6 +225,9 @@ impl World {
     /// Takes in what a call made. `made` is `None` if it did not succeed in the replay.
     pub(super) fn leave(&mut self, call: &Call, function: &Function, made: Option<&Counterparts>) {
         Handle::for_each_returned(call, |handle, life| self.bind(handle, life, made));
+        if function.has(Property::Registration) {
+            walk(&call.args, |value| self.returned.extend(Handle::of(value).map(|it| it.0)));
+        }
         self.opaque.extend(made.into_iter().flat_map(|made| made.opaque.clone()));
         let mut ledger = mem::take(&mut self.ledger);
         ledger.leave(call, function, |BlockInfo { origin, anchor, size }| match origin {
@@ -206,6 +238,7 @@ impl World {
     }
 
     fn bind(&mut self, handle: Handle, life: Life, made: Option<&Counterparts>) {
+        self.returned.insert(handle);
         let counterpart = made.and_then(|made| made.words.get(&handle.value).copied());
         if life != Life::Create
             && let Some(&Some(known)) = self.handles.get(&handle)

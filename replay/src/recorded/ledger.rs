@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use hiptape_api::model::{
     Effect, Function, HandleKind, Life, MemoryKind, Path, Property, Scope, Span,
 };
-use hiptape_trace::{AllocationMap, Call, CallId, Region, Value};
+use hiptape_trace::{AddressSpace, AllocationMap, Call, CallId, Region, Value};
 
 use super::{Handle, is_literal, walk};
 
@@ -52,10 +52,7 @@ pub(crate) enum Place<'a, T> {
 
 /// The blocks of a process. [`enter`](Self::enter) and [`leave`](Self::leave) take it through a tape.
 pub(crate) struct Ledger<T> {
-    live: AllocationMap<Block<T>>,
-    freed: AllocationMap<Block<T>>,
-    /// The start of each host block's alias, by the block's start.
-    aliases: HashMap<u64, u64>,
+    space: AddressSpace<Block<T>>,
     /// The bytes per element of each array, and the bytes of each device variable, by handle.
     sizes: HashMap<u64, u64>,
     /// The symbols of the managed variables whose address has not shown yet.
@@ -64,13 +61,7 @@ pub(crate) struct Ledger<T> {
 
 impl<T> Default for Ledger<T> {
     fn default() -> Self {
-        Ledger {
-            live: AllocationMap::default(),
-            freed: AllocationMap::default(),
-            aliases: HashMap::new(),
-            sizes: HashMap::new(),
-            variables: HashMap::new(),
-        }
+        Ledger { space: AddressSpace::default(), sizes: HashMap::new(), variables: HashMap::new() }
     }
 }
 
@@ -79,11 +70,11 @@ impl<T> Ledger<T> {
         let offset = |block: &Block<T>| address.wrapping_sub(block.info.anchor) as i64;
         if is_literal(address) {
             Place::Literal
-        } else if let Some(found) = self.live.find(address) {
+        } else if let Some(found) = self.live().find(address) {
             Place::Live(&found.data, offset(&found.data))
-        } else if let Some(found) = self.freed.find(address) {
+        } else if let Some(found) = self.freed().find(address) {
             Place::Stale(&found.data, offset(&found.data))
-        } else if let Some(found) = self.live.find_or_end(address) {
+        } else if let Some(found) = self.live().find_or_end(address) {
             Place::Live(&found.data, offset(&found.data))
         } else {
             Place::Host
@@ -92,7 +83,7 @@ impl<T> Ledger<T> {
 
     /// The live block that holds all of `size` bytes at `address`.
     pub(crate) fn holder(&self, address: u64, size: u64) -> Option<&Block<T>> {
-        let found = self.live.find(address)?;
+        let found = self.live().find(address)?;
         (size <= found.size - (address - found.start)).then_some(&found.data)
     }
 
@@ -104,14 +95,22 @@ impl<T> Ledger<T> {
         alignment: usize,
     ) -> impl Iterator<Item = (usize, &'a Block<T>, i64)> {
         // Smaller numbers are far more often counts than addresses.
-        let found = self.live.pointers_in(bytes, alignment).filter(|found| found.1 >= 1 << 32);
+        let found = self.live().pointers_in(bytes, alignment).filter(|found| found.1 >= 1 << 32);
         found.map(|(position, address, found)| {
             (position, &found.data, address.wrapping_sub(found.data.info.anchor) as i64)
         })
     }
 
+    pub(crate) fn live(&self) -> &AllocationMap<Block<T>> {
+        self.space.live()
+    }
+
+    pub(crate) fn freed(&self) -> &AllocationMap<Block<T>> {
+        self.space.freed()
+    }
+
     pub(crate) fn blocks(&self) -> impl Iterator<Item = &Block<T>> {
-        self.live.iter().map(|found| &found.data)
+        self.live().iter().map(|found| &found.data)
     }
 
     /// Learns what must be known before a call's arguments are looked up. `make` gives the data of
@@ -135,7 +134,7 @@ impl<T> Ledger<T> {
         // A copy that worked shows that a freed block's addresses are the program's own by now.
         if call.succeeded() {
             for (address, _) in self.extents(call, function) {
-                self.freed.evict(address, 1);
+                self.space.seen_in_use(address);
             }
         }
     }
@@ -154,7 +153,7 @@ impl<T> Ledger<T> {
         walk(&call.args, |value| match Handle::of(value) {
             Some((handle, _)) if handle.kind == HandleKind::Symbol => symbol = Some(handle),
             Some((handle, Life::Destroy)) if is_object(handle) => {
-                _ = self.live.remove(handle.value)
+                self.space.free(handle.value, |_| true)
             }
             _ => {}
         });
@@ -206,21 +205,20 @@ impl<T> Ledger<T> {
             }
             Effect::Aliases { address, of } => {
                 let (anchor, of) = (call.load(address, 0)?, call.load(of, 0)?);
-                let host = self.live.find(of).filter(|_| self.live.find(anchor).is_none())?;
-                let start = anchor.checked_sub(of - host.start)?;
-                let info = BlockInfo { origin: Origin::Alias(host.start), anchor, size: host.size };
-                self.aliases.insert(host.start, start);
-                self.add(start, info, make);
-            }
-            Effect::Frees(address) => {
-                let freed = self.live.remove(call.load(address, 0)?)?;
-                if let Some(alias) = self.aliases.remove(&freed.start) {
-                    self.live.remove(alias);
-                }
-                if freed.data.info.origin != Origin::Memory(MemoryKind::Registered) {
-                    self.freed.insert(freed.start, freed.size, freed.data);
+                if !is_literal(anchor) {
+                    self.space.alias(anchor, of, |host| {
+                        let info = BlockInfo {
+                            origin: Origin::Alias(host.start),
+                            anchor,
+                            size: host.size,
+                        };
+                        Block { info, data: make(info) }
+                    });
                 }
             }
+            Effect::Frees(address) => self.space.free(call.load(address, 0)?, |block| {
+                block.info.origin == Origin::Memory(MemoryKind::Registered)
+            }),
             Effect::MakesArray { array, element_size } => {
                 let size = element_size.eval(&mut values)?;
                 self.sizes.insert(call.load(array, 0)?, size);
@@ -232,8 +230,7 @@ impl<T> Ledger<T> {
 
     fn add(&mut self, start: u64, info: BlockInfo, make: &mut impl FnMut(BlockInfo) -> T) {
         if !is_literal(start) {
-            self.freed.evict(start, info.size);
-            self.live.insert(start, info.size, Block { info, data: make(info) });
+            self.space.allocate(start, info.size, Block { info, data: make(info) });
         }
     }
 

@@ -9,7 +9,7 @@ use hiptape_trace::{Call, Ending, Fields, KernelArgument, Value};
 
 pub(crate) use self::ledger::{Block, BlockInfo, Ledger, Origin, Place, end_of};
 pub(crate) use self::ranges::{PAGE, Ranges};
-pub(crate) use self::survey::{Survey, ThreadKey};
+pub(crate) use self::survey::{SampledRun, Survey, ThreadKey};
 
 /// Every output gets this much room: runtimes write more than the model reads for some attributes.
 pub(crate) const MIN_OUTPUT_BYTES: usize = 64;

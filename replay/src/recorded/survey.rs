@@ -1,9 +1,9 @@
 //! What must be known of a whole tape before its first call is replayed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use hiptape_api::model::{Abi, MemoryKind, Property, Role};
-use hiptape_trace::{AttachmentKind, Call, Name, Payload, Tape, Value};
+use hiptape_trace::{AttachmentKind, Call, Moment, Name, Payload, Tape, Value};
 use serde::{Deserialize, Serialize};
 
 use super::{Ledger, Origin, Place, Ranges, end_of, pointer_argument, walk};
@@ -35,6 +35,19 @@ pub(crate) struct ThreadSpan {
     pub(crate) callback: Option<(u64, u64)>,
 }
 
+/// A run of a host callback whose samples are on the tape.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SampledRun {
+    pub(crate) number: u64,
+    pub(crate) function: u64,
+    pub(crate) data: u64,
+    /// The thread and the ordinal of the call that enqueued it, unless it is a graph's node.
+    pub(crate) origin: Option<(u32, u64)>,
+    /// The calls that carry the samples of its entry and of its exit.
+    pub(crate) entry: u64,
+    pub(crate) exit: Option<u64>,
+}
+
 /// Device code, and the first call that loaded it.
 #[derive(Clone, Debug)]
 pub(crate) struct LoadedImage {
@@ -53,6 +66,8 @@ pub(crate) struct Survey {
     pub(crate) device: Ranges,
     /// In the order of their first calls.
     pub(crate) threads: Vec<ThreadSpan>,
+    /// In the order in which they began.
+    pub(crate) callback_runs: Vec<SampledRun>,
     /// How many GPUs the program counted.
     gpus_counted: Option<u64>,
     /// How many GPUs the program used.
@@ -68,37 +83,44 @@ impl Survey {
         let mut ledger = Ledger::default();
         let mut threads = HashMap::new();
         let mut images = HashSet::new();
-        for call in tape.calls() {
+        let (mut runs, mut exits) = (BTreeMap::new(), HashMap::new());
+        tape.scan().for_each(|call| {
             survey.calls += 1;
-            let lane = *threads.entry(ThreadKey::of(&call)).or_insert_with(|| {
+            note_runs(call, &mut runs, &mut exits);
+            let thread = *threads.entry(ThreadKey::of(call)).or_insert_with(|| {
                 let callback = call.callback.map(|run| (run.function, run.data));
                 survey.threads.push(ThreadSpan { first: call.index, last: call.index, callback });
                 survey.threads.len() - 1
             });
-            survey.threads[lane].last = call.index;
+            survey.threads[thread].last = call.index;
 
-            let Some(function) = call.model(tape.abi()) else { continue };
-            ledger.enter(&call, function, |_| ());
-            for (address, size) in reach(&call, ledger.extents(&call, function)) {
+            let Some(function) = call.model(tape.abi()) else { return };
+            ledger.enter(call, function, |_| ());
+            for (address, size) in reach(call, ledger.extents(call, function)) {
                 if matches!(ledger.place(address), Place::Host) {
                     survey.host.cover(address, size);
                 }
             }
-            ledger.leave(&call, function, |info| {
+            ledger.leave(call, function, |info| {
                 if info.origin == Origin::Memory(MemoryKind::Device) {
                     survey.device.cover(info.anchor, info.size);
                 }
             });
             if call.succeeded() {
-                survey.count_gpus(&call);
-                let new = loaded_images(&call).into_iter().filter(|it| images.insert(it.hash()));
+                survey.count_gpus(call);
+                let new = loaded_images(call)
+                    .into_iter()
+                    .filter(|it| images.insert(it.hash()) && !tape.is_unused(it));
                 survey.images.extend(new.map(|image| LoadedImage {
                     call: call.index,
                     function: call.function.clone(),
                     payload: image.clone(),
                 }));
             }
-        }
+        });
+        let with_exit =
+            |run: SampledRun| SampledRun { exit: exits.get(&run.number).copied(), ..run };
+        survey.callback_runs = runs.into_values().map(with_exit).collect();
         survey
     }
 
@@ -121,6 +143,23 @@ impl Survey {
                 self.gpus_used = self.gpus_used.max(ordinal + 1);
             }
         });
+    }
+}
+
+fn note_runs(call: &Call, runs: &mut BTreeMap<u64, SampledRun>, exits: &mut HashMap<u64, u64>) {
+    for marker in call.attachments.iter().filter(|it| it.payload.size() == 0) {
+        match marker.sample.map(|sample| sample.moment) {
+            Some(Moment::CallbackEntry(run)) => {
+                let (number, function, data) = (run.number, run.function, run.data);
+                let origin = marker.origin.map(|id| (id.thread, id.ordinal));
+                runs.insert(
+                    number,
+                    SampledRun { number, function, data, origin, entry: call.index, exit: None },
+                );
+            }
+            Some(Moment::CallbackExit(run)) => _ = exits.insert(run.number, call.index),
+            _ => {}
+        }
     }
 }
 

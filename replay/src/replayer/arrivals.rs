@@ -1,65 +1,133 @@
-//! Brings together the two read-backs of one piece of asynchronous work.
+//! Gives a pair of calls the read-backs that are to be compared.
 //!
-//! Such bytes arrive with the first call that finds the work done. That may be another poll in the
-//! replay than on the tape, or another thread's wait.
+//! The results of asynchronous work arrive with the first call that finds it done, which may be another
+//! poll in the replay than on the tape, or another thread's wait. So the player checks those itself,
+//! and only what it found to differ is compared here, along with what the tape has nothing for.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fs;
+use std::path::PathBuf;
 
-use hiptape_trace::{Attachment, AttachmentKind, Call, CallId};
+use hiptape_trace::{Attachment, AttachmentKind, Call, CallId, Payload, Region, Tape};
 
-/// What two such read-backs have in common: the replayed call that started the work, and their size.
-type Key = (CallId, u64);
+use crate::Options;
+use crate::assumption::Assumption;
+use crate::player::Event;
 
-#[derive(Default)]
 pub(super) struct Arrivals {
+    tape: Tape,
     /// The replay's id of each recorded call at which their ordinals cease to run in step.
     ids: BTreeMap<CallId, CallId>,
-    /// The read-backs that only the tape has had so far, and those that only the replay has.
-    unmatched: [BTreeMap<Key, VecDeque<Attachment>>; 2],
+    /// By call, the position of each attachment that differs, its address in the replay and the file with its bytes.
+    differing: HashMap<u64, Vec<(usize, u64, PathBuf)>>,
+    /// The attachments whose bytes differ only as their pointers must, by call and position.
+    explained: HashSet<(u64, usize)>,
+    /// Whether results that the tape lacks are a difference.
+    wants_strays: bool,
+    missed: u64,
 }
 
 impl Arrivals {
-    /// Leaves a pair of calls with the read-backs that are now there on both sides, in the same order.
-    /// With `are_due`, any other that they brought stays too, as a difference.
+    pub(super) fn new(tape: &Tape, events: &[Event], options: &Options) -> Arrivals {
+        let (mut differing, mut explained) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
+        for event in events {
+            match *event {
+                Event::ReadBackDiffers { call, position, address, ref file } => {
+                    differing.entry(call).or_default().push((position, address, file.clone()))
+                }
+                Event::ReadBackExplained { call, position } => {
+                    _ = explained.insert((call, position))
+                }
+                _ => {}
+            }
+        }
+        let wants_strays = !options.assumptions.contains(&Assumption::Overwrites);
+        Arrivals {
+            tape: tape.clone(),
+            ids: BTreeMap::new(),
+            differing,
+            explained,
+            wants_strays,
+            missed: 0,
+        }
+    }
+
+    /// Leaves a pair of calls with the read-backs to compare, in the same order. With `are_due`, the
+    /// replay must have brought no more than the tape.
     pub(super) fn sort(&mut self, recorded: &mut Call, replayed: &mut Call, are_due: bool) {
         if self.replayed_id(recorded.id) != Some(replayed.id) {
             self.ids.insert(recorded.id, replayed.id);
         }
-        let brought = [take_read_backs(recorded), take_read_backs(replayed)];
-        let (calls, mut lonely) = ([recorded, replayed], Vec::new());
-        for (side, read_backs) in brought.into_iter().enumerate() {
-            for read_back in read_backs {
-                let Some(key) = self.key(side, &read_back) else { continue };
-                if let Some(partner) = self.take(1 - side, key) {
-                    calls[side].attachments.push(read_back);
-                    calls[1 - side].attachments.push(partner);
-                } else {
-                    self.unmatched[side].entry(key).or_default().push_back(read_back);
-                    lonely.push((side, key));
-                }
+        if recorded.attachments.is_empty() && replayed.attachments.is_empty() {
+            return;
+        }
+        let differing = self.differing.remove(&recorded.index).unwrap_or_default();
+        let pairs: Vec<_> = differing.iter().filter_map(|it| self.pair(recorded, it)).collect();
+        self.missed += (differing.len() - pairs.len()) as u64;
+
+        let is_own = |it: &Attachment| it.kind == AttachmentKind::ReadBack && it.origin.is_none();
+        let own = recorded.attachments.iter().enumerate().filter(|(_, it)| is_own(it));
+        let explained: Vec<bool> =
+            own.map(|(at, _)| self.explained.contains(&(recorded.index, at))).collect();
+        let [mut left, mut right] = [&mut *recorded, &mut *replayed].map(|call| {
+            let mut explained = explained.iter();
+            call.attachments.retain(|it| {
+                it.sample.is_none() && !(is_own(it) && explained.next() == Some(&true))
+            });
+            let is_late =
+                |it: &mut Attachment| it.kind == AttachmentKind::ReadBack && it.origin.is_some();
+            call.attachments.extract_if(.., is_late).collect::<Vec<_>>()
+        });
+
+        if pairs.is_empty() && are_due && self.wants_strays {
+            let strays = self.origins_with_more(&left, &right);
+            left.retain(|it| {
+                it.origin.and_then(|id| self.replayed_id(id)).is_some_and(|id| strays.contains(&id))
+            });
+            right.retain(|it| it.origin.is_some_and(|id| strays.contains(&id)));
+        } else {
+            (left, right) = pairs.into_iter().unzip();
+        }
+        recorded.attachments.append(&mut left);
+        replayed.attachments.append(&mut right);
+    }
+
+    /// How many read-backs that the player found to differ could not be read again.
+    pub(super) fn missed(&self) -> u64 {
+        self.missed
+    }
+
+    fn pair(
+        &self,
+        call: &Call,
+        (position, address, file): &(usize, u64, PathBuf),
+    ) -> Option<(Attachment, Attachment)> {
+        let mut left = call.attachments.get(*position)?.clone();
+        (left.kind, left.sample) = (AttachmentKind::ReadBack, None);
+        left.payload = Payload::of(&self.tape.bytes(&left.payload).ok()?);
+        let mut right = left.clone();
+        right.payload = Payload::of(&fs::read(file).ok()?);
+        right.region = Region { address: *address, ..left.region };
+        Some((left, right))
+    }
+
+    /// The replayed calls whose work changed more memory than on the tape.
+    fn origins_with_more(
+        &self,
+        recorded: &[Attachment],
+        replayed: &[Attachment],
+    ) -> HashSet<CallId> {
+        let mut excess = HashMap::<CallId, i128>::new();
+        let recorded =
+            recorded.iter().map(|it| (it.origin.and_then(|id| self.replayed_id(id)), -1, it));
+        for (origin, sign, attachment) in
+            recorded.chain(replayed.iter().map(|it| (it.origin, 1, it)))
+        {
+            if let Some(origin) = origin {
+                *excess.entry(origin).or_default() += sign * i128::from(attachment.payload.size());
             }
         }
-        for (side, key) in lonely.into_iter().filter(|_| are_due) {
-            calls[side].attachments.extend(self.take(side, key));
-        }
-    }
-
-    /// How many recorded read-backs have found no partner.
-    pub(super) fn missed(&self) -> u64 {
-        self.unmatched[0].values().map(|waiting| waiting.len() as u64).sum()
-    }
-
-    fn take(&mut self, side: usize, key: Key) -> Option<Attachment> {
-        let mut waiting = self.unmatched[side].remove(&key)?;
-        let first = waiting.pop_front();
-        self.unmatched[side].extend((!waiting.is_empty()).then_some((key, waiting)));
-        first
-    }
-
-    fn key(&self, side: usize, read_back: &Attachment) -> Option<Key> {
-        let origin = read_back.origin?;
-        let origin = if side == 0 { self.replayed_id(origin)? } else { origin };
-        Some((origin, read_back.payload.size()))
+        excess.into_iter().filter(|&(_, bytes)| bytes > 0).map(|(origin, _)| origin).collect()
     }
 
     fn replayed_id(&self, id: CallId) -> Option<CallId> {
@@ -67,9 +135,4 @@ impl Arrivals {
             self.ids.range(..=id).next_back().filter(|(from, _)| from.thread == id.thread)?;
         Some(CallId { ordinal: to.ordinal.wrapping_add(id.ordinal - from.ordinal), ..*to })
     }
-}
-
-fn take_read_backs(call: &mut Call) -> Vec<Attachment> {
-    let is_late = |it: &mut Attachment| it.kind == AttachmentKind::ReadBack && it.origin.is_some();
-    call.attachments.extract_if(.., is_late).collect()
 }

@@ -1,6 +1,7 @@
 //! Runs a player under the recorder, and compares its tape with the original.
 
 mod arrivals;
+mod assuming;
 mod comparison;
 pub(crate) mod explain;
 mod pairing;
@@ -24,6 +25,7 @@ pub use self::report::Report;
 use self::run::Run;
 pub(crate) use self::setting::sim_arch_for;
 use crate::Options;
+use crate::assumption::Doubts;
 use crate::footprint::{HoldPlan, Probing};
 use crate::player::{Event, Journal, Order};
 use crate::recorded::Survey;
@@ -122,7 +124,7 @@ impl Replayer {
         output: Option<&Path>,
         progress: &dyn Fn(Progress<'_>),
     ) -> Result<Report> {
-        self.replay_once(target, output, progress)
+        self.replay_assuming(target, output, progress)
     }
 
     fn replay_once(
@@ -148,6 +150,7 @@ impl Replayer {
             }
             let run = Run::new(recorded, events, journal.position())
                 .with_context(|| format!("cannot replay on {}", target.runtime))?;
+            report.doubts = Doubts::of(&run.events);
             comparison::compare(&run, self, &mut report, &stop, progress)?;
             if let Some((output, tape)) = output.zip(run.tape) {
                 tape.write_subset(output, |_| true)?;

@@ -9,6 +9,7 @@ use hiptape_trace::printable;
 use serde::Serialize;
 
 use crate::accept::{self, Acceptance};
+use crate::assumption::Doubts;
 use crate::finding::{Blame, Contrast, EXIT, Finding, Gap, Unchecked, count, write_notices};
 use crate::footprint::{Measurements, Readings};
 
@@ -68,6 +69,9 @@ pub struct Report {
     /// What is compared with another replay, and not with the tape.
     #[serde(skip)]
     pub(crate) readings: Readings,
+    /// Where the tape could have been read in another way.
+    #[serde(skip)]
+    pub(crate) doubts: Doubts,
     /// What the driver counted, if the player was asked and got to its end.
     #[serde(skip)]
     pub(crate) measurements: Option<Measurements>,
@@ -97,6 +101,7 @@ impl Report {
             undecided: None,
             passed_over: HashSet::new(),
             readings: Readings::default(),
+            doubts: Doubts::default(),
             measurements: None,
         }
     }

@@ -73,14 +73,14 @@ impl Comparison<'_> {
         }
     }
 
-    /// The read-backs of a whole tape that found no partner, if nothing else explains that.
+    /// The read-backs of a whole tape that could not be compared, if nothing else explains that.
     fn missed_read_backs(&self) -> Option<Gap> {
         let is_unexplained = self.reached == self.report.calls
             && self.report.findings.is_empty()
             && self.replayer.options.kernels != Kernels::Stub;
         let missed = Some(self.arrivals.missed()).filter(|&missed| missed > 0 && is_unexplained)?;
         let missed = count(missed, "read-back");
-        Some(Gap::general(format!("{missed} of several threads had no counterpart in the replay")))
+        Some(Gap::general(format!("{missed} could not be read again to be compared")))
     }
 
     /// Decides how far the findings can be trusted.

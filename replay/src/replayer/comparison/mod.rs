@@ -98,7 +98,7 @@ impl<'a> Comparison<'a> {
             replayer,
             report,
             replay,
-            arrivals: Arrivals::default(),
+            arrivals: Arrivals::new(&replayer.tape, &run.events, &replayer.options),
             lifetimes: Lifetimes::default(),
             has_one_thread: replayer
                 .survey

@@ -3,6 +3,7 @@
 mod bad_input;
 mod compiles;
 mod findings;
+mod memory;
 mod reproducers;
 mod same;
 

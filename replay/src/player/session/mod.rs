@@ -1,17 +1,24 @@
 //! The loop over a tape's calls.
 
-use std::collections::{HashMap, HashSet};
+mod callbacks;
+mod placing;
+
+use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 use std::{io, iter, mem};
 
 use hiptape_api::model::{self, Abi, Effect, Function, Property};
-use hiptape_trace::{AttachmentKind, Call, Ending, Value};
+use hiptape_trace::{Call, Captures, Contexts, Ending, Value};
 
+use self::callbacks::{STALL, Steps};
+use super::assumed::Assumed;
 use super::callbacks::StandIns;
 use super::compiler::Compiler;
 use super::frame::Builder;
 use super::helper::{self, Helper};
+use super::host::{Carried, HostMemory};
 use super::invocation::Invocation;
 use super::lookahead::Lookahead;
 use super::placement::Placement;
@@ -22,16 +29,16 @@ use super::watchdog::Watchdog;
 use super::world::World;
 use super::{Event, Job, Obstacle};
 use crate::recorded::{ThreadKey, has_effect, is_crash, may_keep_pointers, starts_kernels, waits};
-use crate::{code, support};
+use crate::support;
 
 /// How long a call may hold up others that ran beside it on the tape. It may be waiting for them.
 const GRACE: Duration = Duration::from_millis(50);
 
 /// A call that another thread is making.
-struct Flight {
+struct RunningCall {
     call: Call,
     recorded: &'static Function,
-    landed: Receiver<Invocation>,
+    returned: Receiver<Invocation>,
     had_grace: bool,
 }
 
@@ -40,12 +47,18 @@ pub(super) struct Session {
     abi: Abi,
     calls: Lookahead,
     world: World,
+    host: HostMemory,
+    steps: Steps,
     stand_ins: StandIns,
     /// `None` where one thread made all calls. This one then makes them.
     threads: Option<Threads>,
-    flights: Vec<Flight>,
-    /// The lane that each recorded thread's last call went to.
-    last_lanes: HashMap<u32, ThreadKey>,
+    running: Vec<RunningCall>,
+    /// The results of calls that have returned, each with the time at which the tape has them.
+    unchecked: Vec<(u64, Vec<Carried>)>,
+    /// Whether several of the program's own threads made calls.
+    has_several_threads: bool,
+    /// The thread that each recorded thread's last call went to.
+    last_threads: HashMap<u32, ThreadKey>,
     watchdog: Watchdog,
     probe: Probe,
     placement: Option<(Placement, Helper)>,
@@ -55,12 +68,11 @@ pub(super) struct Session {
     /// The last launch and its device, unless the whole device was waited for since.
     unawaited: Option<(u64, i32)>,
     /// The current device of each recorded thread that chose one.
-    devices: HashMap<u32, i32>,
-    /// The streams on which a capture was begun and not ended.
-    capturing: HashSet<Option<u64>>,
+    devices: HashMap<u32, u32>,
+    contexts: Contexts,
+    captures: Captures<Option<u64>>,
     /// What the runtime may still point to.
     kept: Vec<Storage>,
-    has_uploaded_addresses: bool,
     /// Whether a kernel got a pointer to host memory since the whole device was last waited for.
     may_await_host: bool,
     /// Whether something happened that makes the rest of the tape moot.
@@ -70,18 +82,25 @@ pub(super) struct Session {
 impl Session {
     pub(super) fn new(mut job: Job, placement: Option<Placement>) -> io::Result<Session> {
         let probe = Probe::new(&job)?;
+        let assumed = Rc::new(Assumed::new(&job));
+        let host = HostMemory::new(&job, Rc::clone(&assumed));
         let (hip, options, survey) = (job.hip, &job.order.options, &mut job.order.survey);
-        let mut stand_ins = StandIns::default();
+        let mut stand_ins = StandIns::new(mem::take(&mut survey.callback_runs));
         let was_aborted = job.tape.ending() == Some(Ending::Signalled(libc::SIGABRT));
-        let is_threaded = survey.threads.len() > 1;
+        let is_threaded = survey.threads.len() > 1 || stand_ins.has_runs();
         Ok(Session {
             abi: hip.abi(),
             calls: Lookahead::new(&job.tape),
-            world: World::new(mem::take(&mut survey.host))?,
+            world: World::new(mem::take(&mut survey.host), assumed)?,
+            host,
+            steps: Steps::default(),
+            unchecked: Vec::new(),
+            has_several_threads: survey.threads.iter().filter(|it| it.callback.is_none()).count()
+                > 1,
             threads: is_threaded.then(|| Threads::new(survey, &mut stand_ins)),
             stand_ins,
-            flights: Vec::new(),
-            last_lanes: HashMap::new(),
+            running: Vec::new(),
+            last_threads: HashMap::new(),
             watchdog: Watchdog::start(job.journal, job.tape.clone(), options.timeout)?,
             probe,
             placement: placement.map(|it| Helper::recorded(hip).map(|on| (it, on))).transpose()?,
@@ -91,9 +110,9 @@ impl Session {
             compiler: None,
             unawaited: None,
             devices: HashMap::new(),
-            capturing: HashSet::new(),
+            contexts: Contexts::default(),
+            captures: Captures::default(),
             kept: Vec::new(),
-            has_uploaded_addresses: false,
             may_await_host: false,
             is_spoiled: false,
             job,
@@ -116,48 +135,76 @@ impl Session {
         let stop_at = self.job.order.options.stop_at;
         let is_whole = calls == self.job.order.survey.calls;
         let has_exited = matches!(tape.ending(), Some(Ending::Exited(_)));
-        self.land(|call| {
+        self.await_calls(|call| {
             Some(call.index) == stop_at || (is_whole && (call.returned.is_some() || !has_exited))
         });
+        self.check_results(u64::MAX);
+        if is_whole {
+            self.play_steps(u64::MAX - 1);
+        }
+        self.abandon_steps();
         self.probe.finish(&self.job, &mut self.world)?;
         // A kernel's fault may have aborted the program at any moment, so it gets its chance here too.
-        if is_whole && self.flights.is_empty() {
+        if is_whole && self.running.is_empty() {
             self.await_kernels();
         }
         self.job.journal.write(&Event::Finished { calls });
 
         // The runtime's exit handlers run only where they may have run for the program.
         let came_to_exit = has_exited || tape.ending().is_some_and(is_crash);
-        if !(is_whole && stop_at.is_none() && self.flights.is_empty() && came_to_exit) {
+        if !(is_whole && stop_at.is_none() && self.running.is_empty() && came_to_exit) {
             super::quit(0);
         }
+        self.remove_placed();
         self.threads.take().into_iter().for_each(Threads::finish);
         Ok(())
     }
 
     /// Waits for the calls that had returned when this one was entered.
     fn make_way_for(&mut self, next: &Call) {
-        self.land(|call| {
+        self.await_calls(|call| {
             ThreadKey::of(call) == ThreadKey::of(next)
                 || call.returned.is_some_and(|at| at <= next.entered)
         });
+        self.check_results(next.entered);
     }
 
-    /// Takes in the calls in flight that return: those that must, and others if they are quick.
-    fn land(&mut self, must_land: impl Fn(&Call) -> bool) {
-        for mut flight in mem::take(&mut self.flights) {
-            let patience = match mem::replace(&mut flight.had_grace, true) {
-                _ if must_land(&flight.call) => Duration::MAX,
-                false => GRACE,
-                true => Duration::ZERO,
+    /// Takes in the running calls that return: those that must, and others if they are quick.
+    fn await_calls(&mut self, must_return: impl Fn(&Call) -> bool) {
+        for mut running in mem::take(&mut self.running) {
+            let had_grace = mem::replace(&mut running.had_grace, true);
+            let RunningCall { call, recorded, .. } = &running;
+            let may_wait = waits(recorded) || has_effect!(recorded, Effect::Polls(_));
+            let stall = if may_wait { STALL } else { STALL * 50 };
+            let (patience, steps) = match had_grace {
+                _ if must_return(call) => {
+                    (Duration::MAX, (call.returned.unwrap_or(u64::MAX), stall))
+                }
+                false => (GRACE, (0, Duration::MAX)),
+                true => (Duration::ZERO, (0, Duration::MAX)),
             };
             if !patience.is_zero() {
-                self.attend(&flight.call);
+                self.attend(call);
             }
-            match flight.landed.recv_timeout(patience) {
-                Ok(invocation) => self.finish(&flight.call, flight.recorded, invocation),
-                Err(_) => self.flights.push(flight),
+            match self.receive(&running.returned, patience, steps) {
+                Some(invocation) => self.finish(&running.call, running.recorded, invocation),
+                None => self.running.push(running),
             }
+        }
+    }
+
+    /// Checks the results that the tape has by a time. All calls that had returned by then have here.
+    fn check_results(&mut self, time: u64) {
+        if self.unchecked.is_empty() {
+            return;
+        }
+        self.play_steps(time.min(u64::MAX - 1));
+        for (_, results) in self.unchecked.extract_if(.., |it| it.0 <= time).collect::<Vec<_>>() {
+            // One thread's wait may have covered another's work on the tape by a hair, and not here.
+            if self.has_several_threads && results.iter().any(|it| it.attachment.origin.is_some()) {
+                self.host.let_work_run(&results, &mut self.world);
+            }
+            self.host.check(&results, true, &mut self.world);
         }
     }
 
@@ -174,7 +221,9 @@ impl Session {
     fn play(&mut self, call: Call) -> io::Result<()> {
         let recorded = call.model(self.job.tape.abi());
         recorded.inspect(|recorded| self.world.enter(&call, recorded));
-        self.attend(&call);
+        self.watchdog.attend(&call, Default::default(), self.may_await_host);
+        self.host.enter(&call, self.may_await_host);
+        self.take_steps(&call, recorded);
         let Some(recorded) = recorded else {
             return self
                 .pass_over(&call, "this hiptape does not know the function".to_owned().into());
@@ -189,12 +238,15 @@ impl Session {
             }
         };
 
+        self.attend(&call);
+        self.host.leave(&call, recorded);
+
         // What had finished on the tape is waited for.
         let had_finished = call.result.is_some() && !call.was_not_ready();
         let patience =
             (had_finished && !call.reads_last_error()).then_some(self.job.order.options.timeout);
-        let lane = ThreadKey::of(&call);
-        let has_moved = self.last_lanes.insert(call.id.thread, lane) != Some(lane);
+        let thread = ThreadKey::of(&call);
+        let has_moved = self.last_threads.insert(call.id.thread, thread) != Some(thread);
         let (journal, index) = (self.job.journal, call.index);
         let measured = self.probe.prepare(&call, recorded, &mut self.world)?;
         let make = move || {
@@ -212,9 +264,9 @@ impl Session {
         match &mut self.threads {
             None => self.finish(&call, recorded, make()),
             Some(threads) => {
-                let (land, landed) = mpsc::channel();
-                threads.send(&call, Some(Box::new(move || _ = land.send(make()))))?;
-                self.flights.push(Flight { call, recorded, landed, had_grace: false });
+                let (answer, returned) = mpsc::channel();
+                threads.send(&call, Some(Box::new(move || _ = answer.send(make()))))?;
+                self.running.push(RunningCall { call, recorded, returned, had_grace: false });
             }
         }
         Ok(())
@@ -231,7 +283,7 @@ impl Session {
         call: &Call,
         recorded: &'static Function,
     ) -> Result<Invocation, Obstacle> {
-        self.restore_host_memory(call)?;
+        self.host.restore(call, &mut self.world)?;
         if support::is_passed_over(call, recorded) {
             return Err(Obstacle::Compiles);
         }
@@ -258,40 +310,8 @@ impl Session {
         Ok(Invocation { function, address, frame, result, storage })
     }
 
-    /// Puts back what the program had in host memory for this call.
-    fn restore_host_memory(&mut self, call: &Call) -> Result<(), Obstacle> {
-        for attachment in &call.attachments {
-            if matches!(attachment.kind, AttachmentKind::Upload | AttachmentKind::HostWrite) {
-                let mut bytes = code::bytes(&self.job.tape, &attachment.payload)?;
-                if self.world.relocate(&mut bytes, size_of::<u64>())?
-                    && !mem::replace(&mut self.has_uploaded_addresses, true)
-                {
-                    self.job.journal.write(&Event::UploadedAddresses { call: call.index });
-                }
-                self.world.write(&attachment.region, &bytes);
-            }
-        }
-        Ok(())
-    }
-
-    /// Gives an obstacle if the call's work is done by placing memory. A capture's is left to its graph.
-    fn substitute(&mut self, call: &Call, recorded: &Function) -> Result<(), Obstacle> {
-        let device = self.device_of(call);
-        let may_be_captured =
-            !self.capturing.is_empty() && has_effect!(recorded, Effect::Enqueues(_));
-        if let Some((placement, helper)) = &mut self.placement
-            && call.succeeded()
-            && !may_be_captured
-            && let Some(made) = placement.substitute(helper, call, recorded, device)
-        {
-            self.world.leave(call, recorded, Some(&made?));
-            return Err(Obstacle::Substituted);
-        }
-        Ok(())
-    }
-
     fn device_of(&self, call: &Call) -> i32 {
-        self.devices.get(&call.id.thread).copied().unwrap_or(0)
+        self.devices.get(&call.id.thread).map_or(0, |&device| device as i32)
     }
 
     /// Takes in a call that has returned.
@@ -311,17 +331,20 @@ impl Session {
         let made =
             (has_succeeded && call.succeeded()).then(|| invocation.counterparts(call, recorded));
         self.world.leave(call, recorded, made.as_ref());
+        if made.is_some() && !call.attachments.is_empty() {
+            self.unchecked.push((call.returned.unwrap_or(0), Carried::results(call)));
+        }
+        if made.is_some() && Contexts::concern(recorded) {
+            let device = self.devices.entry(call.id.thread).or_default();
+            let value = |name| call.outputs.get(name).or(call.args.get(name))?.bits();
+            self.contexts.follow(recorded, device, |param| value(param.name));
+        }
         for effect in recorded.effects {
             match effect {
-                Effect::SelectsDevice(device) if has_succeeded => {
-                    self.devices.insert(call.id.thread, call.load(device, 0).unwrap_or(0) as i32);
-                }
                 Effect::BeginsCapture { stream, .. } if has_succeeded => {
-                    self.capturing.insert(call.load(stream, 0));
+                    self.captures.begin(call.load(stream, 0))
                 }
-                Effect::EndsCapture { stream, .. } => {
-                    _ = self.capturing.remove(&call.load(stream, 0))
-                }
+                Effect::EndsCapture { stream, .. } => self.captures.end(call.load(stream, 0)),
                 _ => {}
             }
         }
@@ -342,8 +365,9 @@ impl Session {
     fn await_kernels(&mut self) {
         if let Some(helper) = &self.synchronizer
             && let Some((call, device)) = self.unawaited.take()
-            && self.capturing.is_empty()
-            && let Err(error) = helper.run(device, helper::synchronize)
+            && self.captures.is_empty()
+            && let answer = helper.start(device, helper::synchronize)
+            && let Some(Err(error)) = self.receive(&answer, Duration::MAX, (0, STALL))
         {
             self.job.journal.write(&Event::Faulted { call, error: format!("{error:?}") });
             self.synchronizer = None;

@@ -1,0 +1,127 @@
+//! Finds the CPU's writes in samples that were taken while work was running, and repeats them.
+
+use std::rc::Rc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use hiptape_trace::Moment;
+
+use super::{Carried, HostMemory, Sides, word};
+use crate::assumption::Assumption;
+use crate::player::world::World;
+
+/// On a real GPU, work gets this long to write what a sample shows, and this many times as long as it
+/// had on the tape.
+const PATIENCE: (Duration, u32) = (Duration::from_millis(10), 4);
+/// How many times as long it gets if it is taken to be slow, and the most that it ever does.
+const SLOWDOWN: (u32, Duration) = (50, Duration::from_secs(10));
+
+const OVERWRITTEN: &str =
+    "results that a host callback overwrote while another stream used their memory";
+
+impl HostMemory {
+    /// Returns once the replay's work has written all these, or is not going to.
+    pub(in crate::player) fn let_work_run(&mut self, samples: &[Carried], world: &mut World) {
+        if self.are_there(samples, world) {
+            return;
+        }
+        self.simulator = self.simulator.filter(|simulator| simulator.settle());
+        if self.simulator.is_some() {
+            return;
+        }
+        let on_tape = Duration::from_nanos(self.pauses.since_work).min(SLOWDOWN.1);
+        let factor = if self.assumed.has(Assumption::SlowWork) { SLOWDOWN.0 } else { 1 };
+        let patience = SLOWDOWN.1.min((PATIENCE.0 + on_tape * PATIENCE.1) * factor);
+        let start = Instant::now();
+        while !self.are_there(samples, world) {
+            if start.elapsed() > patience {
+                self.assumed.assumes(Assumption::SlowWork);
+                return;
+            }
+            thread::sleep(start.elapsed() / 4);
+        }
+    }
+
+    /// Writes the words that changed on the tape, and that the replay's work has left alone.
+    pub(in crate::player) fn take_cpu_writes(&mut self, samples: &[Carried], world: &mut World) {
+        if samples.is_empty() || !self.has_results || !self.assumed.assumes(Assumption::CpuWrites) {
+            return;
+        }
+        self.let_work_run(samples, world);
+        for Carried { call, attachment, .. } in samples {
+            let Some(sides) = Sides::read(&self.tape, attachment, world) else { continue };
+            let mut taken = 0;
+            for &offset in &sides.differing {
+                let address = sides.address(offset);
+                let (expected, now) = (word(&sides.expected, offset), word(&sides.now, offset));
+                if self.seen.holds(address, now) == Some(true) {
+                    sides.write(offset, world);
+                    self.displaced.remove(&address);
+                    taken += 1;
+                    continue;
+                }
+                // The work may not have been done on the tape, or the CPU may have overwritten it.
+                if self.is_reset(address, expected) {
+                    self.displaced.remove(&address);
+                } else if self.seen.holds(address, expected) == Some(false) {
+                    self.displaced.insert(address, now.to_vec());
+                }
+                if self.pauses.is_since_work && self.assumed.assumes(Assumption::Overwrites) {
+                    sides.write(offset, world);
+                }
+            }
+            self.report_taken(*call, taken);
+            self.remember(&attachment.region, sides.into_expected(), false, world);
+        }
+    }
+
+    /// Writes what a host callback wrote. It `is_early` if calls that came before it have yet to be made.
+    pub(in crate::player) fn play_callback(
+        &mut self,
+        run: u64,
+        samples: &[Carried],
+        is_early: bool,
+        world: &mut World,
+    ) {
+        let is_settled = |it: &Carried| it.attachment.sample.is_some_and(|it| it.is_settled);
+        let (mut written, others): (Vec<_>, Vec<_>) = samples.iter().cloned().partition(is_settled);
+        if !others.is_empty() && self.has_results && self.assumed.assumes(Assumption::CpuWrites) {
+            let is_old = |it: &Carried| {
+                it.attachment.sample.is_some_and(|it| matches!(it.moment, Moment::CallbackEntry(_)))
+            };
+            let (old, new): (Vec<_>, Vec<_>) = others.into_iter().partition(is_old);
+            self.let_work_run(&new, world);
+            for (old, new) in old.iter().zip(&new) {
+                self.account_for_overwriting(old, new, world);
+            }
+            written.extend(new);
+        }
+        for Carried { attachment, .. } in written {
+            let Ok(mut bytes) = self.tape.bytes(&attachment.payload) else { continue };
+            // A pointer to what the replay did not get stops the call that uses it.
+            _ = world.relocate(&mut bytes);
+            world.write(&attachment.region, &bytes);
+            self.ahead
+                .extend(is_early.then(|| (run, attachment.region.address, Rc::new(bytes.clone()))));
+            self.remember(&attachment.region, bytes, true, world);
+        }
+    }
+
+    /// Takes in that the tape has come to a callback that was played early.
+    pub(in crate::player) fn catch_up(&mut self, run: u64) {
+        self.ahead.retain(|&(other, ..)| other != run);
+    }
+
+    fn account_for_overwriting(&mut self, old: &Carried, new: &Carried, world: &mut World) {
+        let [before, after] = [old, new].map(|it| Sides::read(&self.tape, &it.attachment, world));
+        let Some((before, after)) = before.zip(after) else { return };
+        let is_lost = |offset: &usize| {
+            before.differing.binary_search(offset).is_ok()
+                && self.seen.holds(after.address(*offset), word(&after.now, *offset)) != Some(true)
+        };
+        if after.differing.iter().any(is_lost) {
+            self.unchecked(new.call, OVERWRITTEN, true);
+        }
+        self.report_taken(new.call, after.differing.len() as u64);
+    }
+}

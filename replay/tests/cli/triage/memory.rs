@@ -1,0 +1,105 @@
+//! Programs whose memory is hard to follow: each must replay as the same, and as different once a
+//! kernel's answer varies.
+
+use std::env;
+
+use serde_json::Value;
+
+use super::{Desk, HOME, mentions};
+use crate::support::{program, release};
+
+fn record(source: &str, options: &str, arguments: &str) -> Desk {
+    Desk::record_on(HOME, options, &program(source, &release(HOME), &[]), arguments)
+}
+
+/// The verdict on the tape's own release, with what was printed.
+fn verdict(desk: &Desk) -> (Option<i32>, String) {
+    let ran = desk.run(&format!("replay app.tape --runtime {HOME} --device sim"));
+    (ran.code, ran.stdout + &ran.stderr)
+}
+
+/// Checks programs that take `varying` as their last argument.
+#[track_caller]
+fn assert_followed(source: &str, options: &str, cases: impl IntoIterator<Item = impl ToString>) {
+    let mut wrong = Vec::new();
+    for case in cases {
+        for (suffix, expected) in [("", 0), (" varying", 1)] {
+            let arguments = case.to_string() + suffix;
+            let (code, text) = verdict(&record(source, options, &arguments));
+            if code != Some(expected) {
+                wrong.push(format!("{source} {arguments} gave {code:?}:\n{text}"));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+macro_rules! shapes {
+    ($($test:ident: $($shape:ident)*;)*) => {$(
+        #[test]
+        fn $test() {
+            assert_followed("shared", "", [$(stringify!($shape)),*]);
+        }
+    )*};
+}
+
+shapes! {
+    the_cpu_fills_slots_while_kernels_use_others:
+        pinned_slots managed_slots_in_one_page slots_of_a_large_block double_buffer
+        cpu_works_beside_kernel slots_of_threads in_place_slots_of_threads;
+    a_callback_may_be_the_only_wait:
+        callback_is_the_wait callback_is_the_last_wait callback_orders_streams;
+    callbacks_write_free_and_wait:
+        callbacks_fill_and_clear callbacks_on_three_streams callback_frees callback_waits_for_the_cpu
+        captured_host_nodes added_host_node;
+    a_flag_may_be_the_only_wait:
+        spin_is_the_last_wait spin_in_each_round spin_then_free data_behind_a_stream_wait;
+    pointers_may_be_disguised:
+        stored_pointer packed_pointers tagged_pointers large_table one_pointer_among_numbers
+        one_based_pointers end_pointers jobs;
+    pointers_may_come_from_the_device: function_pointers vtable_pointers linked_list;
+    memory_that_nothing_wrote_is_no_difference: padding_over_old_pointers unwritten_tail;
+    a_module_file_that_failed_to_load_fails_again: failed_module_loads;
+}
+
+#[test]
+fn a_context_selects_its_device() {
+    assert_followed("shared", "--sim-gpus 2", ["context_of_another_gpu"]);
+}
+
+#[test]
+fn results_that_were_overwritten_unseen_are_named_as_a_limit() {
+    for arguments in ["spin_and_overwrite", "spin_and_overwrite varying"] {
+        let report: Value = record("shared", "", arguments).replay(HOME, "", 2);
+        assert!(mentions(&report["unchecked"], "overwritten"), "{report}");
+    }
+}
+
+#[test]
+fn the_cpus_writes_are_told_on_another_release_by_a_control() {
+    let report = record("shared", "", "pinned_slots").replay("7.2.4", "", 0);
+    assert!(mentions(&report["unchecked"], "taken for the CPU's"), "{report}");
+}
+
+#[test]
+fn placing_memory_survives_pools_resets_and_an_exit_with_memory_allocated() {
+    for (shape, runtime) in
+        [("pools_and_resets", HOME), ("pools_and_resets", "7.2.4"), ("jobs", HOME)]
+    {
+        record("shared", "", shape).replay(runtime, "--same-addresses", 0);
+    }
+}
+
+#[test]
+fn generated_programs_replay() {
+    assert_followed("generated", "", 0..6);
+}
+
+/// `HIPTAPE_SEEDS=FIRST..END` picks other seeds.
+#[test]
+#[ignore = "it takes about an hour of processor time"]
+fn two_thousand_generated_programs_replay() {
+    let seeds = env::var("HIPTAPE_SEEDS").unwrap_or_else(|_| "0..2000".to_owned());
+    let (first, end) = seeds.split_once("..").expect("HIPTAPE_SEEDS is FIRST..END");
+    assert_followed("generated", "", first.parse::<u32>().unwrap()..end.parse().unwrap());
+}
