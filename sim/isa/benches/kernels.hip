@@ -1,7 +1,9 @@
-// Three algorithms, each written once for the GPU and once as scalar host code.
+// Four algorithms, each written once for the GPU and once as scalar host code.
 
 constexpr unsigned ORDER = 512;
 constexpr unsigned GROUP = 256;
+
+using half = _Float16;
 
 #ifdef __HIP__
 #define SHARED_CODE __device__ inline
@@ -56,7 +58,50 @@ extern "C" __global__ void reduction(const float* in, float* out) {
   if (item == 0) out[blockIdx.x] = partial[0];
 }
 
+#ifndef __GFX10__
+template <typename T, int LENGTH>
+using Vector = T __attribute__((ext_vector_type(LENGTH)));
+
+// The product of a matrix and the transpose of another. Each wave computes a tile of 16 x 16.
+extern "C" __global__ void hgemm(const half* in, float* out) {
+  constexpr unsigned LANES = __AMDGCN_WAVEFRONT_SIZE, RESULTS = 256 / LANES;
+  const unsigned item = blockIdx.x * GROUP + threadIdx.x, lane = item % LANES, tile = item / LANES;
+  const unsigned top = tile / (ORDER / 16) * 16, left = tile % (ORDER / 16) * 16;
+#if defined(__GFX9__)
+#define MULTIPLY(a, b, c) __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, c, 0, 0, 0)
+  constexpr unsigned INPUTS = 4, ROW_STEP = 1, LANE_STEP = 4;
+#elif defined(__GFX11__)
+#define MULTIPLY __builtin_amdgcn_wmma_f32_16x16x16_f16_w32
+  constexpr unsigned INPUTS = 16, ROW_STEP = 2, LANE_STEP = 1;
 #else
+#define MULTIPLY __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12
+  constexpr unsigned INPUTS = 8, ROW_STEP = 1, LANE_STEP = 8;
+#endif
+  const auto fragment = [&](unsigned row, unsigned k) {
+    const unsigned first = (row + lane % 16) * ORDER + k + lane / 16 * INPUTS % 16;
+    return *reinterpret_cast<const Vector<half, INPUTS>*>(in + first);
+  };
+  Vector<float, RESULTS> sums = 0;
+  for (unsigned k = 0; k < ORDER; k += 16) sums = MULTIPLY(fragment(top, k), fragment(ORDER + left, k), sums);
+  for (unsigned i = 0; i < RESULTS; ++i) {
+    out[(top + i * ROW_STEP + lane / 16 * LANE_STEP) * ORDER + left + lane % 16] = sums[i];
+  }
+}
+#endif
+
+#else
+
+extern "C" void hgemm(const half* in, float* out, unsigned) {
+  for (unsigned row = 0; row < ORDER; ++row) {
+    for (unsigned column = 0; column < ORDER; ++column) {
+      float sum = 0;
+      for (unsigned k = 0; k < ORDER; ++k) {
+        sum = __builtin_fmaf(in[row * ORDER + k], in[(ORDER + column) * ORDER + k], sum);
+      }
+      out[row * ORDER + column] = sum;
+    }
+  }
+}
 
 extern "C" void sgemm(const float* in, float* out, unsigned) {
   for (unsigned row = 0; row < ORDER; ++row) {
