@@ -5,10 +5,11 @@ use std::fmt::{self, Display};
 use half::f16;
 
 use crate::decode::{DecodeError, Words};
+use crate::device::{LDS_APERTURE, SCRATCH_APERTURE};
 use crate::engine::{Scalar, Sgpr};
+use crate::error::ErrorKind;
 use crate::text::{sgprs, vgprs};
 use crate::value::Type;
-use crate::{ErrorKind, LDS_APERTURE, SCRATCH_APERTURE};
 
 /// The inline float constants, from code 240 on. The last is 1 / 2π, as the hardware rounds it.
 const FLOATS: [f64; 9] =

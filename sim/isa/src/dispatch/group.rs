@@ -6,10 +6,10 @@ use rustc_hash::FxHasher;
 
 use super::kernel::{Items, Kernel, item};
 use super::program::Program;
-use crate::Error;
 use crate::engine::{
     ComputeUnit, Entry, Exit, LANES, Lanes, Sgpr, Vgpr, Wave, Wavefronts, Waves, active,
 };
+use crate::error::Error;
 
 /// How a group's turn ended, from the least progress to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,9 +1,9 @@
 //! The kernel descriptor, and the state in which it has each wave start.
 
 use super::Dispatch;
-use crate::ErrorKind;
 use crate::bits::Bits;
 use crate::engine::{LANES, Lanes, Memory, Mode, Sgpr, Vgpr, Wave};
+use crate::error::ErrorKind;
 use crate::isa::{Generation, Isa};
 use crate::memory::BufferResource;
 

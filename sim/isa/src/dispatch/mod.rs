@@ -12,8 +12,10 @@ use std::thread;
 
 use kernel::Kernel;
 
-use crate::engine::{GridBarriers, Memory};
-use crate::{Device, Error, HostVectors, Isa};
+use crate::device::Device;
+use crate::engine::{GridBarriers, HostVectors, Memory};
+use crate::error::Error;
+use crate::isa::Isa;
 
 /// One kernel launch: the fields of its AQL packet, and what the queue adds.
 ///

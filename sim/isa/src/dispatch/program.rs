@@ -4,7 +4,8 @@ use rustc_hash::FxHashMap;
 
 use crate::decode::{DecodeError, LONGEST_INSTRUCTION};
 use crate::engine::{Builder, Constants, Entry, HostVectors, Memory, Mode, Op, Wave};
-use crate::{ErrorKind, Isa};
+use crate::error::ErrorKind;
+use crate::isa::Isa;
 
 /// A block ends at the first instruction that brings it to this many ops.
 const BLOCK_OPS: usize = 192;

@@ -15,8 +15,9 @@ use super::Grid;
 use super::group::{Group, Turn};
 use super::kernel::Items;
 use super::program::Program;
-use crate::engine::{ComputeUnit, DefaultFloatMode, Entry, Memory};
-use crate::{Error, ErrorKind, HostVectors, Isa};
+use crate::engine::{ComputeUnit, DefaultFloatMode, Entry, HostVectors, Memory};
+use crate::error::{Error, ErrorKind};
+use crate::isa::Isa;
 
 /// A dispatch gets more threads once it has run for this long.
 const RECRUIT_AFTER: Duration = Duration::from_micros(100);

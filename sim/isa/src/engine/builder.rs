@@ -6,7 +6,7 @@ use super::{
     ComputeUnit, Exit, Fault, Flow, Handlers, HostVectors, Lanes, Mode, Op, Scalar, Sgpr, Source,
     VectorRoutine, Vgpr, Wave,
 };
-use crate::ErrorKind;
+use crate::error::ErrorKind;
 use crate::isa::Generation;
 
 /// The outcome of lowering an instruction. An error is raised only if a wave gets there.

@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
-use crate::{Device, ErrorKind, Span};
+use crate::device::{Device, Span};
+use crate::error::ErrorKind;
 
 /// One host thread's view of global memory, for one dispatch.
 pub(crate) struct Memory<'a> {

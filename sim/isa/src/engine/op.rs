@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::wavefronts::Handler;
 use super::{GridBarriers, Host, Lanes, Memory, Sgpr, Vgpr, Wave, Wavefronts};
-use crate::ErrorKind;
+use crate::error::ErrorKind;
 
 /// The body of an op that is too rare to deserve a handler of its own.
 pub(super) type Routine =

@@ -9,10 +9,10 @@ use opcode::{Lod, Meaning, Sampling};
 use resource::{Image, Shape};
 use sampler::{Query, Sampler};
 
-use crate::ErrorKind;
 use crate::bits::Bits;
 use crate::decode::{DecodeError, Family, Words, unsupported};
 use crate::engine::{Builder, ComputeUnit, Fault, Lowered, Op, Sgpr, Vgpr, Wave, active};
+use crate::error::ErrorKind;
 use crate::isa::{Generation, Isa};
 use crate::memory::{self, Atomic, Format, Lane, Place, Registers};
 use crate::text::Line;

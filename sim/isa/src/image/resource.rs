@@ -3,8 +3,8 @@
 //! A linear image has the hardware's layout. A tiled image is stored as tightly packed rows, which
 //! never needs more room than the tiles would. Only image instructions can tell where its texels are.
 
-use crate::ErrorKind;
 use crate::bits::Bits;
+use crate::error::ErrorKind;
 use crate::memory::{Channels, Format, Place};
 
 /// The rows of a linear image start at multiples of this many bytes.

@@ -1,9 +1,9 @@
 //! Sampling: address modes, filters and mip levels.
 
 use super::resource::{Image, Level, Shape};
-use crate::ErrorKind;
 use crate::bits::Bits;
 use crate::engine::Fault;
+use crate::error::ErrorKind;
 use crate::memory::{Lane, Texel};
 
 /// Filter weights have eight fractional bits.

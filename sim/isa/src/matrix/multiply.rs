@@ -245,40 +245,34 @@ impl<T: Number, const WIDTH: usize, const MOST: usize> Kernel<T, WIDTH, MOST> {
         }
     }
 
-    /// The lanes of a strip in one of the registers from `first` on.
+    /// The register that holds a bit of a strip, from `first` on, and which of its strips that is.
     #[inline(always)]
-    fn place(first: u16, bit: usize, strip: &Strip) -> (Vgpr, std::ops::Range<usize>) {
-        let lane = strip.lane % LANES / WIDTH * WIDTH;
-        (Vgpr::named(first + (bit / 32) as u16, strip.lane / LANES % 2), lane..lane + WIDTH)
+    fn place(first: u16, bit: usize, strip: &Strip) -> (Vgpr, usize) {
+        (Vgpr::named(first + (bit / 32) as u16, strip.lane / LANES % 2), strip.lane % LANES / WIDTH)
     }
 
     /// A strip of C, whose element starts at `bit`.
     #[inline(always)]
     fn addend(&self, wave: &Wave, strip: &Strip, bit: usize) -> [T; WIDTH] {
-        let mut bits = [0; WIDTH];
-        match self.0.addend {
-            Addend::Constant(value) => bits = [value; WIDTH],
+        let dword = |index: usize| match self.0.addend {
+            Addend::Constant(value) => [(value >> (32 * index)) as u32; WIDTH],
             Addend::Registers(first) => {
-                for dword in 0..size_of::<T>() / 4 {
-                    let (register, lanes) = Self::place(first, bit + 32 * dword, strip);
-                    for (bits, word) in bits.iter_mut().zip(&wave[register][lanes]) {
-                        *bits |= u64::from(word >> (bit % 32)) << (32 * dword);
-                    }
-                }
+                let (register, strip) = Self::place(first, bit + 32 * index, strip);
+                wave[register].as_chunks().0[strip]
             }
-        }
+        };
+        let (low, high) = (dword(0), if size_of::<T>() == 8 { dword(1) } else { [0; WIDTH] });
         let ([clear, flip], mut values) = (self.0.addend_signs, [T::default(); WIDTH]);
-        let pairs = values.iter_mut().zip(bits);
-        match self.0.output {
-            Element::F16 | Element::Bf16 => pairs.for_each(|(value, bits)| {
-                *value = T::from_bits(
-                    widen((bits & !clear ^ flip) as u16, self.0.output).to_bits().into(),
-                );
-            }),
-            _ => {
-                for (value, bits) in pairs {
-                    *value = T::from_bits(bits & !clear ^ flip)
-                }
+        if self.0.output.bits() == 16 {
+            let shift = if matches!(self.0.addend, Addend::Constant(_)) { 0 } else { bit % 32 };
+            for lane in 0..WIDTH {
+                let bits = u64::from(low[lane] >> shift) & !clear ^ flip;
+                values[lane] = T::from_bits(widen(bits as u16, self.0.output).to_bits().into());
+            }
+        } else {
+            for lane in 0..WIDTH {
+                let bits = u64::from(low[lane]) | u64::from(high[lane]) << 32;
+                values[lane] = T::from_bits(bits & !clear ^ flip);
             }
         }
         values
@@ -288,17 +282,16 @@ impl<T: Number, const WIDTH: usize, const MOST: usize> Kernel<T, WIDTH, MOST> {
     #[inline(always)]
     fn store(&self, wave: &mut Wave, strip: &Strip, bit: usize, values: [T; WIDTH]) {
         for dword in 0..size_of::<T>() / 4 {
-            let (register, lanes) = Self::place(self.0.result, bit + 32 * dword, strip);
-            let pairs = wave[register][lanes].iter_mut().zip(values);
-            match self.0.output {
-                Element::F16 | Element::Bf16 => pairs.for_each(|(word, value)| {
+            let (register, strip) = Self::place(self.0.result, bit + 32 * dword, strip);
+            let words = &mut wave[register].as_chunks_mut::<WIDTH>().0[strip];
+            if self.0.output.bits() == 16 {
+                for (word, value) in words.iter_mut().zip(values) {
                     let narrowed = narrow(f32::from_bits(value.to_bits() as u32), self.0.output);
                     *word = *word & !(0xffff << (bit % 32)) | u32::from(narrowed) << (bit % 32);
-                }),
-                _ => {
-                    for (word, value) in pairs {
-                        *word = (value.to_bits() >> (32 * dword)) as u32
-                    }
+                }
+            } else {
+                for lane in 0..WIDTH {
+                    words[lane] = (values[lane].to_bits() >> (32 * dword)) as u32;
                 }
             }
         }

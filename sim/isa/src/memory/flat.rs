@@ -7,10 +7,10 @@ use super::space::{Place, Request, Space, Window};
 use super::transfer::Transfer;
 use crate::bits::Bits;
 use crate::decode::{DecodeError, Family, Words, unsupported};
+use crate::device::{LDS_APERTURE, SCRATCH_APERTURE};
 use crate::engine::{Builder, ComputeUnit, Host, Lanes, Lowered, Op, Scalar, Sgpr, Vgpr, Wave};
 use crate::isa::Generation;
 use crate::text::Line;
-use crate::{LDS_APERTURE, SCRATCH_APERTURE};
 
 /// Addresses that are the sum of the first scalar source, the immediate, and the first and third
 /// vector sources as low and high dword. The apertures count if the second scalar source is set.

@@ -3,9 +3,9 @@
 use half::f16;
 
 use super::space::Lane;
-use crate::ErrorKind;
 use crate::bits::Bits;
 use crate::engine::Vgpr;
+use crate::error::ErrorKind;
 
 /// Four channels as a shader sees them: the bits of f32, or integers.
 pub(crate) type Texel = [u32; 4];

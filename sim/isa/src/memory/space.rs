@@ -1,7 +1,8 @@
 //! Address spaces. Each has a fast way to reach all lanes at once, and a general way for one lane.
 
+use crate::device::SCRATCH_APERTURE;
 use crate::engine::{ComputeUnit, Fault, Host, LANES, Lanes, Op, Wave};
-use crate::{ErrorKind, SCRATCH_APERTURE};
+use crate::error::ErrorKind;
 
 /// The most scratch memory that the hardware gives a work-item, in bytes.
 const SCRATCH_LIMIT: usize = 256 << 10;

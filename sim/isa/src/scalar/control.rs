@@ -3,12 +3,13 @@
 use super::Alu;
 use crate::bits::Bits;
 use crate::decode::unsupported;
+use crate::device::{LDS_APERTURE, SCRATCH_APERTURE};
 use crate::engine::{
     Action, Builder, ComputeUnit, Exit, Flow, Handlers, Host, Lowered, Mode, Op, Scalar, Sgpr,
     Wave, Wavefronts,
 };
+use crate::error::ErrorKind;
 use crate::isa::Generation;
-use crate::{ErrorKind, LDS_APERTURE, SCRATCH_APERTURE};
 
 // Numbers of hardware registers.
 const MODE: u32 = 1;

@@ -185,7 +185,7 @@ impl Alu {
     }
 
     /// One of the two inputs of the opcode's function.
-    fn input(&self, index: usize) -> Result<Scalar, crate::ErrorKind> {
+    fn input(&self, index: usize) -> Result<Scalar, crate::error::ErrorKind> {
         Ok(match (self.opcode.inputs[index], self.sources[index]) {
             (Input::Field | Input::Literal, Some(operand)) => {
                 operand.scalar(self.opcode.signature.sources[index])?

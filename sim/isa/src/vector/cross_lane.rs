@@ -3,10 +3,10 @@
 use super::lower::{extract, insert};
 use super::opcode::{Form, Opcode, special};
 use super::{Alu, Encoding, Part, Rest};
-use crate::ErrorKind;
 use crate::bits::Bits;
 use crate::decode::unsupported;
 use crate::engine::{Builder, Flow, Handlers, LANES, Lanes, Lowered, Op, Scalar, Sgpr, Vgpr, Wave};
+use crate::error::ErrorKind;
 use crate::math::split_m0;
 use crate::operand::Operand;
 use crate::value::Type::{self, B16, B32, None as Nothing};

@@ -3,12 +3,12 @@
 use super::integers::{bit_field_insert, extract_signed, extract_unsigned};
 use super::opcode::{Form, Opcode, vectorised};
 use super::{Alu, Input, Output, Part, Rest};
-use crate::ErrorKind;
 use crate::decode::unsupported;
 use crate::engine::{
     Absorbs, Action, Builder, ComputeUnit, Flow, Handlers, Host, Lanes, Lowered, Op, Scalar, Sgpr,
     Source, Vgpr, Wave,
 };
+use crate::error::ErrorKind;
 use crate::math::{Float, flush};
 use crate::operand::Operand;
 use crate::value::{Half, Type};

@@ -275,6 +275,8 @@ pub(super) static OPCODES: &[Opcode] = &[
     }),
     rare("v_dot2_f32_bf16", |a: u32, b: u32, c: f32| dot_bf16(a, b, c) as f32)
         .lowered_by(Alu::lower_dot2),
+    rare("v_dot2c_f32_bf16", |a: u32, b: u32, c: f32| dot_bf16(a, b, c) as f32)
+        .form(Form::Accumulate),
     rare("v_dot2_f32_f16", dot_f32).lowered_by(Alu::lower_dot2),
     rare("v_dot2c_f32_f16", dot_f32).form(Form::Accumulate),
     signed_dot::<16>("v_dot2_i32_i16").lowered_by(Alu::lower_dot2),

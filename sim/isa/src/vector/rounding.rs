@@ -7,9 +7,9 @@ use rustc_apfloat::ieee::{Double, Half, Quad, Single};
 use rustc_apfloat::{Float, FloatConvert, Round};
 
 use super::opcode::Opcode;
-use crate::ErrorKind;
 use crate::decode::unsupported;
 use crate::engine::{Builder, Op, active};
+use crate::error::ErrorKind;
 use crate::value::{Signature, Type};
 
 /// The operation whose exact result an opcode rounds.

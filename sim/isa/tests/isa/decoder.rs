@@ -1,13 +1,13 @@
 //! The decoder against `llvm-objdump`.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use hiptape_codeobj::{Image, image_size};
 use hiptape_gfx1030::{DecodeError, Isa};
-use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+use object::{Object, ObjectSection};
 
 use crate::machine::{gfx1030, output};
 use crate::opcodes::encodings;
@@ -18,13 +18,14 @@ pub(crate) fn disassemble(isa: &Isa, code: &[u8]) -> BTreeMap<usize, (String, us
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("code"), code).unwrap();
     fs::write(folder.path().join("code.s"), ".incbin \"code\"").unwrap();
-    let tool = |name, arguments: &str| {
+    let tool = |name: &str, arguments: &str| {
         output(Command::new(name).args(arguments.split(' ')).current_dir(&folder))
     };
     let assemble =
         format!("-triple=amdgcn-amd-amdhsa -mcpu={} -filetype=obj code.s -o code.o", isa.name());
     tool("llvm-mc-19", &assemble);
-    let listing = String::from_utf8(tool("llvm-objdump-19", "-d -z code.o")).unwrap();
+    let objdump = env::var("DECODE_OBJDUMP").unwrap_or("llvm-objdump-19".into());
+    let listing = String::from_utf8(tool(&objdump, "-d -z code.o")).unwrap();
     let parse = |line: &str| {
         let (text, comment) = line.strip_prefix('\t')?.split_once("// ")?;
         let (offset, words) = comment.split_once(": ")?;
@@ -42,17 +43,28 @@ pub(crate) fn tokens(text: &str) -> Vec<String> {
     const COUNTERS: [&str; 5] =
         ["s_waitcnt", "s_waitcnt_depctr", "s_wait_alu", "s_delay_alu", "s_version"];
     // The size tells the encodings apart, and LLVM names the low word of only some registers.
-    const RESPELLED: [(&str, &str); 7] = [
+    const RESPELLED: [(&str, &str); 9] = [
         ("_e32", ""),
         ("_e64", ""),
         ("_dpp", ""),
         (".l", ""),
+        ("lit(", "("),
+        (" offset:0x0", ""),
         ("SCOPE_SE", "1"),
         ("SCOPE_DEV", "2"),
         ("SCOPE_SYS", "3"),
     ];
     let mut text =
         RESPELLED.iter().fold(text.to_owned(), |text, (from, to)| text.replace(from, to));
+    // Later versions name the high words of this opcode's registers in place of its `op_sel`.
+    if text.starts_with("v_cndmask_b16") && text.contains(".h") && !text.contains("op_sel") {
+        let high: Vec<_> =
+            text.split(", ").map(|operand| u8::from(operand.contains(".h"))).collect();
+        text += &format!(" op_sel:[{},{},0,{}]", high[1], high[2], high[0]);
+    }
+    if text.contains("op_sel") {
+        text = text.replace(".h", "");
+    }
     for (open, close) in SYMBOLIC {
         if let Some(start) = text.find(open) {
             let end = start + text[start..].find(close).unwrap();
@@ -84,8 +96,14 @@ fn disagreement(isa: &'static Isa, code: &[u8], (text, size): &(String, usize)) 
     };
     let our_text = instruction.text(isa.name().starts_with("gfx9"));
     let (theirs, ours) = (tokens(text), tokens(&our_text));
-    let same =
-        theirs.len() == ours.len() && theirs.iter().zip(&ours).all(|(a, b)| a == b || a == "?");
+    // Of a 16-bit operand's literal, later versions print only the low word.
+    let is_low_word = |theirs: &str, ours: &str| {
+        let word = ours.parse::<u32>().ok().and_then(|value| i16::try_from(value as i32).ok());
+        (text.contains(".l") || text.contains(".h"))
+            && word.is_some_and(|word| (word as u16).to_string() == theirs)
+    };
+    let agree = |(a, b): (&String, &String)| a == b || a == "?" || is_low_word(a, b);
+    let same = theirs.len() == ours.len() && theirs.iter().zip(&ours).all(agree);
     (!same || instruction.size() != *size)
         .then(|| format!("{}: {text}\nours: {our_text}", isa.name()))
 }
@@ -97,28 +115,33 @@ pub(crate) fn assert_none(disagreements: impl Iterator<Item = String>) {
     assert!(examples.is_empty(), "{}", examples.into_values().collect::<Vec<_>>().join("\n"));
 }
 
-/// Adds each distinct instruction of a code object's functions.
-fn collect_functions(isa: &'static Isa, code_object: &[u8], found: &mut HashSet<Vec<u8>>) {
+/// Adds each distinct instruction of a code object.
+fn collect_code(isa: &'static Isa, code_object: &[u8], found: &mut HashSet<Vec<u8>>) {
     let elf = object::File::parse(code_object).unwrap();
-    for function in elf.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text) {
-        let section = elf.section_by_index(function.section_index().unwrap()).unwrap();
-        let mut code = section.data_range(function.address(), function.size()).unwrap().unwrap();
-        while !code.is_empty() {
-            let instruction = isa
-                .decode(code)
-                .unwrap_or_else(|error| panic!("{}: {error} in {:?}", isa.name(), function.name()));
-            let bytes = code.split_off(..instruction.size()).unwrap();
-            if !found.contains(bytes) {
-                found.insert(bytes.to_vec());
-            }
+    let mut code = elf.section_by_name(".text").map_or(&[][..], |text| text.data().unwrap());
+    while !code.is_empty() {
+        // Zeros pad the space between functions.
+        if let Some(rest) = code.strip_prefix(&[0; 4]) {
+            code = rest;
+            continue;
+        }
+        let instruction =
+            isa.decode(code).unwrap_or_else(|error| panic!("{}: {error}", isa.name()));
+        let bytes = code.split_off(..instruction.size()).unwrap();
+        if !found.contains(bytes) {
+            found.insert(bytes.to_vec());
         }
     }
 }
 
-/// The same for the fat binaries of a program or a library.
-fn collect_instructions(isa: &'static Isa, program: &[u8], found: &mut HashSet<Vec<u8>>) {
-    let host = object::File::parse(program).unwrap();
-    let mut rest = host.section_by_name(".hip_fatbin").map_or(&[][..], |s| s.data().unwrap());
+/// The same for a program, a library, a fat binary or a code object. Other files hold no code.
+fn collect_instructions(isa: &'static Isa, file: &[u8], found: &mut HashSet<Vec<u8>>) {
+    let host = object::File::parse(file).ok();
+    let mut rest = match host.as_ref().and_then(|host| host.section_by_name(".hip_fatbin")) {
+        Some(section) => section.data().unwrap(),
+        None if Image::parse(file).is_ok() => file,
+        None => &[],
+    };
     while let Some(start) = rest.iter().position(|&byte| byte != 0) {
         rest = &rest[start..];
         let read = |at: usize, into: &mut [u8]| {
@@ -126,8 +149,9 @@ fn collect_instructions(isa: &'static Isa, program: &[u8], found: &mut HashSet<V
         };
         let (bundle, after) = rest.split_at(image_size(read).unwrap());
         rest = after;
-        let image = Image::parse(bundle).unwrap();
-        collect_functions(isa, image.code_object_for(isa.name()).unwrap().bytes(), found);
+        if let Some(code_object) = Image::parse(bundle).unwrap().code_object_for(isa.name()) {
+            collect_code(isa, code_object.bytes(), found);
+        }
     }
 }
 
@@ -135,10 +159,7 @@ fn collect_instructions(isa: &'static Isa, program: &[u8], found: &mut HashSet<V
 fn compare(isa: &'static Isa, programs: &[PathBuf]) -> usize {
     let mut instructions = HashSet::new();
     for path in programs {
-        let program = fs::read(path).unwrap();
-        if program.starts_with(b"\x7fELF") {
-            collect_instructions(isa, &program, &mut instructions);
-        }
+        collect_instructions(isa, &fs::read(path).unwrap(), &mut instructions);
     }
     let code: Vec<u8> = instructions.iter().flatten().copied().collect();
     let listing = disassemble(isa, &code);
@@ -169,12 +190,18 @@ fn agrees_with_llvm_on_a_rocrand_test_for_every_gpu() {
     }
 }
 
+/// `DECODE_FILES` may list other files than rocRAND's, as `PATH` lists folders, and `DECODE_GPU` may
+/// name one GPU. `DECODE_OBJDUMP` may name a later `llvm-objdump`, which code that uses the halves
+/// of RDNA 3's registers needs.
 #[test]
 #[ignore = "takes minutes"]
-fn agrees_with_llvm_on_all_of_rocrand_for_every_gpu() {
-    for isa in Isa::ALL {
-        assert!(compare(isa, &rocrand_programs(&newest_rocrand())) > 100_000);
-    }
+fn agrees_with_llvm_on_whole_libraries() {
+    let files = match env::var_os("DECODE_FILES") {
+        Some(list) => env::split_paths(&list).collect(),
+        None => rocrand_programs(&newest_rocrand()),
+    };
+    let wanted = |isa: &&&Isa| env::var_os("DECODE_GPU").is_none_or(|name| name == isa.name());
+    assert_ne!(Isa::ALL.iter().filter(wanted).map(|isa| compare(isa, &files)).sum::<usize>(), 0);
 }
 
 #[test]

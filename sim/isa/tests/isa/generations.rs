@@ -181,12 +181,13 @@ fn a_pair_of_instructions_reads_before_it_writes() {
 fn rdna3_names_the_words_of_a_register() {
     let set = "v_mov_b32 v1, 0x3c004000; v_mov_b32 v2, 0x44004200";
     // LLVM 19 cannot assemble these: v_add_f16 v1.h, v2.h, v1.l, then v_fmac_f16 v1.h, v2.l, v2.h,
-    // then v_swap_b16 v1.l, v1.h, and then v_add_f16_e64 v1.h, v2.h, v1.l.
+    // then v_swap_b16 v1.l, v1.h, then v_add_f16_e64 v1.h, v2.h, v1.l, and v_mov_b16_e64 v1.l, v2.h.
     for (code, expected) in [
         ("0x65020382", 0x4600_4000),
         ("0x6d030502", 0x4a80_4000),
         ("0x7e02cd81", 0x4000_3c00),
         ("0xd5324801, 0x00020302", 0x4600_4000),
+        ("0xd59c0801, 0x00000102", 0x3c00_4400),
     ] {
         check(RDNA3_ON, &format!("{set}; .long {code}"), |_| expected);
     }
@@ -200,6 +201,9 @@ fn rdna3_has_more_ways_between_lanes() {
         "v_mov_b32 v1, v0; v_permlane64_b32 v1, v1",
         |lane| lane ^ 32,
     );
+    // ds_bpermute_fi_b32 v1, v2, v0, which LLVM 19 cannot assemble.
+    let inactive = "v_mov_b32 v2, 20; s_mov_b32 exec_lo, 1; .long 0xdb340000, 0x01000002";
+    check(GFX1201, inactive, |lane| if lane == 0 { 5 } else { 99 });
     check(GFX1201, "v_xor_b32 v2, 3, v0; v_permlanex16_var_b32 v1, v0, v2", |lane| lane ^ 19);
 }
 
@@ -223,6 +227,19 @@ fn scalars_may_be_floats() {
     check(GFX1201, "v_maximum_f32 v1, 1.0, 0x7fc00000", |_| 0x7fc0_0000);
     check(GFX1201, "v_max_num_f32 v1, 1.0, 0x7f800001", |_| 1f32.to_bits());
     check(GFX1201, "s_load_i8 s4, s[2:3], 0x3fc; v_mov_b32 v1, s4", |_| u32::MAX);
+}
+
+#[test]
+fn a_matrix_product_may_add_a_constant_or_use_the_high_words() {
+    let ones = |last: u32| {
+        (8..=last).map(|number| format!("v_mov_b32 v{number}, 0x3c003c00;")).collect::<String>()
+    };
+    let mfma = "v_mfma_f32_16x16x16_f16 a[0:3], v[8:9], v[8:9], 0.5; v_accvgpr_read_b32 v1, a3";
+    check(GFX942, &(ones(9) + mfma), |_| 16.5f32.to_bits());
+    // In the high words, 16 times 1 times -1, plus 1. The low words stay.
+    let wmma = "v_wmma_f16_16x16x16_f16 v[16:23], v[8:15], v[8:15], v[16:23] op_sel:[0,0,1]";
+    let negated = format!("{}{wmma} neg_lo:[0,1,0] neg_hi:[0,1,0]; v_mov_b32 v1, v23", ones(23));
+    check(&[("gfx1100", 32)], &negated, |_| 0xcb80_3c00);
 }
 
 #[test]

@@ -15,7 +15,7 @@
 
 enum Shape { LINE, PLANE, VOLUME, LAYERS, PITCHED, BUFFER };
 constexpr int SIZE[3] = {20, 6, 5};
-constexpr int POINTS = 256;
+constexpr int POINTS = 256, EDGES = 49;
 
 __global__ void sample(hipTextureObject_t texture, Shape shape, const float3* points, float* out) {
   const float3 p = points[threadIdx.x];
@@ -24,6 +24,11 @@ __global__ void sample(hipTextureObject_t texture, Shape shape, const float3* po
                      : shape == LAYERS ? tex2DLayered<float>(texture, p.x, p.y, p.z)
                      : shape == BUFFER ? tex1Dfetch<float>(texture, p.x)
                                        : tex2D<float>(texture, p.x, p.y);
+}
+
+__global__ void gather(hipTextureObject_t texture, const float2* points, float4* out) {
+  // The headers of ROCm 6.4.3 take component 1 for the first channel, and component 0 for the last.
+  out[threadIdx.x] = tex2Dgather<float4>(texture, points[threadIdx.x].x, points[threadIdx.x].y, 1);
 }
 
 __global__ void increment(hipSurfaceObject_t surface) {
@@ -102,6 +107,8 @@ static int wrong_samples(Shape shape, const hipResourceDesc& resource, const hip
       // Odd eighths of a texel, from one size below the image to one above it.
       const float eighths = 2 * (i * (37 + 16 * axis) % (12 * SIZE[axis])) + 1;
       point[axis] = shape == BUFFER ? i % SIZE[0] : eighths / 8 - SIZE[axis];
+      // Then the edges of the image and of its repetitions, from -3 to 3 as normalised coordinates.
+      if (shape != BUFFER && i >= POINTS - EDGES) point[axis] = ((i + i / 7 * axis) % 7 - 3) * SIZE[axis];
     }
     want[i] = expected(point, axes, sampler);
     for (int axis = 0; axis < axes && sampler.normalizedCoords; ++axis) point[axis] /= SIZE[axis];
@@ -116,6 +123,34 @@ static int wrong_samples(Shape shape, const hipResourceDesc& resource, const hip
     if (!(std::fabs(out[i] - want[i]) < 1e-3f) && wrong++ == 0) {
       std::printf("shape %d, mode %d, filter %d, normalised %d: %g, not %g\n", shape,
                   sampler.addressMode[0], sampler.filterMode, sampler.normalizedCoords, out[i], want[i]);
+    }
+  }
+  return wrong;
+}
+
+// Gathers at the edges of a mirrored image and of its repetitions.
+static int wrong_gathers(const hipResourceDesc& resource, hipTextureFilterMode filter) {
+  hipTextureDesc sampler{};
+  for (auto& axis : sampler.addressMode) axis = hipAddressModeMirror;
+  sampler.filterMode = filter;
+  sampler.normalizedCoords = true;
+  float2* points;
+  float4* out;
+  CHECK(hipHostMalloc(&points, EDGES * sizeof *points));
+  CHECK(hipHostMalloc(&out, EDGES * sizeof *out));
+  for (int i = 0; i < EDGES; ++i) points[i] = {i % 7 - 3.0f, i / 7 - 2.5f};
+  hipTextureObject_t texture;
+  CHECK(hipCreateTextureObject(&texture, &resource, &sampler, nullptr));
+  gather<<<1, EDGES>>>(texture, points, out);
+  CHECK(hipDeviceSynchronize());
+  int wrong = 0;
+  for (int i = 0; i < EDGES; ++i) {
+    const auto at = [&](int right, int down) {
+      const int x = points[i].x * SIZE[0] - 1 + right, y = points[i].y * SIZE[1] - 1 + down;
+      return texel(address(x, SIZE[0], hipAddressModeMirror), address(y, SIZE[1], hipAddressModeMirror), 0);
+    };
+    if (out[i] != float4{at(0, 1), at(1, 1), at(1, 0), at(0, 0)} && wrong++ == 0) {
+      std::printf("gather with filter %d at %g, %g: %g, not %g\n", filter, points[i].x, points[i].y, out[i].x, at(0, 1));
     }
   }
   return wrong;
@@ -141,6 +176,7 @@ int main() {
   }
 
   const hipResourceDesc plane = resource(PLANE, texels);
+  for (auto filter : {hipFilterModePoint, hipFilterModeLinear}) wrong += wrong_gathers(plane, filter);
   hipSurfaceObject_t surface;
   CHECK(hipCreateSurfaceObject(&surface, &plane));
   increment<<<1, dim3(SIZE[0], SIZE[1])>>>(surface);

@@ -161,7 +161,9 @@ impl Family for DataShare {
             _ if self.gds => return Err(unsupported(&format!("{} on the GDS", self.name))),
             Meaning::Count(each) => return self.count(builder, each),
             Meaning::Swizzle => self.permutation(builder).swizzle(builder),
-            Meaning::Pull => self.permutation(builder).pull(builder),
+            Meaning::Pull { fetch_inactive } => {
+                self.permutation(builder).pull(builder, fetch_inactive)
+            }
             Meaning::Push => self.permutation(builder).push(builder),
             Meaning::Access { transfer, addressing, returns } => {
                 return builder.for_each_half(|builder| {
@@ -187,7 +189,7 @@ impl Family for DataShare {
             }
             Meaning::Count(_) => [1, 0, 0, 0],
             Meaning::Swizzle => [1, 1, 0, 0],
-            Meaning::Push | Meaning::Pull => [1, 1, 1, 0],
+            Meaning::Push | Meaning::Pull { .. } => [1, 1, 1, 0],
             Meaning::GridBarrierInit | Meaning::GridBarrier => [0, 1, 0, 0],
             Meaning::Nothing | Meaning::Missing => [0; 4],
         };

@@ -31,11 +31,12 @@ impl Permutation {
     }
 
     /// `ds_bpermute_b32`.
-    pub(super) fn pull(self, builder: &mut Builder) {
+    pub(super) fn pull(self, builder: &mut Builder, fetch_inactive: bool) {
         self.emit(builder, move |wave, exec, lanes, result| {
             let (addresses, data) = (wave.lanes(self.address), wave.lanes(self.data));
+            let readable = if fetch_inactive { !0 } else { exec };
             for (lane, value) in result[..lanes].iter_mut().enumerate() {
-                *value = fetch(&data, exec, self.partner(lane, addresses[lane]));
+                *value = fetch(&data, readable, self.partner(lane, addresses[lane]));
             }
         });
     }

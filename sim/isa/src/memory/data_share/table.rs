@@ -28,8 +28,10 @@ pub(super) enum Meaning {
     Swizzle,
     /// Each lane sends its data to a lane.
     Push,
-    /// Each lane fetches the data of a lane.
-    Pull,
+    /// Each lane fetches the data of a lane. One that is not active gives zero, or else its data too.
+    Pull {
+        fetch_inactive: bool,
+    },
     GridBarrierInit,
     GridBarrier,
     Nothing,
@@ -95,7 +97,8 @@ pub(super) static OPCODES: &[(&str, Meaning)] = &[
     ("ds_write_addtid_b32", write(Dwords(1), None, LaneIndex)),
     ("ds_swizzle_b32", Meaning::Swizzle),
     ("ds_permute_b32", Meaning::Push),
-    ("ds_bpermute_b32", Meaning::Pull),
+    ("ds_bpermute_b32", Meaning::Pull { fetch_inactive: false }),
+    ("ds_bpermute_fi_b32", Meaning::Pull { fetch_inactive: true }),
     ("ds_consume", Meaning::Count(-1)),
     ("ds_append", Meaning::Count(1)),
     ("ds_wrxchg_rtn_b32", exchange(1, Single)),
