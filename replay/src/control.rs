@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use hiptape_runtimes::{Error, Runtime, RuntimeSpec};
+use hiptape_runtimes::{CATALOGUE, Error, Runtime, RuntimeSpec};
 
 use crate::accept;
 use crate::contrast::{self, Behaviour, Contrasts, Outcome};
@@ -92,8 +92,21 @@ impl Replayer {
         let Some(title) = self.tape.fact("runtime") else {
             bail!("the tape does not name its release")
         };
-        match title.split(' ').nth(1).map(str::parse) {
-            Some(Ok(release @ RuntimeSpec::Release(_))) => Ok(release.resolve()?),
+        // Such as `ROCm 6.4.3`, `ROCm 6.4.3 in /opt/rocm` or `ROCm 7.2.4 (my-build)`.
+        let name = title
+            .strip_suffix(')')
+            .and_then(|it| it.rsplit('(').next())
+            .or(title.split(' ').nth(1));
+        match name.filter(|name| !name.contains(['/', '='])).map(str::parse) {
+            // AMD's own builds are too large to be fetched unasked.
+            Some(Ok(RuntimeSpec::Release(it)))
+                if it.fetched().is_some() || CATALOGUE.contains(it) =>
+            {
+                Ok(Runtime::fetch(it)?)
+            }
+            Some(Ok(RuntimeSpec::Release(it))) => {
+                bail!("`hiptape runtime fetch {}` gets the tape's release", it.name())
+            }
             _ => bail!("the tape is from {title}, which is not in the catalogue"),
         }
     }

@@ -231,6 +231,11 @@ impl Contrast {
         }
     }
 
+    /// What differs, in words.
+    pub fn label(&self) -> String {
+        self.kind.label(&self.field)
+    }
+
     /// Writes the call, and its value on each of the two runtimes with these names.
     pub(crate) fn write(&self, f: &mut fmt::Formatter<'_>, names: [&str; 2]) -> fmt::Result {
         let line = self.line.as_ref().unwrap_or(&self.function);
@@ -238,7 +243,7 @@ impl Contrast {
             EXIT => writeln!(f, "  at exit")?,
             _ => writeln!(f, "  call {}: {}", self.call, printable(line))?,
         }
-        writeln!(f, "    {}", self.kind.label(&self.field))?;
+        writeln!(f, "    {}", self.label())?;
         for (name, value) in names.iter().zip([&self.before, &self.after]) {
             writeln!(f, "      on {name}: {}", printable(value))?;
         }

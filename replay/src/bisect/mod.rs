@@ -1,12 +1,13 @@
 //! Finds the versions at which a tape's behaviour changes.
 
+mod layers;
 mod result;
 mod verdict;
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use hiptape_runtimes::{DeferredStop, Error};
+use hiptape_runtimes::DeferredStop;
 
 pub use self::result::{Bisection, Change, Layers, PassedOver};
 use crate::contrast::{self, Behaviour, Contrasts};
@@ -20,20 +21,23 @@ const MAX_IN_FULL: usize = 12;
 /// A runtime that a bisection may replay on. It is fetched only if the search comes to it.
 pub struct Candidate<'a> {
     name: String,
-    fetch: Box<dyn Fn() -> Result<Target> + 'a>,
+    fetch: Box<dyn Fn() -> Result<Option<Target>> + 'a>,
     is_optional: bool,
 }
 
 impl<'a> Candidate<'a> {
     /// A runtime that the user asked for. If it cannot replay the tape, the verdict says so.
     pub fn new(name: &str, fetch: impl Fn() -> Result<Target> + 'a) -> Candidate<'a> {
-        Candidate { name: name.to_owned(), fetch: Box::new(fetch), is_optional: false }
+        Candidate {
+            name: name.to_owned(),
+            fetch: Box::new(move || fetch().map(Some)),
+            is_optional: false,
+        }
     }
 
-    /// Lets the search pass over it if it cannot be fetched, or predates the tape's code or GPU.
-    #[must_use]
-    pub fn optional(self) -> Candidate<'a> {
-        Candidate { is_optional: true, ..self }
+    /// One that the search passes over if it predates the tape's code or GPU, or if `fetch` gives `None`.
+    pub fn optional(name: &str, fetch: impl Fn() -> Result<Option<Target>> + 'a) -> Candidate<'a> {
+        Candidate { name: name.to_owned(), fetch: Box::new(fetch), is_optional: true }
     }
 
     /// The runtime, as `--runtime` names it.
@@ -58,7 +62,7 @@ impl Replayer {
     /// Replays on every target, since a tape may meet several changes, and a change may be undone.
     pub fn bisect(&self, targets: &[Target], progress: &dyn Fn(Progress<'_>)) -> Result<Bisection> {
         let mut targets: Vec<_> = targets.iter().collect();
-        targets.sort_by_key(|it| (it.runtime.version().is_none(), it.runtime.version()));
+        targets.sort_by_key(|it| (it.runtime.place().is_none(), it.runtime.place()));
         let candidate = |it: &'_ Target| {
             let target = it.clone();
             Candidate::new(it.runtime.name(), move || Ok(target.clone()))
@@ -111,12 +115,9 @@ impl Bisector<'_> {
     fn visit(&mut self, positions: &[usize]) -> Result<()> {
         let mut targets = Vec::new();
         for &position in positions {
-            let Candidate { fetch, is_optional, .. } = &self.candidates[position];
-            match fetch() {
-                Err(error) if *is_optional && is_out_of_reach(&error) => {
-                    self.passed_over.insert(position, format!("{error:#}"));
-                }
-                target => targets.push((position, target?)),
+            match (self.candidates[position].fetch)()? {
+                Some(target) => targets.push((position, target)),
+                None => _ = self.passed_over.insert(position, "it could not be fetched".to_owned()),
             }
         }
         targets.retain(|(position, target)| {
@@ -213,6 +214,14 @@ impl Bisector<'_> {
     fn conclude(self) -> Result<Bisection> {
         let contrasts = self.contrasts()?;
         let mut bisection = verdict::of(&self.replayer, self.visited.values(), contrasts);
+        for change in bisection.changes.iter_mut().filter(|_| self.search.names_layers) {
+            let named = |name: &String| self.visited.values().find(|it| it.report.runtime == *name);
+            if let Some(sides) = named(&change.from).zip(named(&change.to)) {
+                let first = &change.differences[0];
+                change.layers =
+                    Some(layers::of(&self.replayer, sides.into(), first, self.progress)?);
+            }
+        }
         let unvisited = self.candidates.len() - self.visited.len() - self.passed_over.len();
         if unvisited > 0 {
             bisection.unchecked.push(Unchecked::new(format!(
@@ -227,9 +236,4 @@ impl Bisector<'_> {
         }
         Ok(bisection)
     }
-}
-
-/// Whether an error says only that a runtime cannot be had here.
-fn is_out_of_reach(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(Error::Fetch { .. }))
 }

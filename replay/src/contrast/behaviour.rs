@@ -74,6 +74,7 @@ impl Behaviour {
             None,
             progress,
         )?);
+        tracing::debug!(runtime = report.runtime, ?experiment, number, measured = ?report.measurements);
         replays().insert((experiment, number), Arc::clone(&report));
         Ok(report)
     }

@@ -124,18 +124,28 @@ impl<'a> Pair<'a> {
         let [Some(first), Some(second)] = self.sides.map(Behaviour::held) else { return Ok(()) };
         let held = self.replay([first, second], 0)?;
         let held = [&*held[0], &*held[1]];
-        for (report, experiment) in held.into_iter().zip([first, second]) {
-            let is_whole = matches!(experiment, Experiment::Held(last) if last < report.horizon)
-                && (report.measurements.as_ref())
-                    .is_some_and(|it| it.held.iter().all(|call| call.has_waited.is_some()));
-            if !is_whole {
-                let what = format!(
-                    "some waits, since the replay on {} did not go through with the work held",
-                    report.runtime
-                );
-                self.found.unchecked.push(Unchecked::new(what));
-            }
+        let has_ended = [(held[0], first), (held[1], second)].map(|(report, experiment)| {
+            report.measurements.is_some()
+                && matches!(experiment, Experiment::Held(last) if last < report.horizon)
+        });
+        if let Some(side) = has_ended.iter().position(|has_ended| !has_ended) {
+            let what = format!(
+                "waits, since the replay on {} did not go through with the work held",
+                held[side].runtime
+            );
+            // If the other did, that may be just what has changed.
+            self.found
+                .unchecked
+                .push(Unchecked { may_hide: has_ended[1 - side], ..Unchecked::new(what) });
         }
+        let watched = held.iter().flat_map(|it| &it.measurements).flat_map(|it| &it.held);
+        let unseen: BTreeSet<_> =
+            watched.filter(|it| it.has_waited.is_none()).map(|it| it.call).collect();
+        self.found.unchecked.extend(unseen.first().map(|&call| Unchecked {
+            call: Some(call),
+            times: Some(unseen.len() as u64),
+            ..Unchecked::new("waits of calls that kept the processor busy for seconds")
+        }));
         if self.replayer.hold_plan().is_partial {
             self.found
                 .unchecked

@@ -140,7 +140,9 @@ impl Books {
         let is_reuse = other > -suspect;
         let size = amount;
         while amount > 0 {
-            let Some(position) = self.candidate(size, is_reuse) else {
+            let Some(position) =
+                self.candidate(size, is_reuse || self.shared_sizes.contains(&size))
+            else {
                 self.credit += amount;
                 *self.credit_by_size.entry(amount).or_default() += 1;
                 return;
@@ -155,8 +157,9 @@ impl Books {
         }
     }
 
-    /// The excess that a fall of this size ends. An allocation can reuse only what was withheld.
-    fn candidate(&mut self, size: i64, is_reuse: bool) -> Option<usize> {
+    /// The excess that a fall of this size ends. A reuse, or the early return of what both took,
+    /// cannot end what only the suspect took.
+    fn candidate(&mut self, size: i64, only_withheld: bool) -> Option<usize> {
         let all = &self.all;
         let last_open = |positions: &mut Vec<usize>| {
             while positions.pop_if(|it| all[*it].left == 0).is_some() {}
@@ -164,6 +167,6 @@ impl Books {
         };
         let [taken, withheld] = self.open.each_mut().map(last_open);
         let same_size = self.open_by_size.get_mut(&size).and_then(last_open);
-        same_size.or(if is_reuse { withheld } else { withheld.max(taken) })
+        same_size.or(if only_withheld { withheld } else { withheld.max(taken) })
     }
 }

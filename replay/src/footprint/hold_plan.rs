@@ -10,7 +10,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::RangeInclusive;
 
 use hiptape_api::model::{Effect, Function, Life, Property};
-use hiptape_trace::{AllocationMap, Call, Tape, Value};
+use hiptape_trace::{AllocationMap, Call, Captures, Tape, Value};
 use serde::{Deserialize, Serialize};
 
 use super::shape;
@@ -22,18 +22,19 @@ const PER_KIND: usize = 2;
 const PER_POOL_COUNTER: usize = 32;
 const MAX_TESTED: usize = 2000;
 /// A window starts at most this many operations before a call that it is for.
-const REACH: usize = 16;
+const REACH: usize = 10;
 /// The most streams whose work is followed at once.
 const MAX_STREAMS: usize = 8;
 /// The most operations in a window. Runtimes have 32 or more signals for a stream's pending work.
-const MAX_WINDOW: u64 = 28;
+const MAX_WINDOW: u64 = 16;
 
 /// When to hold work, and which calls to watch.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct HoldPlan {
     /// In order, and apart.
     pub(crate) windows: VecDeque<RangeInclusive<u64>>,
-    /// For each call to watch, the work that the program had not waited for.
+    /// For each call to watch, the work that the program had not waited for. None during a
+    /// capture, when no other work may be queued in its place.
     pub(crate) tested: BTreeMap<u64, Vec<Outstanding>>,
     /// Whether the tape has more kinds of call than are tested.
     pub(crate) is_partial: bool,
@@ -49,26 +50,29 @@ pub(crate) struct Outstanding {
 impl HoldPlan {
     pub(crate) fn of(tape: &Tape) -> HoldPlan {
         let mut planner = Planner::default();
-        for call in tape.calls() {
+        tape.scan().for_each(|call| {
             if let Some(function) = call.model(tape.abi()) {
-                planner.consider(&call, function);
+                planner.consider(call, function);
                 if call.succeeded() {
-                    planner.follow_objects(&call, function);
-                    planner.follow_work(&call, function);
+                    planner.follow_objects(call, function);
+                    planner.follow_work(call, function);
                 }
             }
-        }
+        });
         planner.plan
     }
 }
 
-/// The stream on which a call queues work, where 0 is the default stream.
-pub(crate) fn stream_of(call: &Call, function: &Function) -> Option<u64> {
+/// The stream on which a call queues work, where 0 is the default stream and 2 the thread's own.
+fn stream_of(call: &Call, function: &Function) -> Option<u64> {
     let named = function.effects.iter().find_map(|effect| match effect {
         Effect::Enqueues(stream) => Some(stream.as_ref().and_then(|it| call.load(it, 0))),
         _ => None,
     });
-    named.or(function.has(Property::Transfers).then_some(None)).map(Option::unwrap_or_default)
+    named.or(function.has(Property::Transfers).then_some(None)).map(|stream| match stream {
+        None | Some(0) if function.has(Property::PerThreadStream) => 2,
+        stream => stream.unwrap_or(0),
+    })
 }
 
 /// A call that queues something or waits, and how many such came before it.
@@ -90,7 +94,7 @@ struct Planner {
     /// The stream of each event, and the call that recorded it there.
     events: HashMap<u64, (u64, u64)>,
     non_blocking: HashSet<u64>,
-    capturing: HashSet<Option<u64>>,
+    capturing: Captures<Option<u64>>,
     /// The mode of the call that made each handle and each allocation.
     handles: HashMap<Handle, u64>,
     memory: AllocationMap<u64>,
@@ -134,7 +138,9 @@ impl Planner {
         *self.counts.entry(kind).or_default() += 1;
         let outstanding =
             self.outstanding.iter().map(|(&stream, work)| Outstanding { stream, call: work.call });
-        self.plan.tested.insert(call.index, outstanding.collect());
+        self.plan
+            .tested
+            .insert(call.index, outstanding.filter(|_| self.capturing.is_empty()).collect());
     }
 
     /// A hash of a call's arguments, of how its objects were made, and of whose work is outstanding.
@@ -185,10 +191,10 @@ impl Planner {
                     self.events.extend(call.load(event, 0).map(|event| (event, place)));
                 }
                 Effect::BeginsCapture { stream, .. } => {
-                    self.capturing.insert(call.load(stream, 0));
+                    self.capturing.begin(call.load(stream, 0));
                 }
                 Effect::EndsCapture { stream, .. } => {
-                    self.capturing.remove(&call.load(stream, 0));
+                    self.capturing.end(call.load(stream, 0));
                 }
                 _ => {}
             }

@@ -13,7 +13,7 @@ mod shape;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::costs::{CostTally, TypicalCost};
-pub(crate) use self::hold_plan::{HoldPlan, Outstanding, stream_of};
+pub(crate) use self::hold_plan::{HoldPlan, Outstanding};
 pub(crate) use self::readings::{Place, Readings};
 
 /// What a player measures besides making the calls. It takes the simulated driver.

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use hiptape::{Candidate, Options, Report, Search};
 use hiptape_runtimes::cli::RuntimeOptions;
-use hiptape_runtimes::{CATALOGUE, Runtime, RuntimeSpec};
+use hiptape_runtimes::{Catalogue, Runtime, RuntimeSpec};
 
 use crate::output::print;
 use crate::source::Source;
@@ -13,7 +13,7 @@ use crate::{Exit, progress};
 const EXAMPLES: &str = "\
 Examples:
   hiptape bisect app.tape                                  On the whole catalogue
-  hiptape bisect app.tape --runtime 6.4.3 --runtime /opt/rocm
+  hiptape bisect app.tape --runtime 6.4.3 --runtime /opt/rocm --layers
   hiptape bisect app.tape --accept hipEventDestroy:waits=yes
   hiptape bisect mi300.tape --kernels stub";
 
@@ -25,6 +25,9 @@ pub(crate) struct Args {
     source: Source,
     #[command(flatten)]
     runtimes: RuntimeOptions,
+    /// Also name the library that carries each change: HIP, ROCr or comgr
+    #[arg(long)]
+    layers: bool,
     /// Replay on every runtime, even where more than 12 would be searched by halving
     #[arg(long)]
     exhaustive: bool,
@@ -47,7 +50,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
         let show =
             |report: &Report| between(&|| _ = io::stdout().write_all(report.row(width).as_bytes()));
         let mut search = Search::default();
-        search.is_exhaustive = args.exhaustive;
+        (search.is_exhaustive, search.names_layers) = (args.exhaustive, args.layers);
         search.on_replay = (!args.json).then_some(&show as &dyn Fn(&Report));
         replayer.search(&candidates, search, progress)
     })?;
@@ -63,22 +66,33 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
 fn candidates(args: &Args) -> anyhow::Result<Vec<Candidate<'_>>> {
     let (source, specs) = (&args.source, &args.runtimes.runtimes);
     let is_all = |spec: &RuntimeSpec| *spec == RuntimeSpec::All;
-    let mut all = Vec::new();
-    for release in CATALOGUE {
-        let is_named = specs.contains(&RuntimeSpec::Release(release));
-        if is_named || specs.is_empty() || specs.iter().any(is_all) {
-            let fetch = move || source.target(Runtime::fetch(release)?);
-            let candidate = Candidate::new(&release.version.to_string(), fetch);
-            all.push((
-                Some(release.version),
-                if is_named { candidate } else { candidate.optional() },
-            ));
+    let mut named = Vec::new();
+    for spec in specs {
+        if let RuntimeSpec::Release(release) = spec
+            && !named.contains(release)
+        {
+            named.push(*release);
         }
+    }
+    let implied = match specs.iter().any(is_all) {
+        true => Catalogue::get()?.all(),
+        false if specs.is_empty() => Catalogue::get()?.defaults(),
+        false => Vec::new(),
+    };
+    let mut all = Vec::new();
+    for release in implied.into_iter().filter(|it| !named.contains(it)) {
+        let fetch =
+            move || Runtime::fetch_or_pass(release)?.map(|it| source.target(it)).transpose();
+        all.push((Some(release.place()), Candidate::optional(release.name(), fetch)));
+    }
+    for release in named {
+        let fetch = move || source.target(Runtime::fetch(release)?);
+        all.push((Some(release.place()), Candidate::new(release.name(), fetch)));
     }
     let others = specs.iter().filter(|it| !is_all(it) && !matches!(it, RuntimeSpec::Release(_)));
     for runtime in RuntimeSpec::resolve_all(&others.cloned().collect::<Vec<_>>())? {
         let target = source.target(runtime.clone())?;
-        all.push((runtime.version(), Candidate::new(runtime.name(), move || Ok(target.clone()))));
+        all.push((runtime.place(), Candidate::new(runtime.name(), move || Ok(target.clone()))));
     }
     all.sort_by_key(|(place, _)| (place.is_none(), *place));
     Ok(all.into_iter().map(|(_, candidate)| candidate).collect())

@@ -1,6 +1,6 @@
 //! Holds queued work as a [`HoldPlan`] says, and notes which calls wait for it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{io, mem, ptr, thread};
@@ -11,7 +11,7 @@ use hiptape_api::sys::{hipErrorNotReady, hipHostMallocPortable, hipStream_t};
 use hiptape_protocol::footprint::{Hold, Simulator, Wait};
 use hiptape_trace::Call;
 
-use crate::footprint::{HeldCall, HoldPlan, Measurements, Outstanding, stream_of};
+use crate::footprint::{HeldCall, HoldPlan, Measurements, Outstanding};
 use crate::player::helper::{Helper, checked};
 use crate::player::invocation::Invocation;
 use crate::player::world::World;
@@ -22,12 +22,13 @@ const PAUSE: Duration = Duration::from_millis(20);
 
 pub(in crate::player) struct Holder {
     simulator: Simulator,
-    hip: &'static Hip,
     plan: HoldPlan,
+    /// The stream of each call whose work is outstanding at a tested call.
+    work: HashMap<u64, u64>,
     shared: Arc<Shared>,
-    /// A thread for the writes that stand in for slow callbacks, and the word that they write.
-    writer: Option<(Helper, u64)>,
-    capturing: HashSet<Option<u64>>,
+    /// A thread for the writes that keep streams busy, and the word that they write.
+    writer: Helper,
+    word: u64,
 }
 
 #[derive(Default)]
@@ -43,6 +44,8 @@ struct State {
     since: u64,
     /// What `since` was when the streams last got work in place of what had gone.
     refilled: u64,
+    /// The streams that must be kept busy, though their work may not be held.
+    idle: Vec<u64>,
     /// How many calls were begun, and how many of them have yet to return.
     begun: u64,
     running: u64,
@@ -58,6 +61,9 @@ pub(in crate::player) struct Held {
     tested: Option<usize>,
     /// Whether its result says something of the work, and not of an earlier call.
     has_own_result: bool,
+    /// Its stream, if its work must stay pending.
+    stream: Option<u64>,
+    launches: bool,
 }
 
 impl Holder {
@@ -69,7 +75,8 @@ impl Holder {
         let shared = Arc::<Shared>::default();
         let watched = Arc::clone(&shared);
         thread::Builder::new().spawn(move || watched.watch_pauses())?;
-        Ok(Holder { simulator, hip, plan, shared, writer: None, capturing: HashSet::new() })
+        let work = plan.tested.values().flatten().map(|it| (it.call, it.stream)).collect();
+        Ok(Holder { simulator, plan, work, shared, writer: Helper::unrecorded(hip)?, word: 0 })
     }
 
     pub(super) fn prepare(
@@ -77,89 +84,84 @@ impl Holder {
         call: &Call,
         function: &Function,
         world: &mut World,
-    ) -> io::Result<Option<Held>> {
-        for effect in function.effects {
-            match effect {
-                Effect::BeginsCapture { stream, .. } if call.succeeded() => {
-                    self.capturing.insert(call.load(stream, 0));
-                }
-                Effect::EndsCapture { stream, .. } => {
-                    _ = self.capturing.remove(&call.load(stream, 0))
-                }
-                _ => {}
-            }
+    ) -> Option<Held> {
+        if function.has(Property::ResetsDevice) {
+            self.word = 0;
         }
         while self.plan.windows.pop_front_if(|window| *window.end() < call.index).is_some() {
-            self.shared.update(|state| state.hold = None);
+            self.shared.update(|state| (state.hold, state.idle) = (None, Vec::new()));
         }
         if self.plan.windows.front().is_none_or(|window| call.index < *window.start()) {
-            return Ok(None);
+            return None;
         }
         let outstanding = self.plan.tested.remove(&call.index);
-        let is_tested = outstanding.is_some();
         let hold = self.shared.state().hold.clone();
-        // What is not held must have finished, or whether it has would be chance.
-        if hold.is_none() || is_tested {
-            self.simulator.settle();
-        }
         let hold = hold.unwrap_or_else(|| {
+            self.simulator.settle();
             let hold = Arc::new(self.simulator.hold());
             self.shared
                 .update(|state| (state.hold, state.since) = (Some(Arc::clone(&hold)), call.index));
             hold
         });
-        // A wait lets all work go, but the program's other streams may well have been busy still.
-        let state = self.shared.state();
-        let has_gone = |work: &&Outstanding| work.call.max(state.refilled) < state.since;
-        let mut streams: Vec<_> =
-            outstanding.iter().flatten().filter(has_gone).map(|it| it.stream).collect();
-        drop(state);
-        if is_tested {
-            self.shared.update(|state| state.refilled = state.since);
-        }
-        streams.extend(queues_host_work(call, function));
-        for stream in streams.into_iter().filter(|_| self.capturing.is_empty()).collect::<Vec<_>>()
-        {
-            match stream {
-                0 => self.write_on(0, &hold)?,
+        let idle = self.shared.update(|state| {
+            // A wait lets all work go, but the program's other streams may well have been busy still.
+            let has_gone = |work: &&Outstanding| work.call.max(state.refilled) < state.since;
+            let gone: Vec<_> =
+                outstanding.iter().flatten().filter(has_gone).map(|it| it.stream).collect();
+            if !gone.is_empty() {
+                state.refilled = state.since;
+            }
+            BTreeSet::from_iter(state.idle.drain(..).chain(gone))
+        });
+        for value in idle {
+            match value {
+                0 => self.keep_busy(0, &hold),
                 // The per-thread stream is another on the writer's thread.
                 1 | 2 => {}
-                value => {
+                _ => {
                     let stream = world.handle(Handle { kind: HandleKind::Stream, value });
-                    stream.into_iter().try_for_each(|stream| self.write_on(stream, &hold))?;
+                    stream.into_iter().for_each(|stream| self.keep_busy(stream, &hold));
                 }
             }
         }
-        Ok(Some(Held {
+        // What is not held must have finished, or whether it has would be chance.
+        if outstanding.is_some() {
+            self.simulator.settle();
+        }
+        Some(Held {
             hold,
             shared: Arc::clone(&self.shared),
             call: call.index,
-            tested: is_tested.then_some(function.index),
+            tested: outstanding.map(|_| function.index),
             has_own_result: !call.reads_last_error(),
-        }))
+            stream: self.work.remove(&call.index),
+            launches: has_effect!(function, Effect::Launches),
+        })
     }
 
-    /// Queues a write, which is held, so that what follows it on the stream stays pending.
-    fn write_on(&mut self, stream: u64, hold: &Arc<Hold>) -> io::Result<()> {
-        let (helper, word) = match &mut self.writer {
-            Some(writer) => writer,
-            none => none.insert((Helper::unrecorded(self.hip)?, 0)),
-        };
-        let (hold, mut place) = (Arc::clone(hold), *word);
-        let mut write = move |hip: &Hip| {
-            let mut made = ptr::null_mut();
-            // SAFETY: the output is a local, and the stream is the one that the next call takes.
-            unsafe {
-                if place == 0 {
-                    checked(hip.hipHostMalloc(&mut made, size_of::<u32>(), hipHostMallocPortable))?;
-                    place = made as u64;
-                }
-                _ = hip.hipStreamWriteValue32(stream as hipStream_t, place as _, 0, 0);
+    /// Queues a write on a stream, which is held. A first write may wait for the runtime to set
+    /// itself up, and then runs, so another follows it.
+    fn keep_busy(&mut self, stream: u64, hold: &Arc<Hold>) {
+        let (hold, mut word) = (Arc::clone(hold), self.word as usize);
+        let write = move |hip: &Hip| {
+            if word == 0 {
+                let mut made = ptr::null_mut();
+                // SAFETY: the output is a local.
+                let allocate = || unsafe {
+                    hip.hipHostMalloc(&mut made, size_of::<u32>(), hipHostMallocPortable)
+                };
+                checked(hold.watch(allocate).0)?;
+                word = made as usize;
             }
-            Ok(place)
+            // SAFETY: the word is the runtime's, and the program has not destroyed the stream.
+            let write =
+                || unsafe { hip.hipStreamWriteValue32(stream as hipStream_t, word as _, 0, 0) };
+            if hold.watch(write).1.wait != Wait::Nothing {
+                hold.watch(write);
+            }
+            Ok(word as u64)
         };
-        *word = helper.run(0, move |hip| hold.watch(|| write(hip)).0).unwrap_or(0);
-        Ok(())
+        self.word = self.writer.run(0, write).unwrap_or(0);
     }
 
     pub(super) fn finish(&mut self) -> Measurements {
@@ -171,18 +173,9 @@ impl Holder {
     }
 }
 
-/// The stream, if a call queues work on it that the driver does not see, and so cannot hold: a
-/// callback, a wait for a value, or a graph that may consist of such.
-fn queues_host_work(call: &Call, function: &Function) -> Option<u64> {
-    let mut is_unseen = has_effect!(function, Effect::LaunchesGraph(_));
-    is_unseen |= function.effects.len() == 1 && !function.has(Property::Transfers);
-    let is_reachable = |&stream: &u64| stream != 0 || !function.has(Property::PerThreadStream);
-    stream_of(call, function).filter(|_| is_unseen && call.succeeded()).filter(is_reachable)
-}
-
 impl Held {
     pub(super) fn run(self, invocation: &Invocation, patience: Option<Duration>) -> u64 {
-        let Held { hold, shared, call, tested, has_own_result } = self;
+        let Held { hold, shared, call, tested, has_own_result, stream, launches } = self;
         let (was_alone, begun, since) = shared.update(|state| {
             (state.begun, state.running) = (state.begun + 1, state.running + 1);
             (state.running == 1, state.begun, state.since)
@@ -204,6 +197,8 @@ impl Held {
         };
         shared.update(|state| {
             state.running -= 1;
+            // The driver never sees a callback or a copy by the CPU, and a call that waits lets its own work go.
+            state.idle.extend(stream.filter(|_| !launches || watched.wait != Wait::Nothing));
             if must_poll || has_waited != Some(false) {
                 state.since = call + 1;
             }

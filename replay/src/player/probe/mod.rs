@@ -51,14 +51,14 @@ impl Probe {
         call: &Call,
         function: &Function,
         world: &mut World,
-    ) -> io::Result<Measured> {
-        Ok(match self {
+    ) -> Measured {
+        match self {
             Probe::Nothing => Measured::Nothing,
             Probe::Counters(counters) => Measured::Counted(counters.prepare(call, function)),
             Probe::Holder(holder) => {
-                holder.prepare(call, function, world)?.map_or(Measured::Nothing, Measured::Held)
+                holder.prepare(call, function, world).map_or(Measured::Nothing, Measured::Held)
             }
-        })
+        }
     }
 
     /// Lets any held work go, and tells the parent what was measured.

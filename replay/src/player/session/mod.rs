@@ -248,7 +248,7 @@ impl Session {
         let thread = ThreadKey::of(&call);
         let has_moved = self.last_threads.insert(call.id.thread, thread) != Some(thread);
         let (journal, index) = (self.job.journal, call.index);
-        let measured = self.probe.prepare(&call, recorded, &mut self.world)?;
+        let measured = self.probe.prepare(&call, recorded, &mut self.world);
         let make = move || {
             if has_moved {
                 // SAFETY: `gettid` has no preconditions.

@@ -2,7 +2,9 @@
 
 mod bad_input;
 mod compiles;
+mod controls;
 mod findings;
+mod footprint;
 mod memory;
 mod reproducers;
 mod same;
