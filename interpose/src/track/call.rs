@@ -59,11 +59,13 @@ pub(crate) struct Caller {
     pub(super) device: u32,
     /// Names its own stream.
     pub(super) serial: u64,
+    /// Its page faults when device memory was last searched for touches.
+    pub(super) page_faults: i64,
 }
 
 impl Caller {
     pub(crate) fn new() -> Caller {
-        Caller { device: 0, serial: next_serial() }
+        Caller { device: 0, serial: next_serial(), page_faults: 0 }
     }
 }
 

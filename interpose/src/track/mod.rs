@@ -8,6 +8,7 @@ mod call;
 mod dirty;
 mod graphs;
 mod host_functions;
+mod mapped;
 mod pending;
 mod reach;
 mod resources;
@@ -27,6 +28,7 @@ use hiptape_trace::{AllocationMap, AttachmentKind, CallId, Contexts, Region};
 pub(crate) use self::call::{Call, Caller, Outcome, Transfer};
 use self::graphs::{Graphs, Work};
 use self::host_functions::{HostFunctions, Position};
+use self::mapped::Mapped;
 use self::pending::{Pending, extent, is_dense};
 use self::reach::Reach;
 use self::resources::{ManagedVariable, Owner};
@@ -78,6 +80,7 @@ pub(crate) struct Tracker {
     timeline: Timeline,
     pending: Pending,
     shared: Shared,
+    mapped: Mapped,
     reach: Reach,
     graphs: Graphs,
     contexts: Contexts,
@@ -94,7 +97,10 @@ impl Tracker {
     }
 
     fn is_idle(&self) -> bool {
-        self.timeline.is_idle() && self.unplaced.is_empty() && self.undelivered.is_empty()
+        self.timeline.is_idle()
+            && self.mapped.is_empty()
+            && self.unplaced.is_empty()
+            && self.undelivered.is_empty()
     }
 
     /// Whether work that is given these bytes has nothing to do with host memory, or with work that has.
@@ -114,6 +120,11 @@ impl Tracker {
         }
         let mut entered = Entered::default();
         let effects = call.plan.function.effects;
+        let may_read = |it: &Effect| matches!(it, Effect::Enqueues(_) | Effect::Reads(_));
+        if !self.mapped.is_empty() && effects.iter().any(may_read) {
+            self.mapped.before_work(call, self.timeline.is_idle());
+            self.mapped.hand_over(handed_over);
+        }
         if call.plan.hands_over_pointers && !effects.is_empty() {
             if !self.shared.is_empty() {
                 entered.work.pointers = self.reached_by(call, handed_over);
@@ -136,6 +147,8 @@ impl Tracker {
                     entered.freed = found.map(|found| (found.start, found.data));
                     if let Some(range) = found.and_then(|found| self.shared.range(found.start)) {
                         self.sampler.end(range, call.frame.memory, call.transfers);
+                    } else if let Some((start, _)) = entered.freed {
+                        self.mapped.end(call, start..start + 1);
                     }
                 }
                 _ => {}
@@ -158,6 +171,7 @@ impl Tracker {
         }
         if call.plan.may_end_program {
             self.sampler.end(0..u64::MAX, call.frame.memory, call.transfers);
+            self.mapped.end(call, 0..u64::MAX - 1);
         }
         // Once the runtime has ended a handle, another thread may be given the same.
         if let Some((kind, param)) = call.plan.destroys
@@ -398,7 +412,8 @@ impl Tracker {
     /// Hands what a call held over to its work, if it `has_started` any.
     fn release(&mut self, call: &Call, entered: &mut Entered, has_started: bool) {
         let Some(queue) = entered.queue else { return };
-        let is_followed = !(entered.held.is_empty() && entered.watched.is_empty());
+        let is_followed =
+            !(entered.held.is_empty() && entered.watched.is_empty() && self.mapped.is_empty());
         let mark = (has_started && (is_followed || entered.runs_host_nodes))
             .then(|| self.timeline.mark(queue));
         if entered.runs_host_nodes && self.graphs.capture(queue).is_none() {

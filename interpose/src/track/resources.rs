@@ -113,6 +113,8 @@ impl Tracker {
         );
         if kind.is_host_visible() {
             self.shared.add(start, size);
+        } else if kind == MemoryKind::Device {
+            self.mapped.add(start, size);
         }
     }
 
@@ -202,7 +204,7 @@ impl Tracker {
     }
 
     pub(super) fn queue_of(&self, call: &Call, handle: u64) -> Queue {
-        let Caller { device, serial } = *call.caller;
+        let Caller { device, serial, .. } = *call.caller;
         let kind = match handle {
             0 if call.plan.has_per_thread_stream => QueueKind::Blocking(serial),
             PER_THREAD_STREAM => QueueKind::Blocking(serial),

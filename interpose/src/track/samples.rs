@@ -57,6 +57,8 @@ struct Watch {
     /// Whether a replay has the same bytes there before any of the work.
     is_on_tape: bool,
     first: Option<Mark>,
+    /// The number of the latest mark that the last wait covered.
+    last_wait: Option<u64>,
     writes: u32,
     budget: u64,
     glances: u32,
@@ -108,6 +110,7 @@ impl Sampler {
                 starting: Vec::new(),
                 is_on_tape,
                 first: None,
+                last_wait: None,
                 writes: 0,
                 budget: BUDGET.0.saturating_add(BUDGET.1.saturating_mul(key.1 - key.0)),
                 glances: 0,
@@ -204,6 +207,30 @@ impl Sampler {
         }
     }
 
+    /// Samples the allocations that are still in use after a wait. The CPU is now free to overwrite the
+    /// results of the work that has `finished`, which would leave no trace of them.
+    pub(super) fn after_wait(
+        &mut self,
+        finished: &Marks,
+        memory: &mut Memory,
+        out: &mut Vec<Transfer>,
+    ) {
+        let latest = finished.iter().map(|(_, number)| number).max();
+        let mut sample = Sample::new(Moment::Call, false);
+        sample.is_during_call = true;
+        let reached =
+            self.running.values().rev().take(MAX_AT_CALLBACK).filter(|it| it.2 == Role::Reached);
+        for key in reached.take(GLANCES.0) {
+            if let Some(watch) = self.watches.get_mut(key)
+                && watch.first.is_some_and(|(_, number)| Some(number) <= latest)
+                && std::mem::replace(&mut watch.last_wait, latest) != latest
+            {
+                let runs = watch.read(false, memory, out);
+                out.extend(samples(runs, sample));
+            }
+        }
+    }
+
     /// Samples what work that was never waited for has left in a range, and stops watching there.
     pub(super) fn end(&mut self, range: Range<u64>, memory: &mut Memory, out: &mut Vec<Transfer>) {
         let within = (range.start, 0, Role::Reached)..(range.end, 0, Role::Reached);
@@ -274,6 +301,12 @@ impl Sampler {
                 let runs = watch.read(true, memory, out);
                 let settled = split(runs, &unsettled).0.into_iter().filter(|_| is_result);
                 out.extend(samples(settled.collect(), Sample::new(moment, true)));
+            }
+            // The callback may be the program's wait, after which the CPU overwrites the results.
+            let is_settled = without(Some(start..end), &unsettled).first() == Some(&(start..end));
+            if role == Role::Reached && !is_settled {
+                let runs = watch.read(false, memory, out);
+                out.extend(samples(runs, Sample::new(moment, false)));
             }
         }
         copies
@@ -416,6 +449,6 @@ pub(super) fn samples(runs: Runs, sample: Sample) -> impl Iterator<Item = Transf
     })
 }
 
-fn marker(moment: Moment, origin: Option<CallId>) -> Transfer {
+pub(super) fn marker(moment: Moment, origin: Option<CallId>) -> Transfer {
     Transfer::Sample { sample: Sample::new(moment, false), address: 0, bytes: Vec::new(), origin }
 }

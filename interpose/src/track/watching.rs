@@ -148,6 +148,10 @@ impl Tracker {
             }
             call.transfers.extend(samples(runs, sample));
         }
+        self.sampler.after_wait(finished, call.frame.memory, call.transfers);
+        if self.timeline.is_idle() {
+            self.mapped.after_work(call);
+        }
     }
 
     /// Gives a call the samples of the callbacks that have run since the last one.

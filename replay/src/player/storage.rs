@@ -1,6 +1,7 @@
 //! Memory that the runtime is pointed to.
 
 use std::io;
+use std::os::fd::AsRawFd;
 use std::ptr::{self, NonNull};
 
 use crate::recorded::{MIN_OUTPUT_BYTES, PAGE};
@@ -60,6 +61,14 @@ impl Storage {
         self.mappings.push(pages);
         start
     }
+}
+
+/// Whether the CPU can read a byte. The kernel tries, so that nothing faults.
+pub(super) fn is_readable(address: u64) -> bool {
+    io::pipe().is_ok_and(|(_reader, writer)| {
+        // SAFETY: the kernel checks the address.
+        unsafe { libc::write(writer.as_raw_fd(), address as *const _, 1) == 1 }
+    })
 }
 
 /// Anonymous pages, which cost nothing until they are touched.

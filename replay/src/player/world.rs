@@ -10,7 +10,7 @@ use hiptape_trace::{AllocationMap, Attachment, AttachmentKind, Call, Region, Val
 
 use super::assumed::Assumed;
 use super::journal::Obstacle;
-use super::storage::{Pages, Storage};
+use super::storage::{Pages, Storage, is_readable};
 use super::watchdog::Shared;
 use crate::recorded::{
     Block, BlockInfo, Handle, Ledger, OWN_HANDLE_BYTES, Origin, PAGE, Place, Ranges, end_of,
@@ -153,12 +153,30 @@ impl World {
     /// Where the replay has each row of a region. They end before any that lies past the last.
     fn rows(&self, region: &Region) -> Option<impl Iterator<Item = *mut u8>> {
         let (region, end) = (*region, end_of(region)?);
-        let start = self.writable(region.address, end.checked_sub(region.address)?)?;
+        let size = end.checked_sub(region.address)?;
+        let start =
+            self.writable(region.address, size).or_else(|| self.mapped(region.address, size))?;
         Some((0..region.size()?).step_by(region.width as usize).map_while(move |offset| {
             let row =
                 region.address_at(offset).filter(|row| row.saturating_add(region.width) <= end)?;
             Some((start + (row - region.address)) as *mut u8)
         }))
+    }
+
+    /// Device memory, if the CPU can reach that of this GPU.
+    fn mapped(&self, address: u64, size: u64) -> Option<u64> {
+        let start = self.address(address).ok().filter(|_| self.is_on_device(address, size))?;
+        is_readable(start).then_some(start)
+    }
+
+    fn is_on_device(&self, address: u64, size: u64) -> bool {
+        let block = self.ledger.holder(address, size);
+        block.is_some_and(|block| block.info.origin == Origin::Memory(MemoryKind::Device))
+    }
+
+    /// Whether a region is device memory that the CPU cannot reach here.
+    pub(super) fn is_out_of_reach(&self, region: &Region) -> bool {
+        self.is_on_device(region.address, 1) && self.rows(region).is_none()
     }
 
     fn writable(&self, address: u64, size: u64) -> Option<u64> {

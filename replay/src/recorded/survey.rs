@@ -60,6 +60,7 @@ pub(crate) struct LoadedImage {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Survey {
     pub(crate) calls: u64,
+    pub(crate) allocations: u64,
     /// The program's own memory that calls refer to.
     pub(crate) host: Ranges,
     /// The addresses that were ever device memory.
@@ -102,6 +103,7 @@ impl Survey {
                 }
             }
             ledger.leave(call, function, |info| {
+                survey.allocations += 1;
                 if info.origin == Origin::Memory(MemoryKind::Device) {
                     survey.device.cover(info.anchor, info.size);
                 }

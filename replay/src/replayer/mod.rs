@@ -6,6 +6,7 @@ mod comparison;
 pub(crate) mod explain;
 mod pairing;
 mod report;
+mod resource_limits;
 mod run;
 mod setting;
 
@@ -124,7 +125,15 @@ impl Replayer {
         output: Option<&Path>,
         progress: &dyn Fn(Progress<'_>),
     ) -> Result<Report> {
-        self.replay_assuming(target, output, progress)
+        let mut report =
+            self.replay_assuming(target, output, progress).map_err(|error| {
+                match self.low_limit() {
+                    Some(limit) => error.context(limit),
+                    None => error,
+                }
+            })?;
+        self.name_low_limit(&mut report);
+        Ok(report)
     }
 
     fn replay_once(

@@ -32,17 +32,25 @@ impl HostMemory {
     pub(super) fn check_unawaited(&mut self, results: &[Carried], world: &mut World) {
         if self.has_results && !results.is_empty() {
             self.let_work_run(results, world);
-            self.check(results, true, world);
+            self.compare(results, true, world);
         }
     }
 
-    /// Tells the parent which results differ. It compares only the calls that `were_made`.
+    /// Takes in what the tape has after a wait, or at a callback's entry.
     pub(in crate::player) fn check(
         &mut self,
         results: &[Carried],
         were_made: bool,
         world: &mut World,
     ) {
+        let (settled, running): (Vec<_>, Vec<_>) =
+            results.iter().cloned().partition(Carried::is_settled);
+        self.compare(&settled, were_made, world);
+        self.take_cpu_writes(&running, world);
+    }
+
+    /// Tells the parent which results differ. It compares only the calls that `were_made`.
+    fn compare(&mut self, results: &[Carried], were_made: bool, world: &mut World) {
         if !self.has_results {
             return;
         }
@@ -92,7 +100,9 @@ impl HostMemory {
         for offset in std::mem::take(&mut sides.differing) {
             let address = sides.address(offset);
             let (expected, now) = (word(&sides.expected, offset), word(&sides.now, offset));
-            let is_untouched = self.seen.holds(address, now);
+            let is_fresh =
+                moment == Some(Moment::End) && !is_settled && now.iter().all(|&it| it == 0);
+            let is_untouched = self.seen.holds(address, now).or(is_fresh.then_some(true));
             // Such memory is watched only in case a kernel stored a pointer to it.
             if moment == Some(Moment::Call) && is_untouched != Some(false) {
                 continue;

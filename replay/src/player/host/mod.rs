@@ -85,10 +85,15 @@ impl Carried {
         attachments.map(carry).collect()
     }
 
+    /// Whether it is not a sample of memory that work may have been writing.
+    pub(super) fn is_settled(&self) -> bool {
+        self.attachment.sample.is_none_or(|sample| sample.is_settled)
+    }
+
     /// What can be checked once a call has returned.
     pub(super) fn results(call: &Call) -> Vec<Carried> {
         Carried::by(call, |it| match it.sample {
-            Some(sample) => sample.moment == Moment::Call && sample.is_settled,
+            Some(sample) => sample.moment == Moment::Call && sample.is_during_call,
             None => it.kind == AttachmentKind::ReadBack,
         })
     }
@@ -151,13 +156,20 @@ impl HostMemory {
             self.journal.write(&Event::SampleSkipped { call: call.index });
         }
         let running = Carried::by(call, |it| {
-            is_sample(it, Moment::Call) && it.sample.is_some_and(|it| !it.is_settled)
+            is_sample(it, Moment::Call) && it.sample.is_some_and(|it| !it.is_during_call)
         });
         self.take_cpu_writes(&running, world);
         self.check_unawaited(&Carried::by(call, |it| is_sample(it, Moment::End)), world);
 
         for attachment in call.attachments.iter().filter(|it| it.sample.is_none()) {
             if matches!(attachment.kind, AttachmentKind::Upload | AttachmentKind::HostWrite) {
+                if attachment.kind == AttachmentKind::HostWrite
+                    && world.is_out_of_reach(&attachment.region)
+                {
+                    let reason =
+                        "the program's CPU wrote to device memory, which the replay's cannot reach";
+                    return Err(reason.to_owned().into());
+                }
                 let mut bytes = code::bytes(&self.tape, &attachment.payload)?;
                 if world.relocate(&mut bytes)?
                     && !mem::replace(&mut self.has_uploaded_addresses, true)
@@ -185,7 +197,9 @@ impl HostMemory {
 
     /// Takes in what the tape shows in a region, as the replay would have it.
     fn remember(&mut self, region: &Region, bytes: Vec<u8>, is_cpus: bool, world: &World) {
-        if is_linear(region) && (bytes.len() <= MAX_REMEMBERED || world.is_shared(region.address)) {
+        if is_linear(region)
+            && (bytes.len() <= MAX_REMEMBERED || world.ledger.holder(region.address, 1).is_some())
+        {
             let bytes = Rc::new(bytes);
             self.seen.put(region.address, &bytes);
             if is_cpus && self.assumed.has(Assumption::Overwrites) {

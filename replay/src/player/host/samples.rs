@@ -83,8 +83,8 @@ impl HostMemory {
         is_early: bool,
         world: &mut World,
     ) {
-        let is_settled = |it: &Carried| it.attachment.sample.is_some_and(|it| it.is_settled);
-        let (mut written, others): (Vec<_>, Vec<_>) = samples.iter().cloned().partition(is_settled);
+        let (mut written, others): (Vec<_>, Vec<_>) =
+            samples.iter().cloned().partition(Carried::is_settled);
         if !others.is_empty() && self.has_results && self.assumed.assumes(Assumption::CpuWrites) {
             let is_old = |it: &Carried| {
                 it.attachment.sample.is_some_and(|it| matches!(it.moment, Moment::CallbackEntry(_)))

@@ -89,6 +89,9 @@ impl Session {
             if self.steps.early.remove(&(step.run, step.is_exit)) {
                 if step.is_exit {
                     self.host.catch_up(step.run);
+                } else {
+                    step.samples.retain(|it| !it.is_settled());
+                    self.host.take_cpu_writes(&step.samples, &mut self.world);
                 }
                 continue;
             }
@@ -199,6 +202,10 @@ impl Session {
     fn play_step(&mut self, step: &Step, is_early: bool) {
         if step.is_exit {
             self.host.play_callback(step.run, &step.samples, is_early, &mut self.world);
+        } else if is_early {
+            let settled: Vec<_> =
+                step.samples.iter().filter(|it| it.is_settled()).cloned().collect();
+            self.host.check(&settled, true, &mut self.world);
         } else {
             self.host.check(&step.samples, true, &mut self.world);
         }

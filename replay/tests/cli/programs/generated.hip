@@ -123,7 +123,7 @@ class Worker {
       case 3: for (hipEvent_t event = event_after(stream); hipEventQuery(event) == hipErrorNotReady;) usleep(200); break;
       case 4: if (is_alone) { OK(hipDeviceSynchronize()); break; } [[fallthrough]];
       default:
-        auto* is_done = new std::atomic<bool>;
+        auto* is_done = new std::atomic<bool>(false);
         then(streams[stream], [=] { *is_done = true; });
         while (!*is_done) usleep(200);
     }

@@ -117,7 +117,7 @@ template <class Work> static void then(hipStream_t stream, Work work) {
   OK(hipLaunchHostFunc(stream, [](void* work) { (*(Work*)work)(); }, new Work(work)));
 }
 static void await_callback(hipStream_t stream) {
-  auto* is_done = new std::atomic<bool>;
+  auto* is_done = new std::atomic<bool>(false);
   then(stream, [=] { *is_done = true; });
   while (!*is_done) usleep(100);
 }
@@ -154,6 +154,22 @@ SHAPE(double_buffer) {
   }
   OK(hipStreamSynchronize(stream));
   for (int round = 0; round < 8; round++) REQUIRE(fetch(out + round) == tripled(round + 1));
+}
+
+SHAPE(in_place_double_buffer) {
+  int* block = pinned();
+  hipStream_t stream = new_stream();
+  hipEvent_t used[2];
+  for (auto& event : used) OK(hipEventCreate(&event));
+  for (int round = 0; round < 8; round++) {
+    int* slot = block + round % 2 * 16;
+    if (round >= 2) OK(hipEventSynchronize(used[round % 2]));
+    REQUIRE(round < 2 || *slot == tripled(round - 1));
+    *slot = round + 1;
+    triple<<<1, 1, 0, stream>>>(slot, slot, salt);
+    OK(hipEventRecord(used[round % 2], stream));
+  }
+  OK(hipStreamSynchronize(stream));
 }
 
 SHAPE(cpu_works_beside_kernel) {
@@ -287,7 +303,7 @@ SHAPE(callback_frees) {
 SHAPE(callback_waits_for_the_cpu) {
   int *value = device(), *host = pinned();
   hipStream_t stream = new_stream();
-  auto* is_filled = new std::atomic<bool>;
+  auto* is_filled = new std::atomic<bool>(false);
   then(stream, [=] { while (!*is_filled) usleep(100); });
   copy(value, host, stream);
   triple<<<1, 1, 0, stream>>>(host + 1, value, salt);

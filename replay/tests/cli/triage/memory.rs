@@ -2,11 +2,14 @@
 //! kernel's answer varies.
 
 use std::env;
+use std::process::Command;
 
 use serde_json::Value;
 
 use super::{Desk, HOME, mentions};
-use crate::support::{program, release};
+use crate::support::{Run, program, release};
+
+const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/programs/shared.hip");
 
 fn record(source: &str, options: &str, arguments: &str) -> Desk {
     Desk::record_on(HOME, options, &program(source, &release(HOME), &[]), arguments)
@@ -14,7 +17,7 @@ fn record(source: &str, options: &str, arguments: &str) -> Desk {
 
 /// The verdict on the tape's own release, with what was printed.
 fn verdict(desk: &Desk) -> (Option<i32>, String) {
-    let ran = desk.run(&format!("replay app.tape --runtime {HOME} --device sim"));
+    let ran = desk.run(&format!("replay app.tape --runtime {HOME} --device sim --no-control"));
     (ran.code, ran.stdout + &ran.stderr)
 }
 
@@ -46,6 +49,7 @@ macro_rules! shapes {
 shapes! {
     the_cpu_fills_slots_while_kernels_use_others:
         pinned_slots managed_slots_in_one_page slots_of_a_large_block double_buffer
+        in_place_double_buffer
         cpu_works_beside_kernel slots_of_threads in_place_slots_of_threads;
     a_callback_may_be_the_only_wait:
         callback_is_the_wait callback_is_the_last_wait callback_orders_streams;
@@ -87,6 +91,38 @@ fn placing_memory_survives_pools_resets_and_an_exit_with_memory_allocated() {
         [("pools_and_resets", HOME), ("pools_and_resets", "7.2.4"), ("jobs", HOME)]
     {
         record("shared", "", shape).replay(runtime, "--same-addresses", 0);
+    }
+}
+
+#[test]
+fn the_cpu_may_use_device_memory_where_it_can_reach_it() {
+    let built = hiptape_kernels::program(SOURCE, &release(HOME), "gfx1100", &[]).unwrap();
+    for (arguments, code) in [
+        ("cpu_uses_device_memory", 0),
+        ("cpu_uses_device_memory varying", 1),
+        ("cpu_reads_device_memory", 0),
+        ("cpu_reads_device_memory varying", 2),
+    ] {
+        Desk::record_on(HOME, "", &built, arguments).replay(HOME, "--no-control", code);
+    }
+}
+
+#[test]
+fn a_handle_that_no_recorded_call_made_is_unsupported() {
+    let desk = record("shared", "", "double_buffer").without("hipStreamCreateWithFlags");
+    assert!(mentions(&desk.replay(HOME, "", 2)["unsupported"], "no recorded call made its stream"));
+}
+
+#[test]
+fn a_low_resource_limit_is_named() {
+    let desk = record("shared", "", "packed_pointers");
+    for (limit, name) in [("-v 400000", "address space"), ("-n 20", "open files")] {
+        let script =
+            format!("ulimit {limit} && exec \"$0\" replay app.tape --runtime {HOME} --device sim");
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_hiptape")]).current_dir(desk.path(""));
+        let ran = shell.ran().exits(2);
+        assert!((ran.stdout + &ran.stderr).contains(name), "{limit}");
     }
 }
 
