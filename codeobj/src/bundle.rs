@@ -27,6 +27,15 @@ pub struct Entry<'a> {
     pub bytes: &'a [u8],
 }
 
+/// The entry that clang starts a bundle with.
+pub(crate) const HOST_ENTRY: Entry<'static> =
+    Entry { id: "host-x86_64-unknown-linux--", bytes: &[] };
+
+/// The id of the entry for a target such as `gfx90a:xnack-`.
+pub(crate) fn entry_id(target: &str) -> String {
+    format!("hipv4-amdgcn-amd-amdhsa--{target}")
+}
+
 /// Where an entry lies in its bundle.
 #[derive(Debug)]
 pub(crate) struct Row {

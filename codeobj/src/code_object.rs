@@ -93,10 +93,21 @@ impl<'a> CodeObject<'a> {
 
     /// The kernels and their arguments, from the metadata notes.
     pub fn kernels(&self) -> Result<Vec<Kernel>, Error> {
+        let notes = self.metadata_notes()?.into_iter();
+        Ok(notes
+            .map(metadata::kernels)
+            .collect::<Result<Vec<_>, _>>()?
+            .into_iter()
+            .flatten()
+            .collect())
+    }
+
+    /// The MessagePack of each metadata note.
+    pub(crate) fn metadata_notes(&self) -> Result<Vec<&'a [u8]>, Error> {
         if self.version() < 3 {
             return Err(Error::Unsupported("the metadata of code object version 2".into()));
         }
-        let mut kernels = Vec::new();
+        let mut found = Vec::new();
         let mut unread = self.bytes.len();
         for section in self.header.section_headers(LE, self.bytes).map_err(Error::damaged)? {
             let Some(notes) = section.notes(LE, self.bytes).map_err(Error::damaged)? else {
@@ -109,11 +120,11 @@ impl<'a> CodeObject<'a> {
             for note in notes {
                 let note = note.map_err(Error::damaged)?;
                 if note.name() == b"AMDGPU" && note.n_type(LE) == NT_AMDGPU_METADATA {
-                    kernels.extend(metadata::kernels(note.desc())?);
+                    found.push(note.desc());
                 }
             }
         }
-        Ok(kernels)
+        Ok(found)
     }
 
     /// The exported variables. Kernel descriptors are not among them.

@@ -36,6 +36,17 @@ impl Header {
         Ok(Header { method: source.size::<2>(6)?, len, total, unpacked })
     }
 
+    /// The first bytes of the bundle inside, from the first bytes of the image.
+    pub(crate) fn unpack_start(&self, start: &[u8], size: usize) -> Result<Vec<u8>, Error> {
+        let stream = start.get(self.len..).ok_or(Error::Truncated)?;
+        match self.method {
+            ZLIB => Ok(miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(stream, size)
+                .unwrap_or_else(|partial| partial.output)),
+            ZSTD => unpack_zstd(stream, size).map_err(Error::damaged),
+            method => Err(Error::Unsupported(format!("compression method {method}"))),
+        }
+    }
+
     /// The bundle inside. Memory grows with what the stream yields, not with what the header claims.
     pub(crate) fn unpack(&self, image: &[u8]) -> Result<Vec<u8>, Error> {
         let stream =
@@ -53,7 +64,8 @@ impl Header {
     }
 }
 
-fn unpack_zstd(stream: &[u8], size: usize) -> std::io::Result<Vec<u8>> {
+/// What a frame unpacks to, up to one byte more than `size`.
+pub(crate) fn unpack_zstd(stream: &[u8], size: usize) -> std::io::Result<Vec<u8>> {
     let mut decoder = zstd::Decoder::with_buffer(stream)?.single_frame();
     // Clang matches across architectures, so its window may span the bundle.
     decoder.window_log_max(31)?;

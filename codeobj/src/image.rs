@@ -44,6 +44,32 @@ pub fn image_size(mut read: impl FnMut(usize, &mut [u8]) -> bool) -> Result<usiz
     })
 }
 
+/// The ids of a bundle's entries, for which next to nothing is read or unpacked. `read` is as for
+/// [`image_size`], and can give the first `available` bytes.
+pub fn entry_ids(
+    mut read: impl FnMut(usize, &mut [u8]) -> bool,
+    available: usize,
+) -> Result<Vec<String>, Error> {
+    /// Room for the table of some 200 entries, and for the zstd block that it is in.
+    const TABLE_BYTES: usize = 16 << 10;
+    const PACKED_BYTES: usize = 132 << 10;
+    let format = Format::detect(&mut read)?;
+    let mut start =
+        vec![0; available.min(if format == Format::Bundle { TABLE_BYTES } else { PACKED_BYTES })];
+    if !read(0, &mut start) {
+        return Err(Error::Truncated);
+    }
+    if format == Format::CompressedBundle {
+        start = compressed::Header::read(&mut read)?.unpack_start(&start, TABLE_BYTES)?;
+    }
+    if !start.starts_with(bundle::MAGIC) {
+        return Err(Error::UnknownFormat);
+    }
+    let rows = bundle::table(&mut source::from_slice(&start))?;
+    let id = |row: bundle::Row| Some(String::from_utf8_lossy(start.get(row.id)?).into_owned());
+    rows.into_iter().map(id).collect::<Option<_>>().ok_or(Error::Truncated)
+}
+
 /// An image, unpacked if it was compressed.
 #[derive(Debug)]
 pub struct Image<'a> {

@@ -3,11 +3,10 @@
 use rmpv::ValueRef;
 
 use crate::Error;
+use crate::msgpack::{self, list, member_mut, number, text};
 
 /// The largest argument block that is accepted. GPUs take a few KiB.
 pub const MAX_ARGUMENT_BYTES: usize = 1 << 20;
-/// Real notes nest five deep, and the decoder counts each level twice.
-const MAX_DEPTH: usize = 64;
 
 /// A kernel, as its compiler describes it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,17 +48,12 @@ impl Kernel {
     }
 }
 
-pub(crate) fn kernels(mut note: &[u8]) -> Result<Vec<Kernel>, Error> {
-    let root = rmpv::decode::read_value_ref_with_max_depth(&mut note, MAX_DEPTH)
-        .map_err(Error::damaged)?;
-    list(&root, "amdhsa.kernels").iter().map(kernel).collect()
+pub(crate) fn kernels(note: &[u8]) -> Result<Vec<Kernel>, Error> {
+    list(&msgpack::parse(note)?, "amdhsa.kernels").iter().map(kernel).collect()
 }
 
 fn kernel(map: &ValueRef<'_>) -> Result<Kernel, Error> {
     let name = text(map, ".name").ok_or_else(|| Error::damaged("a kernel has no name"))?;
-    let is_hidden = |map: &ValueRef<'_>| {
-        text(map, ".value_kind").is_some_and(|kind| kind.starts_with("hidden_"))
-    };
     let arguments: Vec<_> = list(map, ".args")
         .iter()
         .filter(|map| !is_hidden(map))
@@ -88,32 +82,34 @@ fn argument(map: &ValueRef<'_>) -> Result<Argument, Error> {
     })
 }
 
-fn as_text<'v>(value: &'v ValueRef<'_>) -> Option<&'v str> {
-    match value {
-        ValueRef::String(text) => text.as_str(),
-        _ => None,
+fn is_hidden(argument: &ValueRef<'_>) -> bool {
+    text(argument, ".value_kind").is_some_and(|kind| kind.starts_with("hidden_"))
+}
+
+/// A note of the same size without the arguments that the runtime adds; `None` if it has none. A stub
+/// reads none of them, and a runtime crashes on those that are newer than itself.
+pub(crate) fn for_stubs(note: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+    /// The name of a last member, and the start of its text, which has a 32-bit length.
+    const PADDING: &[u8] = b"\xa4.pad\xdb";
+    let mut root = msgpack::parse(note)?;
+    let mut has_hidden = false;
+    if let Some(ValueRef::Array(kernels)) = member_mut(&mut root, "amdhsa.kernels") {
+        for kernel in kernels {
+            if let Some(ValueRef::Array(arguments)) = member_mut(kernel, ".args") {
+                has_hidden |= arguments.iter().any(is_hidden);
+                arguments.retain(|argument| !is_hidden(argument));
+            }
+        }
     }
-}
-
-fn member<'v, 'a>(map: &'v ValueRef<'a>, key: &str) -> Option<&'v ValueRef<'a>> {
-    let ValueRef::Map(members) = map else { return None };
-    members.iter().find(|(name, _)| as_text(name) == Some(key)).map(|(_, value)| value)
-}
-
-fn text<'v>(map: &'v ValueRef<'_>, key: &str) -> Option<&'v str> {
-    member(map, key).and_then(as_text)
-}
-
-fn list<'v, 'a>(map: &'v ValueRef<'a>, key: &str) -> &'v [ValueRef<'a>] {
-    match member(map, key) {
-        Some(ValueRef::Array(items)) => items,
-        _ => &[],
-    }
-}
-
-fn number(map: &ValueRef<'_>, key: &str) -> Result<usize, Error> {
-    let value = member(map, key).and_then(ValueRef::as_u64);
-    value
-        .map(|value| value as usize)
-        .ok_or_else(|| Error::Damaged(format!("the metadata lacks `{key}`")))
+    let (true, ValueRef::Map(members)) = (has_hidden, &mut root) else { return Ok(None) };
+    // This counts the padding among the members, and its two bytes are then replaced.
+    members.push((ValueRef::Nil, ValueRef::Nil));
+    let mut rewritten = Vec::new();
+    rmpv::encode::write_value_ref(&mut rewritten, &root).map_err(Error::damaged)?;
+    rewritten.truncate(rewritten.len() - 2);
+    rewritten.extend(PADDING);
+    let Some(room) = note.len().checked_sub(rewritten.len() + 4) else { return Ok(None) };
+    rewritten.extend((room as u32).to_be_bytes());
+    rewritten.resize(note.len(), b'.');
+    Ok(Some(rewritten))
 }

@@ -15,6 +15,7 @@ use crate::plan::Plan;
 use crate::runtime::Runtime;
 use crate::thread::{Errno, Thread};
 use crate::track::Outcome;
+use crate::{settings, stubs};
 
 /// Records a call around the real function.
 ///
@@ -52,6 +53,11 @@ pub(crate) unsafe fn intercept(index: usize, frame: *const u8, result: *mut u8) 
     }
     if plan.passes_functions {
         call_with_substitutes(route, plan, frame, &real, &result);
+    } else if plan.concerns_code
+        && settings::get().stubs
+        && let Some(stubbed) = stubs::frame(plan, frame)
+    {
+        real(stubbed.as_ptr().cast());
     } else {
         real(frame.as_ptr());
     }

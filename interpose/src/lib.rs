@@ -8,6 +8,7 @@
 //! first use and none is torn down.
 
 mod callbacks;
+mod code;
 mod exports;
 mod frame;
 mod intercept;
@@ -21,6 +22,7 @@ mod registrations;
 mod runtime;
 mod session;
 mod settings;
+mod stubs;
 mod thread;
 mod track;
 
@@ -31,6 +33,7 @@ static CONSTRUCTOR: extern "C" fn() = {
         // The program may yet change its folder or its environment.
         settings::get();
         memory::survey();
+        link::watch_imports();
     }
     start
 };

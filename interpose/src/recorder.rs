@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use hiptape_api::model::{HandleKind, Type};
-use hiptape_trace::write::{Program, ThreadWriter};
+use hiptape_trace::write::{ImageSlot, Program, ThreadWriter};
 use hiptape_trace::{ArgumentLayout, AttachmentKind, CallId};
 
+use crate::code;
 use crate::frame::Frame;
-use crate::kernels;
 use crate::memory::{Memory, Stack};
 use crate::plan::Plan;
 use crate::registrations::{Registration, Registrations};
@@ -98,7 +98,7 @@ impl Recorder {
         let mut started = Box::new(Started { id, entered: Entered::default(), code_file: None });
         if plan.concerns_code {
             self.session.kernels_to_change().before(plan, &mut frame);
-            started.code_file = kernels::code_file(plan, &mut frame);
+            started.code_file = code::file_of(plan, &mut frame).map(code::trimmed);
             if let Some(code) = &started.code_file {
                 self.writer.attach_bytes(AttachmentKind::Code, 0, code);
             }
@@ -117,6 +117,12 @@ impl Recorder {
         let mut view = self.view(bytes);
         let mut frame = Frame { address: bytes.as_ptr() as u64, memory: &mut view.memory };
         let outcome = Outcome::of(plan, result);
+        if plan.concerns_code
+            && outcome != Outcome::Success
+            && let Some(image) = code::refused(plan, &mut frame)
+        {
+            self.writer.attach_bytes(AttachmentKind::Code, 0, &image);
+        }
         if plan.concerns_code && outcome == Outcome::Success {
             let handle = result.try_into().map_or(0, u64::from_le_bytes);
             self.session.kernels_to_change().update(
@@ -221,11 +227,23 @@ impl Program for View<'_> {
     }
 
     fn image_size(&mut self, address: u64) -> Option<u64> {
-        kernels::image_size(address, &mut self.memory).map(|size| size as u64)
+        code::image_size(address, &mut self.memory).map(|size| size as u64)
     }
 
     fn kernel_layout(&mut self, kernel: u64) -> Option<Arc<[ArgumentLayout]>> {
-        self.session.kernels().layout(kernel, &mut self.memory)
+        self.session.kernels().layout(kernel)
+    }
+
+    fn will_use(&mut self, handle: u64) {
+        self.session.kernels().will_use(handle, &mut self.memory);
+    }
+
+    fn fat_binary(&mut self, wrapper: u64) -> Option<ImageSlot> {
+        self.session.kernels().fat_binary(wrapper, &mut self.memory)
+    }
+
+    fn trimmed_image(&mut self, address: u64) -> Option<Vec<u8>> {
+        code::trimmed_at(address, &mut self.memory)
     }
 
     #[inline(always)]

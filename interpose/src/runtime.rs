@@ -9,14 +9,14 @@ use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
 use std::{fs, mem};
 
 use hiptape_api::model::{self, Abi};
-use hiptape_trace::Library;
+use hiptape_trace::{Library, Note};
 
-use crate::link::{Object, Route, function_named, with_objects};
+use crate::link::{Object, Route, newer_functions, with_objects};
 use crate::plan::Plan;
 use crate::recorder::Recorder;
 use crate::registrations::Registrations;
 use crate::session::Session;
-use crate::thread::Thread;
+use crate::thread::{Errno, Thread};
 
 pub(crate) struct Runtime {
     extent: Range<usize>,
@@ -43,8 +43,10 @@ impl Runtime {
     /// Describes the library at an address, without calling it.
     pub(crate) fn containing(address: usize) -> Option<&'static Runtime> {
         static WATCH_FORKS: Once = Once::new();
-        // SAFETY: the handler is a function of this library, which is never unloaded.
-        WATCH_FORKS.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(after_fork)) });
+        // SAFETY: the handlers are functions of this library, which is never unloaded.
+        WATCH_FORKS.call_once(|| unsafe {
+            libc::pthread_atfork(None, Some(note_fork), Some(after_fork));
+        });
         with_objects(|objects| {
             objects.containing(address).map(|object| &*Box::leak(Box::new(Runtime::new(object))))
         })
@@ -69,8 +71,6 @@ impl Runtime {
                 .find(|(name, _)| object.function(name).is_some())
                 .map_or(5, |(_, major)| major)
         });
-        let unknown = object.functions().filter(|(name, _)| function_named(name).is_none());
-        let names = unknown.map(|(name, _)| name.to_string_lossy().into_owned());
         Runtime {
             extent: object.extent(),
             library: Library {
@@ -84,8 +84,8 @@ impl Runtime {
                 version: version.unwrap_or_default(),
             },
             hip_major,
-            unknown_functions: names
-                .filter(|name| name.trim_start_matches('_').starts_with("hip"))
+            unknown_functions: newer_functions(object)
+                .map(|it| it.to_string_lossy().into())
                 .collect(),
             plans: model::functions(Abi::of_major(hip_major))
                 .iter()
@@ -128,6 +128,17 @@ impl Runtime {
 
     pub(crate) fn registrations(&self) -> MutexGuard<'_, Registrations> {
         self.process().registrations.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Says on the parent's tapes that it has children, whose calls are on tapes of their own.
+extern "C" fn note_fork() {
+    let _errno = Errno::keep();
+    // The runtime forks its own compiler's helpers.
+    if !Thread::current().is_in_call.get() {
+        let note = Note::Fact { name: "forks".to_owned(), value: "yes".to_owned() };
+        let sessions = Route::all().filter_map(|route| route.runtime.started_session());
+        sessions.for_each(|session| session.writer.note(&note));
     }
 }
 

@@ -9,15 +9,15 @@ use std::process;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use hiptape_protocol::{switches, topology};
+use hiptape_protocol::switches;
 use hiptape_trace::write::Writer;
 use hiptape_trace::{DataMode, Header, Note, Switches, driver_note};
 
 use crate::kernels::Kernels;
-use crate::notice;
 use crate::runtime::Runtime;
 use crate::settings::{self, Settings};
 use crate::track::Tracker;
+use crate::{code, notice};
 
 /// No lock in here is held across a call into the runtime.
 pub(crate) struct Session {
@@ -47,15 +47,16 @@ impl Session {
         unknown.chain(losses).for_each(|note| writer.note(&note));
         // A launcher knows the device, also where that is not AMD's.
         if settings.claims.is_none() {
-            for name in topology::architectures(topology::NODES.as_ref()) {
-                writer.note(&Note::Architecture(name));
-            }
+            code::gpus().iter().for_each(|name| writer.note(&Note::Architecture(name.clone())));
             driver_note().inspect(|note| writer.note(note));
+        }
+        if settings.stubs {
+            writer.note(&Note::Fact { name: "kernels".to_owned(), value: "stub".to_owned() });
         }
         writer.note_when_runtime_starts(|| Switches::of_this_process(switches::current()).notes());
         Some(Session {
+            kernels: Mutex::new(Kernels::new(writer.clone())),
             writer,
-            kernels: Mutex::default(),
             kernels_version: AtomicU64::new(0),
             tracker: Mutex::default(),
             tracks_nothing: AtomicBool::new(true),

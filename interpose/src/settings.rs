@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{self, Path, PathBuf};
 use std::sync::OnceLock;
 
+use hiptape_codeobj::CodeFor;
 use hiptape_trace::write::claims::Claims;
 use hiptape_trace::{DataMode, Membership};
 
@@ -16,6 +17,11 @@ pub(crate) struct Settings {
     /// The tape of the first process that calls HIP.
     pub(crate) tape: PathBuf,
     pub(crate) data: DataMode,
+    pub(crate) code_for: CodeFor,
+    /// The architecture of the GPU, where a launcher knows better than the driver's topology.
+    pub(crate) gpu: Option<String>,
+    /// Whether the runtime gets empty kernels in place of the program's.
+    pub(crate) stubs: bool,
     /// Set under a launcher.
     pub(crate) claims: Option<Claims>,
     pub(crate) membership: Membership,
@@ -30,6 +36,10 @@ pub(crate) fn get() -> &'static Settings {
         Settings {
             tape: path::absolute(&tape).unwrap_or(tape),
             data: variable("HIPTAPE_DATA").map_or(DataMode::Full, data_mode),
+            code_for: variable(CodeFor::VARIABLE).map_or(CodeFor::Recorded, code_for),
+            gpu: variable("HIPTAPE_GPU").and_then(|name| name.into_string().ok()),
+            stubs: variable("HIPTAPE_KERNELS")
+                .is_some_and(|kind| kind.eq_ignore_ascii_case("stub")),
             claims: variable(Claims::VARIABLE).map(|folder| Claims::at(folder.into())),
             membership,
         }
@@ -58,6 +68,14 @@ fn data_mode(name: OsString) -> DataMode {
         ));
     }
     DataMode::Hashes
+}
+
+/// A misspelt request must lose no code.
+fn code_for(list: OsString) -> CodeFor {
+    list.to_string_lossy().parse().unwrap_or_else(|error| {
+        notice::say(format_args!("{}: {error}; keeping the code of all GPUs", CodeFor::VARIABLE));
+        CodeFor::All
+    })
 }
 
 /// The program and its arguments. `env::args` is empty until this library's constructor has run.

@@ -37,6 +37,7 @@ pub use hiptape_trace::diff::{Tolerance, Verdict};
 
 pub use crate::accept::Acceptance;
 pub use crate::bisect::{Bisection, Candidate, Change, Layers, PassedOver, Search};
+pub use crate::code::trim;
 pub use crate::control::Control;
 pub use crate::cpp::export_cpp;
 pub use crate::finding::{Blame, Contrast, Finding, FindingKind, Gap, Leak, Resource, Unchecked};

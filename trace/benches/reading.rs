@@ -1,4 +1,6 @@
-//! What `info`, `show` and `diff` cost on long tapes. Each runs in a child process of its own.
+//! What `info`, `show` and `diff` cost on long tapes, beside what they cost in the first release.
+//!
+//! Each job runs in a child process of its own. That release has this benchmark too, with the same jobs.
 
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/trace/support.rs"]
@@ -7,7 +9,8 @@ mod support;
 use std::error::Error;
 use std::hint::black_box;
 use std::io::{self, Write};
-use std::process::Command;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use hiptape_trace::diff::{Options, compare};
 use hiptape_trace::{Summary, Tape, normal};
@@ -20,33 +23,65 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const JOB: &str = "HIPTAPE_BENCH_JOB";
 const JOBS: [&str; 4] = ["read both", "info", "show", "diff"];
 const CALLS_PER_ROUND: u64 = 10;
+const FIRST_RELEASE: &str = "fec3d0d";
+/// Each time is the least of this many.
+const RUNS: usize = 5;
 
 fn main() -> Result<()> {
     if let Ok(job) = std::env::var(JOB) {
         let tapes = std::env::args_os().skip(1).map(Tape::open);
         return run_job(&job, &tapes.collect::<std::result::Result<Vec<_>, _>>()?);
     }
-    let (short, long) = (measure(1_000_000)?, measure(10_000_000)?);
-    println!("{:<10}{:>12}{:>12}{:>10}{:>12}", "", "1M calls, s", "10M, s", "growth", "10M, MB");
-    for ((job, (short, _)), (long, megabytes)) in JOBS.iter().zip(short).zip(&long) {
-        println!("{job:<10}{short:>12.2}{long:>12.2}{:>9.1}x{megabytes:>12.0}", long / short);
+    let (current, released) = (std::env::current_exe()?, build_first_release()?);
+    let [short, long] =
+        [1_000_000, 10_000_000].map(|calls| [false, true].map(|it| record(calls, it)));
+    println!(
+        "{:<10}{:>14}{:>14}{:>10}{:>14}{:>12}",
+        "", "1M calls, ms", FIRST_RELEASE, "speed", "10M over 1M", "10M, MB"
+    );
+    for job in JOBS {
+        let (mut now, mut then) = (f64::MAX, f64::MAX);
+        for _ in 0..RUNS {
+            now = now.min(measure(&current, job, &short)?.0);
+            then = then.min(measure(&released, job, &short)?.0);
+        }
+        let (longer, megabytes) = measure(&current, job, &long)?;
+        let (speed, growth, now, then) = (then / now, longer / now, now * 1e3, then * 1e3);
+        println!("{job:<10}{now:>14.0}{then:>14.0}{speed:>9.1}x{growth:>13.1}x{megabytes:>12.0}");
     }
-    println!("diff takes {:.2}x the time to read both tapes", long[3].0 / long[0].0);
     Ok(())
 }
 
-/// For each job, its processor seconds and its peak memory in MB.
-fn measure(calls: u64) -> Result<Vec<(f64, f64)>> {
-    let recordings = [false, true].map(|second| record(calls, second));
-    let run = |job: &&str| {
-        let mut child = Command::new(std::env::current_exe()?);
-        let output = child.env(JOB, job).args(recordings.iter().map(|it| &it.path)).output()?;
-        let text = String::from_utf8(output.stdout)?;
-        let failure = || String::from_utf8_lossy(&output.stderr).into_owned();
-        let (seconds, megabytes) = text.trim().split_once(' ').ok_or_else(failure)?;
-        Ok((seconds.parse()?, megabytes.parse()?))
+/// Builds the first release's benchmark from git, and returns its path.
+fn build_first_release() -> Result<PathBuf> {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(FIRST_RELEASE);
+    std::fs::create_dir_all(&folder)?;
+    let mut git = Command::new("git");
+    git.args(["-C", concat!(env!("CARGO_MANIFEST_DIR"), "/.."), "archive", FIRST_RELEASE]);
+    let mut git = git.stdout(Stdio::piped()).spawn()?;
+    let archive = git.stdout.take().ok_or("git has no output")?;
+    let unpacked = Command::new("tar").arg("-xC").arg(&folder).stdin(archive).status()?;
+    if !git.wait()?.success() || !unpacked.success() {
+        return Err(format!("this needs a clone whose history has {FIRST_RELEASE}").into());
+    }
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["bench", "--no-run", "--locked", "-p", "hiptape-trace", "--bench", "reading"]);
+    cargo.args(["--target-dir", "target", "--message-format", "json"]).current_dir(&folder);
+    let messages = String::from_utf8(cargo.stderr(Stdio::inherit()).output()?.stdout)?;
+    let executable = |line| {
+        Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into())
     };
-    JOBS.iter().map(run).collect()
+    Ok(messages.lines().rev().find_map(executable).ok_or("the first release did not build")?)
+}
+
+/// A job's processor seconds, and its peak memory in MB.
+fn measure(benchmark: &Path, job: &str, recordings: &[Recording; 2]) -> Result<(f64, f64)> {
+    let tapes = recordings.iter().map(|recording| &recording.path);
+    let output = Command::new(benchmark).env(JOB, job).args(tapes).output()?;
+    let text = String::from_utf8(output.stdout)?;
+    let failure = || String::from_utf8_lossy(&output.stderr).into_owned();
+    let (seconds, megabytes) = text.trim().split_once(' ').ok_or_else(failure)?;
+    Ok((seconds.parse()?, megabytes.parse()?))
 }
 
 /// A loop of allocations, launches and events. The second tape has other addresses, and a few
@@ -87,7 +122,7 @@ fn run_job(job: &str, tapes: &[Tape]) -> Result<()> {
             let report = compare(&tapes[0], &tapes[1], &Options::default());
             assert_eq!(report.total, report.compared / (10_000 * CALLS_PER_ROUND), "{report}");
         }
-        _ => tapes.iter().flat_map(Tape::calls).for_each(|call| _ = black_box(call)),
+        _ => tapes.iter().for_each(|tape| tape.scan().for_each(|call| _ = black_box(call))),
     }
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointer is to a live `timespec`.

@@ -16,6 +16,7 @@ pub(crate) enum Place {
     Nowhere,
     /// Nowhere, but for the words that look like addresses, each with its offset. The hash is of the
     /// bytes with those zeroed.
+    #[cfg_attr(not(feature = "read"), allow(dead_code))]
     Masked(Box<[(u32, u64)]>),
     Blobs,
     Inline(Box<[u8]>),

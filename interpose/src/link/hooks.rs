@@ -8,7 +8,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 
 use hiptape_api::model::Function;
 
-use super::{Route, function_named, next, plugins, with_objects};
+use super::{Route, function_named, newer, next, plugins, with_objects};
 
 /// A router's answer, which is returned in `rax` and `rdx`.
 #[repr(C)]
@@ -96,6 +96,10 @@ unsafe fn answer(
     let is_library = handle != libc::RTLD_DEFAULT && handle != libc::RTLD_NEXT;
     if is_library {
         plugins::check_new_objects();
+    }
+    if handle != libc::RTLD_NEXT && newer::may_be_watched(name) {
+        // SAFETY: the caller vouches for the handle.
+        return newer::watch_lookup(name, unsafe { next::look_up(handle, name, version) }?);
     }
     let function = function_named(name)?;
     let (own, caller_follows) = with_objects(|objects| {

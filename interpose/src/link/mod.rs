@@ -1,6 +1,7 @@
 //! Finds the real function behind each export, and leads look-ups back to the exports.
 
 mod hooks;
+mod newer;
 mod next;
 mod object;
 mod plugins;
@@ -10,6 +11,7 @@ use std::ffi::CStr;
 
 use hiptape_api::model::{self, Abi, Function};
 
+pub(crate) use self::newer::{newer_functions, watch_imports};
 pub(crate) use self::next::Next;
 pub(crate) use self::object::{Object, with_objects};
 pub(crate) use self::plugins::check_new_objects;

@@ -46,7 +46,7 @@ fn identity(object: Object<'_>) -> usize {
     object.extent().start
 }
 
-fn is_runtime(object: Object<'_>) -> bool {
+pub(super) fn is_runtime(object: Object<'_>) -> bool {
     object.function(LANDMARK).is_some()
 }
 
@@ -109,6 +109,7 @@ pub(crate) fn check_new_objects() {
         return;
     }
     ONLY_ROUTE.store(NO_ROUTE, Relaxed);
+    super::watch_imports();
     let before = BEFORE_DEEP_BINDING.try_lock().ok().and_then(|mut before| before.take());
     let several = has_several_runtimes();
     if !several && before.is_none() {

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use hiptape_api::model::{self, Abi, FUNCTION_COUNT, Function, Property};
 use hiptape_trace::DataMode;
 
-use super::{next, plugins, with_objects};
+use super::{newer, next, plugins, with_objects};
 use crate::exports::{Arrival, ENTRY_BYTES, ROUTES};
 use crate::runtime::Runtime;
 use crate::thread::Errno;
@@ -170,9 +170,14 @@ impl Route {
         let candidates = model::functions(Abi::LATEST)
             .iter()
             .filter(|function| self.targets[function.index] == address);
-        self.entry(candidates.min_by_key(|function| {
-            [function.name, function.base].map(|it| it.as_bytes() != name)
-        })?)
+        let known = candidates
+            .min_by_key(|function| [function.name, function.base].map(|it| it.as_bytes() != name));
+        match known {
+            Some(function) => self.entry(function),
+            None => {
+                newer::watch_lookup(&CString::new(name).ok().filter(|_| address != 0)?, address)
+            }
+        }
     }
 }
 

@@ -173,3 +173,21 @@ fn a_bare_preload_needs_no_launcher() {
     assert_eq!((tape.architectures().next(), tape.doubts().len()), (Some("gfx1030"), 0));
     assert_eq!(tape.header().library.build_id.len(), 40);
 }
+
+#[test]
+fn a_call_of_a_function_newer_than_the_model_works_and_marks_the_tape() {
+    let runtime = newest();
+    let library =
+        build("newer.hip", &runtime, &["-shared", "-fPIC", "--offload-host-only", "-DLIBRARY"]);
+    for binding in ["-Wl,-z,lazy", "-Wl,-z,now"] {
+        let flags = ["--offload-host-only", binding, &format!("-Wl,{}", library.display())];
+        for (route, marks) in [("import", 1), ("dlsym", 1), ("neither", 0)] {
+            let program = launch(&runtime, build("newer.hip", &runtime, &flags)).arg(route);
+            let run = Run::of(program, DataMode::Full);
+            assert_success(&run.outcome);
+            let failures: Vec<_> = run.tape().recorder_failures().collect();
+            assert_eq!(failures.len(), marks, "{route}, {binding}");
+            assert!(failures.iter().all(|it| it.contains("called hipFutureSum")));
+        }
+    }
+}

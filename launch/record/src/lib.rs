@@ -15,6 +15,7 @@ mod destination;
 use std::path::{self, Path, PathBuf};
 use std::{fs, io, process};
 
+pub use hiptape_codeobj::CodeFor;
 use hiptape_preloads::Preload;
 use hiptape_runtimes::{DeferredStop, Device, Error, Launch, Outcome, Result, Status};
 pub use hiptape_trace::DataMode;
@@ -32,6 +33,8 @@ pub struct Recording {
     /// What was at `tape` earlier, if the caller has looked.
     destination: Option<Destination>,
     data: DataMode,
+    code_for: CodeFor,
+    stubs: bool,
 }
 
 /// What came of a recording.
@@ -59,6 +62,8 @@ impl Recording {
             tape: tape.as_ref().to_owned(),
             destination: None,
             data: DataMode::Full,
+            code_for: CodeFor::Recorded,
+            stubs: false,
         }
     }
 
@@ -71,6 +76,17 @@ impl Recording {
     /// Sets whether the tapes hold the program's data, or only hashes of it.
     pub fn data(self, data: DataMode) -> Recording {
         Recording { data, ..self }
+    }
+
+    /// Sets which GPUs' device code the tapes hold. Code that the program does not use is never stored.
+    pub fn code_for(self, code_for: CodeFor) -> Recording {
+        Recording { code_for, ..self }
+    }
+
+    /// Sets whether the runtime gets empty kernels in place of the program's, so that a program that
+    /// was built for another GPU runs. The tapes still hold the program's code, and say so.
+    pub fn stub_kernels(self, stubs: bool) -> Recording {
+        Recording { stubs, ..self }
     }
 
     /// Records as [`Launch::output`] runs.
@@ -92,10 +108,17 @@ impl Recording {
         let _tidy = DeferredStop::start();
         let destination = self.destination.clone().unwrap_or_else(|| Destination::new(&self.tape));
         let running = destination.open()?;
+        // The recorder asks AMD's driver itself, which may have GPUs of several kinds.
+        let gpu = self.launch.gpu();
+        let stand_in =
+            if matches!(gpu.device(), Device::Amd { .. }) { "" } else { gpu.architecture() };
         let launch = (self.launch.clone())
             .preload(Preload::Recorder.path()?)
             .env("HIPTAPE_TAPE", path::absolute(&self.tape).map_err(at(&self.tape))?)
             .env("HIPTAPE_DATA", if self.data == DataMode::Full { "full" } else { "hashes" })
+            .env(CodeFor::VARIABLE, self.code_for.to_string())
+            .env("HIPTAPE_GPU", stand_in)
+            .env("HIPTAPE_KERNELS", if self.stubs { "stub" } else { "recorded" })
             .env(Claims::VARIABLE, running.claims.folder())
             .env(Membership::VARIABLE, &running.id);
         let outcome = run(&launch)?;
@@ -148,4 +171,17 @@ impl Recording {
 
 fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
     |source| Error::File { path: path.to_owned(), source }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use hiptape_runtimes::SimArch;
+
+    #[test]
+    fn the_recorder_knows_which_gpus_are_simulated() {
+        let simulated: BTreeSet<_> = SimArch::ALL.iter().map(|gpu| gpu.name()).collect();
+        assert_eq!(simulated, hiptape_codeobj::SIMULATED.into());
+    }
 }

@@ -1,5 +1,7 @@
 //! `hiptape record`
 
+mod code;
+
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;

@@ -16,6 +16,7 @@ mod thread_calls;
 mod trim;
 
 use std::collections::HashSet;
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
@@ -85,6 +86,12 @@ impl Tape {
     /// The size of its file.
     pub fn size(&self) -> u64 {
         self.file().size
+    }
+
+    /// Whether a process is still recording to it.
+    pub fn is_being_written(&self) -> bool {
+        let file = File::open(self.path());
+        file.is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
     }
 
     /// What was known when the recording started.

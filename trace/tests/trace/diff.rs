@@ -1,7 +1,7 @@
 //! Comparing tapes.
 
 use hiptape_trace::diff::{Float, Lockstep, Options, Report, Tolerance, Verdict, compare};
-use hiptape_trace::{DataMode, Ending, Note};
+use hiptape_trace::{AttachmentKind, CallId, DataMode, Ending, Note, Region};
 
 use crate::support::*;
 
@@ -228,4 +228,64 @@ fn facts_are_compared_only_when_asked() {
         .collect();
     let name = r#"prop.name changes from "A" to "B""#;
     assert_eq!(differences, [("pi changes from 1 to 2".into(), false), (name.into(), true)]);
+}
+
+#[test]
+fn a_read_back_is_compared_whichever_threads_wait_brings_it() {
+    let run = |waiter: usize, value: u8| {
+        let recording = Recording::new();
+        let mut threads = [recording.thread(), recording.thread()];
+        threads[0].malloc(DEVICE, 4);
+        threads[0].ok("hipMemcpyAsync", &[HOST, DEVICE, 4, 2, 0]);
+        for position in [1, 0] {
+            let thread = &mut threads[position];
+            thread.enter("hipDeviceSynchronize", &[]);
+            thread.memory.put(HOST, &[value; 4]);
+            let (region, origin) = (Region::linear(HOST, 4), CallId { thread: 0, ordinal: 1 });
+            if position == waiter {
+                thread.writer.attach(
+                    AttachmentKind::ReadBack,
+                    region,
+                    Some(origin),
+                    &mut thread.memory,
+                );
+            }
+            thread.leave(0);
+        }
+        recording.open()
+    };
+    let total = |left, right| compare(&left, &right, &Options::default()).total;
+    assert_eq!([total(run(0, 7), run(1, 7)), total(run(0, 7), run(1, 8))], [0, 1]);
+}
+
+#[test]
+fn hashed_structs_are_compared_without_their_addresses() {
+    let run = |shift: u64, offset: u64, count: u32| {
+        let recording = Recording::with(7, DataMode::Hashes);
+        let mut caller = recording.thread();
+        caller.malloc(DEVICE + shift, 4096);
+        let pointer = (DEVICE + shift + offset).to_le_bytes();
+        // An `int` that was stored over an old pointer, whose upper half is now padding.
+        let padded = ((HOST + (shift << 16)) | u64::from(count)).to_le_bytes();
+        caller.launch(&[&pointer, &pointer, &[pointer, padded, [1; 8]].concat()]);
+        recording.open()
+    };
+    let verdict = |right| compare(&run(0, 16, 5), &right, &Options::default()).verdict();
+    assert_eq!(verdict(run(1 << 20, 16, 5)), Verdict::Same);
+    assert_ne!(verdict(run(1 << 20, 32, 5)), Verdict::Same);
+    assert_ne!(verdict(run(1 << 20, 16, 6)), Verdict::Same);
+}
+
+#[test]
+fn a_repeated_call_is_compared_again_once_its_names_have_changed() {
+    let run = |stale: bool| {
+        tape(|caller| {
+            caller.malloc(DEVICE, 64);
+            caller.malloc(DEVICE + 4096, 64);
+            (0..3).for_each(|_| caller.ok("hipMemset", &[DEVICE, 0, 4]));
+            caller.ok("hipFree", &[if stale { DEVICE } else { DEVICE + 4096 }]);
+            caller.ok("hipMemset", &[DEVICE, 0, 4]);
+        })
+    };
+    assert_eq!(compare(&run(false), &run(true), &Options::default()).total, 2);
 }

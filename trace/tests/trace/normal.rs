@@ -1,6 +1,6 @@
 //! The normal form and its text.
 
-use hiptape_trace::{DataMode, normal, write_json_line};
+use hiptape_trace::{DataMode, Summary, Tape, normal, write_json_line};
 
 use crate::support::*;
 
@@ -195,4 +195,25 @@ fn text_from_a_tape_stays_text() {
     assert!(!line.trim_end().contains(['\n', '\x1b', '\u{9b}', '\u{202e}']));
     let json: serde_json::Value = serde_json::from_str(&line).unwrap();
     assert_eq!(json["args"]["kname"], format!("{name}\u{fffd}"));
+}
+
+#[test]
+fn a_range_has_the_names_of_the_calls_that_it_skips() {
+    let tape = Tape::open(fixture("format-1.tape")).unwrap();
+    let all: Vec<_> = normal::calls(&tape).collect();
+    for first in 0..=all.last().unwrap().index {
+        let rest = all.iter().filter(|call| call.index >= first).cloned();
+        assert!(normal::calls(&tape).starting_at(first).eq(rest), "from {first}");
+        assert!(tape.scan().starting_at(first).calls().eq(tape.calls().skip(first as usize)));
+    }
+}
+
+#[test]
+fn a_poll_that_is_not_ready_is_no_failure() {
+    let tape = tape(|caller| {
+        (0..3).for_each(|_| caller.call("hipStreamQuery", &[0], NOT_READY, &[]));
+        caller.call("hipSetDevice", &[9], INVALID_VALUE, &[]);
+    });
+    let summary = serde_json::to_value(Summary::of(&tape)).unwrap();
+    assert_eq!([&summary["failed"], &summary["not_ready"]], [1, 3]);
 }

@@ -1,5 +1,6 @@
 //! Seeded property tests.
 
+use hiptape_api::model::{self, Abi};
 use hiptape_trace::diff::{Options, compare};
 use hiptape_trace::{AllocationMap, Summary};
 use proptest::collection::vec;
@@ -71,6 +72,29 @@ proptest! {
         let (left, right) = (run(&a, DEVICE, &[]), run(&spliced, DEVICE, &[]));
         let report = compare(&left, &right, &Options::default());
         prop_assert_eq!(report.total == 0, lines(&left) == lines(&right), "{}", report);
+    }
+
+    /// Any function, with arguments that are null, small, unreadable, or pointers to more of the same.
+    #[test]
+    fn a_call_decodes_alike_over_an_older_one(first in any::<prop::sample::Index>(), seeds in vec(0..6_u64, 40)) {
+        let functions = model::functions(Abi::LATEST);
+        let tape = tape(|caller| {
+            for (function, seed) in functions[first.index(functions.len())..].iter().take(8).cycle().zip(seeds) {
+                let word = |&byte: &u8| [0, 1, 2, 3, HOST, HOST + 8 * u64::from(byte)][usize::from(byte) % 6];
+                let words: Vec<_> = noise(512, seed).iter().map(word).collect();
+                caller.put_words(HOST, &words);
+                let small = |(field, word): (&model::Field, &u64)| match field.ty {
+                    model::Type::Int { .. } => word % 4,
+                    _ => *word,
+                };
+                let args: Vec<_> = function.params.fields.iter().zip(&words).map(small).collect();
+                caller.call(function.name, &args, seed / 5, &[]);
+            }
+        });
+        let mut lent = Vec::new();
+        tape.scan().for_each(|call| lent.push(format!("{call:?}")));
+        let given: Vec<_> = tape.calls().map(|call| format!("{call:?}")).collect();
+        prop_assert_eq!(lent, given);
     }
 
     #[test]

@@ -1,10 +1,10 @@
-//! The loops, which run in a child process. Each prints one figure.
+//! The loops, which run in a child process. Each prints one figure; times are the calling thread's processor time.
 
 use std::ffi::c_void;
 use std::hint::black_box;
 use std::io::Write;
 use std::path::Path;
-use std::time::Instant;
+use std::time::Duration;
 use std::{env, fs, mem, ptr, thread};
 
 use anyhow::{Context, Result, ensure};
@@ -71,6 +71,14 @@ impl Workload {
     }
 }
 
+/// Of this thread, which does all of the recorder's work.
+fn processor_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a live `timespec`.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
 fn check(result: hipError_t) -> Result<()> {
     ensure!(result == sys::hipSuccess, "a HIP call gave {result:?}");
     Ok(())
@@ -87,11 +95,11 @@ fn query(hip: &Hip, calls: u32) -> Result<f64> {
     };
     let mut device = 0;
     check(get_device(&mut device))?;
-    let started = Instant::now();
+    let started = processor_time();
     for _ in 0..calls {
         get_device(&mut device);
     }
-    Ok(started.elapsed().as_nanos() as f64 / f64::from(calls))
+    Ok((processor_time() - started).as_nanos() as f64 / f64::from(calls))
 }
 
 /// Each launch adds `step` to an argument. The waits between batches are not timed.
@@ -110,7 +118,7 @@ fn launch(hip: &Hip, bundle: &Path, pinned_bytes: usize, step: i32) -> Result<f6
         let mut arguments = [(&raw mut values).cast(), (&raw mut value).cast::<c_void>()];
         let mut batch = || {
             let (stream, extra) = (ptr::null_mut(), ptr::null_mut());
-            let started = Instant::now();
+            let started = processor_time();
             for _ in 0..LAUNCH_BATCH {
                 *arguments[1].cast::<i32>() += step;
                 check(hip.hipModuleLaunchKernel(
@@ -127,13 +135,12 @@ fn launch(hip: &Hip, bundle: &Path, pinned_bytes: usize, step: i32) -> Result<f6
                     extra,
                 ))?;
             }
-            let elapsed = started.elapsed();
+            let elapsed = processor_time() - started;
             check(hip.hipDeviceSynchronize())?;
             Ok(elapsed)
         };
         batch()?;
-        let total: std::time::Duration =
-            (0..LAUNCHES / LAUNCH_BATCH).map(|_| batch()).sum::<Result<_>>()?;
+        let total: Duration = (0..LAUNCHES / LAUNCH_BATCH).map(|_| batch()).sum::<Result<_>>()?;
         Ok(total.as_nanos() as f64 / f64::from(LAUNCHES))
     }
 }
@@ -163,9 +170,9 @@ fn time_copies(changing: bool, mut copy: impl FnMut(&[u64]) -> Result<()>) -> Re
         if changing {
             scramble(&mut source);
         }
-        let started = Instant::now();
+        let started = processor_time();
         copy(&source)?;
-        nanoseconds += started.elapsed().as_nanos();
+        nanoseconds += (processor_time() - started).as_nanos();
     }
     Ok(nanoseconds as f64 / (UPLOADS as f64 * UPLOAD_BYTES as f64))
 }

@@ -22,6 +22,7 @@ mod snapshots;
 mod source;
 mod test;
 mod tolerance;
+mod trim;
 
 use std::process::ExitCode;
 
@@ -51,6 +52,7 @@ enum Verb {
     Info(info::Args),
     Show(show::Args),
     Diff(diff::Args),
+    Trim(trim::Args),
     Replay(replay::Args),
     Bisect(bisect::Args),
     Reduce(reduce::Args),
@@ -73,6 +75,7 @@ fn main() -> ExitCode {
         Verb::Info(args) => info::run(args),
         Verb::Show(args) => show::run(args),
         Verb::Diff(args) => diff::run(args),
+        Verb::Trim(args) => trim::run(args),
         Verb::Replay(args) => replay::run(args),
         Verb::Bisect(args) => bisect::run(args),
         Verb::Reduce(args) => reduce::run(args),

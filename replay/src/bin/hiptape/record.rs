@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use hiptape_record::{DataMode, Destination, Recorded, Recording};
-use hiptape_trace::{Tape, printable};
+use hiptape::Kernels;
+use hiptape_record::{CodeFor, DataMode, Destination, Recorded, Recording};
+use hiptape_trace::printable;
 
 use crate::Exit;
 use crate::output::identity;
@@ -29,6 +30,12 @@ pub(crate) struct Args {
     /// What to keep of the program's data, kernel arguments and code
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     data: Data,
+    /// Keep the device code of more GPUs than the one that runs it: `all`, or a list such as gfx942,gfx1100
+    #[arg(long, value_name = "GPUS", default_value_t)]
+    code_for: CodeFor,
+    /// Which device code to run; `stub` makes every kernel empty, so that code for any GPU runs
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    kernels: Kernels,
     #[command(flatten)]
     program: Program,
 }
@@ -58,8 +65,11 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
         Data::Full => DataMode::Full,
         Data::Hashes => DataMode::Hashes,
     };
-    let recorded =
-        Recording::to(args.program.launch()?, destination).data(data).run_in_foreground()?;
+    let recorded = Recording::to(args.program.launch()?, destination)
+        .data(data)
+        .code_for(args.code_for)
+        .stub_kernels(args.kernels == Kernels::Stub)
+        .run_in_foreground()?;
     let status = recorded.outcome.status;
     report(recorded);
     Ok(Exit::Program(status.code()))
@@ -83,13 +93,5 @@ fn report(recorded: Recorded) {
     }
     for (_, error) in recorded.unfinished {
         eprintln!("hiptape: a tape lacks its device and ending: {:#}", anyhow::Error::from(error));
-    }
-    if let Some(Ok(tape)) = recorded.tapes.first().map(Tape::open) {
-        let unknown = tape.unrecorded().count();
-        if unknown > 0 {
-            eprintln!(
-                "hiptape: {unknown} of the runtime's functions are too new to record; `hiptape info` lists them"
-            );
-        }
     }
 }
