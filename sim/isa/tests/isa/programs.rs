@@ -47,6 +47,16 @@ fn a_subset_of_rocrands_tests_passes() {
 #[test]
 #[ignore = "takes up to an hour on two cores"]
 fn none_of_rocrands_tests_fails() {
+    /// The programs that generate too many numbers to finish in time. Any other time-out is a hang.
+    const LONG: [&str; 7] = [
+        "cpp_basic",
+        "cpp_wrapper",
+        "host",
+        "lfsr113_prng",
+        "mrg_prng",
+        "mt19937_prng",
+        "xorwow_prng",
+    ];
     let folder = std::fs::read_dir(rocrand().join(ROCRAND_TESTS)).unwrap();
     let mut names: Vec<_> =
         folder.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
@@ -59,7 +69,8 @@ fn none_of_rocrands_tests_fails() {
         let [passed, failed] =
             ["[       OK ]", "[  FAILED  ]"].map(|mark| printed.matches(mark).count());
         println!("{name}: {:?} after {:.0?}, {passed} passed", outcome.status, started.elapsed());
-        failed > 0 || !(outcome.status.success() || outcome.status == Status::TimedOut)
+        let is_long = LONG.iter().any(|long| *name == format!("test_rocrand_{long}"));
+        failed > 0 || !(outcome.status.success() || is_long && outcome.status == Status::TimedOut)
     });
     assert_eq!(names, [""; 0]);
 }
