@@ -1,5 +1,7 @@
 //! What works, on every runtime.
 
+use hiptape_runtimes::{RuntimeSpec, fetch_debian_packages};
+
 use crate::client::{RUNTIMES, checks, newest, pass, run};
 
 fn pass_everywhere(prefix: &str) {
@@ -84,4 +86,24 @@ fn using_a_feature_that_is_switched_off_is_a_gap() {
 fn a_feature_that_is_switched_off_is_no_gap_while_unused() {
     let all = "vmm,images,ipc,cooperative,hostcall";
     pass(checks(newest(), "copies_of_every_size").env("HIPTAPE_SIM_DISABLE", all));
+}
+
+#[test]
+fn a_kernel_that_sleeps_on_the_clock_takes_its_time() {
+    pass(checks(newest(), "timing"));
+}
+
+#[test]
+fn a_program_may_use_jemalloc() {
+    let root = fetch_debian_packages("trixie", &["libjemalloc2"]).unwrap();
+    let jemalloc = root.join("usr/lib/x86_64-linux-gnu/libjemalloc.so.2");
+    // With this setting it maps and unmaps memory all the time.
+    let launch = checks(newest(), "memory").env("MALLOC_CONF", "retain:false,dirty_decay_ms:0");
+    pass(launch.env("LD_PRELOAD", jemalloc));
+}
+
+#[test]
+fn rocm_7_14_maps_virtual_memory_through_sync_objects() {
+    let runtime = "7.14.0".parse::<RuntimeSpec>().unwrap().resolve().unwrap();
+    pass(checks(&runtime, "virtual_memory"));
 }

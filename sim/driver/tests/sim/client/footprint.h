@@ -232,3 +232,15 @@ CHECK(footprint_report) {
   std::printf("shared %ld, unmapped %ld, hipEventDestroy %s\n", shared, unmapped,
               waits ? "waits" : "returns");
 }
+
+CHECK(footprint_of_a_fill_of_pinned_memory) {
+  WarmStreams streams;
+  int* pinned = pinned_flag();
+  simulator().hold();
+  streams.launch_on_the_first();
+  int64_t before = simulator().cost().dispatches;
+  bool waits = WAIT_OF(hipMemsetAsync(pinned, 1, sizeof(int), streams.first)) == Wait::EarlierWork;
+  bool by_a_kernel = simulator().cost().dispatches > before;
+  simulator().release();
+  std::printf("%s, %s\n", waits ? "waits" : "returns", by_a_kernel ? "a kernel fills" : "the CPU fills");
+}

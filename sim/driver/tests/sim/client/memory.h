@@ -21,9 +21,14 @@ inline bool cpu_can_read(const void* address) {
   return readable;
 }
 
-CHECK(memory_of_the_device_is_hidden_from_the_cpu) {
+CHECK(memory_of_the_device_is_hidden_from_the_cpu_without_a_large_bar) {
+  hipDeviceProp_t properties;
+  HIP(hipGetDeviceProperties(&properties, 0));
   REQUIRE(cpu_can_read(pinned_flag()));
-  REQUIRE(!cpu_can_read(device_array(1)));
+  int* values = device_array(4);
+  upload(values, sequence(4));
+  REQUIRE(cpu_can_read(values) == bool(properties.isLargeBar));
+  REQUIRE(!properties.isLargeBar || values[3] == 3);
 }
 
 CHECK(memory_is_counted_and_runs_out) {

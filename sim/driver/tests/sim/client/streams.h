@@ -107,6 +107,32 @@ CHECK(streams_are_timed_by_the_clock_that_kernels_read) {
   REQUIRE(ms >= 30);
 }
 
+__global__ void sleep_in_steps(int steps, long long ticks) {
+  while (steps--) {
+    for (long long end = wall_clock64() + ticks; wall_clock64() < end;) __builtin_amdgcn_s_sleep(10);
+  }
+}
+
+// Each step ends late by as long as its wave slept. A busy host makes any one run late too, so the
+// best run counts.
+CHECK(timing_of_a_kernel_that_sleeps_follows_the_clock) {
+  constexpr int STEPS = 10, TICKS_PER_MS = 100000;
+  hipEvent_t start, stop;
+  HIP(hipEventCreate(&start));
+  HIP(hipEventCreate(&stop));
+  for (int run = 0; run < 500; ++run) {
+    float ms;
+    HIP(hipEventRecord(start));
+    sleep_in_steps<<<1, 1>>>(STEPS, TICKS_PER_MS);
+    HIP(hipEventRecord(stop));
+    HIP(hipEventSynchronize(stop));
+    HIP(hipEventElapsedTime(&ms, start, stop));
+    REQUIRE(ms >= STEPS);
+    if (ms < STEPS * 1.2) return;
+  }
+  REQUIRE(!"every run was late");
+}
+
 // The host only watches memory, so nothing but the doorbell can wake the queue.
 CHECK(streams_wake_after_a_long_sleep) {
   for (int pause_us : {0, 100, 300, 5000, 150000}) {
