@@ -13,6 +13,7 @@ mod report;
 mod review;
 mod suite;
 mod test;
+mod workloads;
 mod workspace;
 
 use std::process::ExitCode;
@@ -33,6 +34,7 @@ enum Task {
     Codegen(codegen::Args),
     PublicApi(public_api::Args),
     Bench(bench::Args),
+    Workloads(workloads::Args),
     Dist(dist::Args),
     Ci(ci::Args),
 }
@@ -50,6 +52,7 @@ fn main() -> ExitCode {
         Task::Codegen(args) => codegen::run(args),
         Task::PublicApi(args) => public_api::run(args),
         Task::Bench(args) => bench::run(args),
+        Task::Workloads(args) => workloads::run(args),
         Task::Dist(args) => dist::run(args),
         Task::Ci(args) => ci::run(args),
     };

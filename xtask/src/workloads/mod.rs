@@ -1,0 +1,127 @@
+//! `cargo xtask workloads`
+
+mod programs;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use hiptape_runtimes::SimArch;
+
+use self::programs::{Program, WORKLOADS, Workload};
+use crate::suite;
+
+/// The lines of a failed step's output that are shown.
+const LAST_LINES: usize = 15;
+
+/// Fetch other projects' programs, check their answers on the simulator, and record, replay and
+/// bisect them
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Only the workloads whose name holds this
+    #[arg(default_value = "")]
+    filter: String,
+    /// Run on these GPUs [default: each workload's own list]
+    #[arg(long, value_name = "GPU", value_parser = gpu)]
+    sim_arch: Vec<SimArch>,
+    /// Stop after this step
+    #[arg(long, value_enum, default_value = "bisect")]
+    until: Step,
+    /// The hiptape to try [default: the checkout's]
+    #[arg(long, value_name = "PROGRAM")]
+    hiptape: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, clap::ValueEnum)]
+enum Step {
+    Run,
+    Record,
+    Replay,
+    Bisect,
+}
+
+fn gpu(name: &str) -> Result<SimArch, String> {
+    SimArch::named(name).ok_or_else(|| format!("use one of: {}", SimArch::names()))
+}
+
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
+    let chosen: Vec<_> = WORKLOADS.iter().filter(|it| it.name.contains(&args.filter)).collect();
+    let names = Vec::from_iter(WORKLOADS.iter().map(|workload| workload.name)).join(", ");
+    ensure!(!chosen.is_empty(), "no workload's name holds {:?}; there are {names}", args.filter);
+    let hiptape = match &args.hiptape {
+        Some(program) => std::path::absolute(program)?,
+        None => suite::build_program("hiptape", true)?,
+    };
+    let mut failures = 0;
+    for workload in chosen {
+        let program = (workload.fetch)().with_context(|| format!("fetching {}", workload.name))?;
+        let asked = Vec::from_iter(args.sim_arch.iter().map(|gpu| gpu.name()));
+        for gpu in if asked.is_empty() { workload.gpus } else { &asked } {
+            let trial = Trial { hiptape: &hiptape, workload, program: &program, gpu };
+            match trial.run_until(args.until) {
+                Ok(()) => println!("passed  {} on {gpu}", workload.name),
+                Err(error) => {
+                    println!("FAILED  {} on {gpu}: {error:#}", workload.name);
+                    failures += 1;
+                }
+            }
+        }
+    }
+    Ok(ExitCode::from(u8::from(failures > 0)))
+}
+
+/// A workload on one GPU.
+struct Trial<'a> {
+    hiptape: &'a Path,
+    workload: &'a Workload,
+    program: &'a Program,
+    gpu: &'a str,
+}
+
+impl Trial<'_> {
+    fn run_until(&self, last: Step) -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        let tape = folder.path().join("workload.tape");
+        let steps = <Step as clap::ValueEnum>::value_variants();
+        for &step in steps.iter().filter(|&&step| step <= last) {
+            let output = self.command(step, &tape).stdin(Stdio::null()).output()?;
+            let [stdout, stderr] =
+                [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+            let problem = if !output.status.success() {
+                output.status.to_string()
+            } else if step <= Step::Record && !(self.workload.is_right)(&stdout) {
+                "a wrong answer".into()
+            } else {
+                continue;
+            };
+            bail!("{step:?} gave {problem}\n{}\n{}", last_lines(&stdout), last_lines(&stderr));
+        }
+        Ok(())
+    }
+
+    fn command(&self, step: Step, tape: &Path) -> Command {
+        let mut command = Command::new(self.hiptape);
+        match step {
+            Step::Run => command.arg("run"),
+            Step::Record => command.args(["record", "-o"]).arg(tape),
+            Step::Replay => command.arg("replay").arg(tape),
+            Step::Bisect => command.arg("bisect").arg(tape),
+        };
+        command.args(["--device", "sim"]);
+        let runtimes =
+            if step == Step::Bisect { &["6.4.3", "7.2.4"][..] } else { &[self.workload.runtime] };
+        command.args(runtimes.iter().flat_map(|runtime| ["--runtime", runtime]));
+        if step <= Step::Record {
+            let Program { command_line, environment, folder } = self.program;
+            // The later steps take the GPU from the tape.
+            command.args(["--sim-arch", self.gpu, "--"]).args(command_line).current_dir(folder);
+            command.envs(environment.iter().cloned());
+        }
+        command
+    }
+}
+
+fn last_lines(text: &str) -> String {
+    let lines: Vec<_> = text.lines().collect();
+    lines[lines.len().saturating_sub(LAST_LINES)..].join("\n")
+}
