@@ -17,7 +17,7 @@ jobs:
     runs-on: ubuntu-latest
     # Debian's keys and mirror are what three of the runtimes are fetched with.
     container: rust:1.95-bookworm
-    timeout-minutes: 60
+    timeout-minutes: 120
     steps:
       - uses: actions/checkout@v4
       - run: rustup component add clippy rustfmt
@@ -27,5 +27,5 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/hiptape/runtimes
-          key: runtimes-${{ hashFiles('launch/runtimes/src/**') }}
+          key: runtimes-${{ hashFiles('launch/runtimes/*.toml', 'launch/runtimes/src/fetch/**', 'launch/runtimes/src/glibc/**') }}
       - run: .ci/run

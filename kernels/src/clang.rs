@@ -36,6 +36,9 @@ const PACKAGES: [&str; 18] = [
 /// What clang runs, and Debian packages apart from it.
 const TOOLS: [&str; 3] = ["lld", "clang-offload-bundler", "llvm-objcopy"];
 
+const NEWER_GPU: &str = "For a GPU that is newer than the compiler, set ROCM_PATH to a ROCm that \
+    has its own, or HIPTAPE_CLANG to a later clang.";
+
 struct Clang {
     program: PathBuf,
     /// Where a fetched one finds its libraries.
@@ -46,12 +49,10 @@ impl Clang {
     /// The one that `HIPTAPE_CLANG` names, else the machine's if it has its tools, else Debian's.
     fn find() -> Result<Self, Error> {
         let installed = |program| Ok(Self { program, library_dir: None });
-        if let Some(named) = env::var_os("HIPTAPE_CLANG").filter(|name| !name.is_empty()) {
+        if let Some(named) = named_by_user() {
             return installed(which::which(&named).unwrap_or_else(|_| named.into()));
         }
-        if let Some(program) = which::which("clang-19").ok().and_then(|p| fs::canonicalize(p).ok())
-            && TOOLS.iter().all(|tool| program.with_file_name(tool).exists())
-        {
+        if let Some(program) = with_its_tools("clang-19") {
             return installed(program);
         }
         let root = fetch_debian_packages("trixie", &PACKAGES).map_err(Error::NoCompiler)?;
@@ -61,6 +62,17 @@ impl Clang {
         })
     }
 
+    /// A compiler for the GPUs that came after clang 19, such as gfx950: that of the machine's ROCm,
+    /// else a later clang.
+    fn newer() -> Option<Self> {
+        let rocm =
+            env::var_os("ROCM_PATH").map(PathBuf::from).into_iter().chain(["/opt/rocm".into()]);
+        let of_rocm =
+            rocm.flat_map(|root| ["llvm", "lib/llvm"].map(|it| root.join(it).join("bin/clang")));
+        let later = (20..30).rev().map(|version| format!("clang-{version}").into());
+        Some(Self { program: of_rocm.chain(later).find_map(with_its_tools)?, library_dir: None })
+    }
+
     fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         // The caller may itself be running under the recorder and the simulator.
@@ -68,6 +80,16 @@ impl Clang {
         command.envs(self.library_dir.iter().map(|folder| ("LD_LIBRARY_PATH", folder)));
         command
     }
+}
+
+fn named_by_user() -> Option<OsString> {
+    env::var_os("HIPTAPE_CLANG").filter(|name| !name.is_empty())
+}
+
+/// Where a compiler is, if it is installed with the programs that it runs.
+fn with_its_tools(name: impl AsRef<OsStr>) -> Option<PathBuf> {
+    let program = fs::canonicalize(which::which(name).ok()?).ok()?;
+    TOOLS.iter().all(|tool| program.with_file_name(tool).exists()).then_some(program)
 }
 
 /// One run of the compiler on HIP source. Its hash names the result.
@@ -98,7 +120,20 @@ impl Build {
 
     /// The path of the result, which is built unless the cache has it.
     pub(crate) fn run(&self) -> Result<PathBuf, Error> {
-        let clang = Clang::find()?;
+        match self.run_with(&Clang::find()?) {
+            Err(Error::Compile { name, diagnostics })
+                if diagnostics.contains("invalid target ID") =>
+            {
+                match Clang::newer().filter(|_| named_by_user().is_none()) {
+                    Some(newer) => self.run_with(&newer),
+                    None => Err(Error::Compile { name, diagnostics: diagnostics + NEWER_GPU }),
+                }
+            }
+            result => result,
+        }
+    }
+
+    fn run_with(&self, clang: &Clang) -> Result<PathBuf, Error> {
         let built = fs::metadata(&clang.program).and_then(|file| file.modified());
         let mut hasher = twox_hash::XxHash3_64::new();
         (self, &clang.program, built.map_err(at(&clang.program))?).hash(&mut hasher);
@@ -112,7 +147,7 @@ impl Build {
         let lock = File::create(folder.join(".lock"));
         let _lock = lock.and_then(|file| file.lock().map(|()| file)).map_err(at(&folder))?;
         if !result.exists() {
-            self.compile(&clang, &folder)?;
+            self.compile(clang, &folder)?;
         }
         Ok(result)
     }

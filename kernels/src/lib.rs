@@ -1,8 +1,9 @@
 //! The scenarios' device code, and its build.
 //!
 //! Each `src/NAME.hip` is one module. It includes nothing: `src/prelude.h` is put before it. One
-//! compiler, clang 19, builds it for every runtime, so that only the runtime varies. Results are
-//! kept in the cache folder under a hash of what went into them.
+//! compiler, clang 19, builds it for every runtime, so that only the runtime varies. A GPU that it
+//! does not know gets the compiler of the machine's ROCm. Results are kept in the cache folder under
+//! a hash of what went into them.
 
 mod clang;
 mod error;

@@ -6,9 +6,14 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, ensure};
 
+use hiptape_runtimes::{Version, glibc_needed_by};
+
 use crate::workspace;
 
 const NAME: &str = concat!("hiptape-", env!("CARGO_PKG_VERSION"), "-x86_64-linux");
+
+/// The glibc that docs/runtimes.md promises is enough: that of RHEL 9 and Ubuntu 22.04.
+const GLIBC_FLOOR: Version = Version::new(2, 34, 0);
 
 /// Each shell, and where it looks for completions under an install prefix.
 const COMPLETIONS: [(&str, &str); 3] = [
@@ -43,6 +48,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn fill(prefix: &Path) -> anyhow::Result<()> {
     let install = ["install", "--path", "replay", "--locked", "--no-track", "--root"];
     must(workspace::cargo().args(install).arg(prefix))?;
+    state_glibc(prefix)?;
     for (shell, file) in COMPLETIONS {
         let file = prefix.join(file);
         fs::create_dir_all(file.parent().unwrap_or(prefix))?;
@@ -55,6 +61,19 @@ fn fill(prefix: &Path) -> anyhow::Result<()> {
             .arg(prefix)
             .current_dir(workspace::root()),
     )
+}
+
+/// Says in the archive which glibc it needs. That depends on the machine that builds it.
+fn state_glibc(prefix: &Path) -> anyhow::Result<()> {
+    let needed = glibc_needed_by(&prefix.join("bin/hiptape")).context("hiptape names no glibc")?;
+    let statement = format!(
+        "This build needs x86-64 Linux with glibc {}.{} or later.",
+        needed.major, needed.minor
+    );
+    if needed > GLIBC_FLOOR {
+        eprintln!("warning: {statement} Build it on Debian 12 for RHEL 9 and Ubuntu 22.04.");
+    }
+    Ok(fs::write(prefix.join("REQUIREMENTS"), statement + "\n")?)
 }
 
 fn must(command: &mut Command) -> anyhow::Result<()> {

@@ -1,8 +1,10 @@
 //! The kernels build for each architecture, and every catalogue runtime runs what we build.
 
-use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::process::Command;
 use std::time::Duration;
+use std::{env, fs};
 
 use hiptape_codeobj::CodeObject;
 use hiptape_kernels::{Error, bundle, code_object, names, program};
@@ -25,6 +27,26 @@ fn an_unknown_module_or_architecture_is_named() {
 }
 
 #[test]
+fn a_gpu_that_clang_19_lacks_gets_the_compiler_of_the_machines_rocm() {
+    const NAME: &str = "a_gpu_that_clang_19_lacks_gets_the_compiler_of_the_machines_rocm";
+    if env::var_os("IS_CHILD").is_some() {
+        assert_eq!(code_object("smoke", "gfx950").unwrap(), b"built by ROCm's\n");
+        return;
+    }
+    let rocm = tempfile::tempdir().unwrap();
+    let tools = rocm.path().join("llvm/bin");
+    fs::create_dir_all(&tools).unwrap();
+    for tool in ["clang", "lld", "clang-offload-bundler", "llvm-objcopy"] {
+        fs::write(tools.join(tool), "#!/bin/sh\necho \"built by ROCm's\" > \"$3\"\n").unwrap();
+        fs::set_permissions(tools.join(tool), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    let mut child = Command::new(env::current_exe().unwrap());
+    child.arg(NAME).env("IS_CHILD", "1").env("ROCM_PATH", rocm.path()).env_remove("HIPTAPE_CLANG");
+    let printed = String::from_utf8(child.output().unwrap().stdout).unwrap();
+    assert!(printed.contains("ok. 1 passed"), "{printed}");
+}
+
+#[test]
 fn every_runtime_runs_code_objects_bundles_and_linked_kernels() {
     let architecture = Device::SIM.architecture();
     let folder = tempfile::tempdir().unwrap();
@@ -33,7 +55,7 @@ fn every_runtime_runs_code_objects_bundles_and_linked_kernels() {
     fs::write(&images[1], bundle("smoke", architecture).unwrap()).unwrap();
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/build/load.hip");
 
-    let runtimes = Runtime::catalogue().unwrap();
+    let runtimes = Runtime::all().unwrap();
     let clients = runtimes.iter().map(|runtime| program(&source, runtime, architecture, &[]));
     let clients = clients.collect::<Result<Vec<_>, _>>().unwrap_or_else(|error| panic!("{error}"));
     for (runtime, client) in runtimes.iter().zip(clients) {

@@ -12,14 +12,14 @@ use hiptape_runtimes::{CATALOGUE, Device, Launch, Runtime};
 use crate::support::{Run, hiptape, program, release};
 
 /// Prints the version of the library that its argument names.
-const PYTHON_VERSION: &str = "
+pub(crate) const PYTHON_VERSION: &str = "
 import ctypes, sys
 version = ctypes.c_int()
 ctypes.CDLL(sys.argv[1]).hipRuntimeGetVersion(ctypes.byref(version))
 print(version.value)";
 
 /// Fills device memory, which takes one of the runtime's own kernels, and prints it.
-const PYTHON_FILL: &str = "
+pub(crate) const PYTHON_FILL: &str = "
 import ctypes
 hip = ctypes.CDLL('libamdhip64.so')
 device, host, size = ctypes.c_void_p(), ctypes.create_string_buffer(4), ctypes.c_size_t(4)
@@ -34,7 +34,7 @@ import ctypes, sys
 ctypes.CDLL(sys.argv[1]).print_version()
 print(open('/proc/self/maps').read())";
 
-fn run_on(runtime: impl AsRef<OsStr>) -> Command {
+pub(crate) fn run_on(runtime: impl AsRef<OsStr>) -> Command {
     let mut command = hiptape(["run", "--device", "sim", "--runtime"]);
     command.arg(runtime).arg("--");
     command
@@ -224,7 +224,7 @@ fn a_root_with_its_own_glibc_runs_and_is_left_as_it_was() {
 
 #[test]
 fn the_start_up_compile_is_cached_on_every_runtime_unless_switched_off() {
-    for runtime in Runtime::catalogue().unwrap() {
+    for runtime in Runtime::all().unwrap() {
         let cache = tempfile::tempdir().unwrap();
         let fill_with_cache = |setting| {
             let mut command = run_on(runtime.root());
@@ -251,4 +251,49 @@ fn files_in(folder: &Path) -> Vec<(PathBuf, SystemTime)> {
         .collect();
     files.sort();
     files
+}
+
+/// Builds a C program or library with the machine's compiler.
+fn gcc(output: &Path, source: &str, flags: &[&str]) {
+    let file = output.with_extension("c");
+    fs::write(&file, source).unwrap();
+    Command::new("gcc").arg(file).arg("-o").arg(output).args(flags).ran().exits(0);
+}
+
+#[test]
+fn programs_that_use_jemalloc_or_thread_sanitizer_start() {
+    let mut preloaded = run_on("6.4.3");
+    preloaded.args(["timeout", "60", "sh", "-c"]);
+    preloaded.args(["LD_PRELOAD=$LD_PRELOAD:libjemalloc.so.2 python3 -c \"$0\"", PYTHON_FILL]);
+    let ran = preloaded.ran().exits(0);
+    assert_eq!((&*ran.stdout, &*ran.stderr), ("xxxx\n", ""));
+
+    let folder = tempfile::tempdir().unwrap();
+    let sanitised = folder.path().join("sanitised");
+    gcc(&sanitised, "int main(void) { return 7; }", &["-fsanitize=thread"]);
+    // Where the kernel randomises too many address bits, TSan fails by itself.
+    if Command::new(&sanitised).ran().code == Some(7) {
+        run_on("6.4.3").arg(&sanitised).ran().exits(7);
+        run_on("6.4.3").arg("env").arg(&sanitised).env("HIPTAPE_AUDIT", "off").ran().exits(7);
+    }
+}
+
+#[test]
+fn a_plugin_that_needs_its_roots_glibc_loads() {
+    let (runtime, folder) = (release("7.2.4"), tempfile::tempdir().unwrap());
+    let libraries = folder.path().join("usr/lib/x86_64-linux-gnu");
+    fs::create_dir_all(libraries.join("app/plugins")).unwrap();
+    let glibc = runtime.root().join("glibc");
+    Command::new("cp").arg("-a").arg(glibc.join(".")).arg(&libraries).ran().exits(0);
+    gcc(&libraries.join("libamdhip64.so.7"), "", &["-shared"]);
+
+    // Only glibc 2.41 and later have this function.
+    let (plugin, host) = (libraries.join("app/plugins/plugin.so"), folder.path().join("host"));
+    let libc = glibc.join("libc.so.6");
+    let source = "int sched_getattr(); int use(void) { return sched_getattr(); }";
+    gcc(&plugin, source, &["-shared", "-fPIC", "-nostdlib", libc.to_str().unwrap()]);
+    let source = "#include <dlfcn.h>\nint main(int n, char** a) { return dlopen(a[n - 1], RTLD_NOW) ? 7 : 1; }";
+    gcc(&host, source, &[]);
+    let mut run = run_on(folder.path());
+    run.env("HIPTAPE_CACHE", folder.path().join("cache")).arg(host).arg(plugin).ran().exits(7);
 }

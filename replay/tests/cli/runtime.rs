@@ -1,5 +1,7 @@
 //! `hiptape runtime` and `hiptape doctor`.
 
+mod sources;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -10,17 +12,19 @@ use hiptape_runtimes::{CATALOGUE, Runtime, RuntimeSpec};
 use crate::support::{Run, hiptape, release};
 
 /// Makes the library folder of the prefix that micromamba is asked for, and goes there.
-const INTO_PREFIX: &str =
+pub(crate) const INTO_PREFIX: &str =
     "while [ \"$1\" != --prefix ]; do shift; done; mkdir -p \"$2/lib\"; cd \"$2/lib\"";
 
 /// `hiptape` on a machine with an empty cache, and no tools but those in `machine`.
-fn on(machine: &Path, args: &[&str]) -> Command {
+pub(crate) fn on(machine: &Path, args: &[&str]) -> Command {
     let mut command = hiptape(args);
     command.env_clear().env("HIPTAPE_CACHE", machine.join("cache")).env("PATH", machine);
+    // Whatever is asked for, AMD's hosts are not: nothing listens on this port.
+    command.env("HIPTAPE_AMD_MIRROR", "http://127.0.0.1:0").env("HOME", machine);
     command
 }
 
-fn install_micromamba(machine: &Path, script: &str) {
+pub(crate) fn install_micromamba(machine: &Path, script: &str) {
     let tool = machine.join("micromamba");
     fs::write(&tool, format!("#!/bin/sh\nPATH=/usr/bin:/bin\n{script}\n")).unwrap();
     fs::set_permissions(tool, fs::Permissions::from_mode(0o755)).unwrap();
@@ -118,6 +122,17 @@ fn a_conda_runtime_keeps_only_the_libraries_that_rocm_loads() {
 }
 
 #[test]
+fn micromamba_reads_the_users_settings_and_leaves_their_list_alone() {
+    let machine = tempfile::tempdir().unwrap();
+    fs::write(machine.path().join(".condarc"), "").unwrap();
+    let register = "mkdir -p ~/.conda; pwd >> ~/.conda/environments.txt";
+    let script = format!("{INTO_PREFIX}; {register}; cp ~/.condarc libamdhip64.so.6.1.40091");
+    install_micromamba(machine.path(), &script);
+    on(machine.path(), &["runtime", "fetch", "6.1.0"]).ran().exits(0);
+    assert!(!machine.path().join(".conda").exists());
+}
+
+#[test]
 fn the_default_is_the_newest_release_that_can_be_fetched() {
     let machine = tempfile::tempdir().unwrap();
     let only_6_1 = format!("{INTO_PREFIX}; touch libamdhip64.so.6.1.40091");
@@ -137,8 +152,15 @@ fn a_mirror_without_the_release_gets_advice() {
 }
 
 #[test]
-fn doctor_passes_where_a_runtime_has_been_fetched() {
-    let root = release("6.4.3").root().to_owned();
-    let diagnosis = hiptape(["doctor"]).ran().exits(0).stdout;
-    assert!(diagnosis.contains(root.to_str().unwrap()), "{diagnosis}");
+fn doctor_names_each_runtimes_builds_and_those_that_cannot_compile() {
+    let machine = tempfile::tempdir().unwrap();
+    for version in ["6.0.2", "7.2.4"] {
+        let mut add = on(machine.path(), &["runtime", "add", &format!("my-{version}")]);
+        add.arg(release(version).root()).ran().exits(0);
+    }
+    let diagnosis = on(machine.path(), &["doctor"]).ran().exits(0).stdout;
+    let rocr = release("7.2.4").builds().remove(1);
+    assert!(diagnosis.contains(&format!("libhsa-runtime64.so.1.18.0 {}", rocr.id)), "{diagnosis}");
+    assert!(diagnosis.contains("my-6.0.2 cannot compile with hiprtc: "), "{diagnosis}");
+    assert_eq!(diagnosis.matches("hiprtc compiles").count(), 1, "{diagnosis}");
 }

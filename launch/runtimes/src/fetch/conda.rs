@@ -1,8 +1,9 @@
 //! Runtimes from conda-forge, through micromamba.
 
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::{env, fs, io};
 
 use super::job::Job;
 use super::prune;
@@ -32,9 +33,24 @@ pub(super) fn install(job: &Job, micromamba: &Path, packages: &[String]) -> Resu
             .arg(&job.folder)
             .args(packages)
             .env("MAMBA_ROOT_PREFIX", &job.scratch)
-            // Otherwise the folder is listed in the user's ~/.conda/environments.txt.
-            .env("MAMBA_REGISTER_ENVS", "false")
+            .env("HOME", stand_in_home(job).at(&job.scratch)?)
             .env("CONDA_PKGS_DIRS", job.scratch.join("pkgs")),
     )?;
-    prune::to_runtime(&job.folder).at(&job.folder)
+    prune::unused_libraries(&job.folder.join("lib")).at(&job.folder)
+}
+
+/// A home folder with the user's settings. micromamba lists every prefix that it makes in
+/// `~/.conda/environments.txt`, and has no switch against that.
+fn stand_in_home(job: &Job) -> io::Result<PathBuf> {
+    let (home, users) = (job.scratch.join("home"), env::home_dir().unwrap_or_default());
+    fs::create_dir_all(home.join(".conda"))?;
+    for folder in ["", ".conda"] {
+        for entry in fs::read_dir(users.join(folder)).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            if name != ".conda" && name != "environments.txt" {
+                symlink(entry.path(), home.join(folder).join(name))?;
+            }
+        }
+    }
+    Ok(home)
 }

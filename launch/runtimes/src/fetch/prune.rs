@@ -34,21 +34,33 @@ const LARGE: [&str; 13] = [
 /// Whether a member of an archive may be needed.
 pub(super) fn may_need(path: &Path) -> bool {
     let is_large = |stem: &str| LARGE.iter().any(|start| stem.starts_with(start));
-    LibraryName::of(path).map_or_else(|| is_header_or_version(path), |name| !is_large(name.stem))
+    LibraryName::of(path).map_or_else(|| is_data(path), |name| !is_large(name.stem))
 }
 
-/// HIP's headers and the compiler's own, which hiprtc includes, and the files that name the release.
-fn is_header_or_version(path: &Path) -> bool {
+/// HIP's headers and the compiler's own, which hiprtc includes, and the files that name the release
+/// and the GPUs.
+fn is_data(path: &Path) -> bool {
     let text = format!("/{}", path.display());
-    ["/include/hip/", "/.info/version", "/conda-meta/"].iter().any(|part| text.contains(part))
+    ["/include/hip/", "/.info/version", "/amdgpu.ids", "/conda-meta/"]
+        .iter()
+        .any(|part| text.contains(part))
         || text.contains("/clang/")
             && text.contains("/include/")
             && !text.contains("/include/clang/")
         || text.contains("/rocm_sdk_core-") && text.ends_with("/METADATA")
 }
 
-/// Removes all else from `root`.
+/// Removes all from `root` but the runtime, its headers and the files that name its release.
 pub(super) fn to_runtime(root: &Path) -> io::Result<()> {
+    prune(root, is_data)
+}
+
+/// Removes only the libraries that the runtime does not load.
+pub(super) fn unused_libraries(root: &Path) -> io::Result<()> {
+    prune(root, |path| LibraryName::of(path).is_none())
+}
+
+fn prune(root: &Path, is_wanted: fn(&Path) -> bool) -> io::Result<()> {
     let files = files_below(root)?;
     let mut by_name: HashMap<_, Vec<&PathBuf>> = HashMap::new();
     for file in files.iter().filter(|file| LibraryName::of(file).is_some()) {
@@ -71,7 +83,7 @@ pub(super) fn to_runtime(root: &Path) -> io::Result<()> {
         }
     }
     let is_kept = |file: &Path| {
-        is_header_or_version(file.strip_prefix(root).unwrap_or(file))
+        is_wanted(file.strip_prefix(root).unwrap_or(file))
             || fs::canonicalize(file).is_ok_and(|it| it.is_dir() || kept.contains(&it))
     };
     let unused: Vec<_> = files.iter().filter(|file| !is_kept(file)).collect();

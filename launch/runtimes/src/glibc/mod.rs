@@ -52,12 +52,16 @@ pub(crate) fn is_too_new(imports: &Imports) -> bool {
     imports.glibc > Some(*host::GLIBC)
 }
 
+/// Whether the glibc in a folder is newer than this machine's.
+pub(crate) fn is_newer_than_host(folder: &Path) -> bool {
+    rebind::newest_defined(&folder.join("libc.so.6")).is_ok_and(|it| it > Some(*host::GLIBC))
+}
+
 /// Adapts a folder of our own in place. The glibc in `library_dir` moves to [`SET_ASIDE`].
 pub(crate) fn adapt(root: &Path, library_dir: &Path) -> io::Result<()> {
     let aside = root.join(SET_ASIDE);
     if library_dir.join(LOADER).exists() {
-        let outdated =
-            rebind::newest_defined(&library_dir.join("libc.so.6"))? <= Some(*host::GLIBC);
+        let outdated = !is_newer_than_host(library_dir);
         fs::create_dir(&aside)?;
         for entry in fs::read_dir(library_dir)? {
             let name = entry?.file_name();

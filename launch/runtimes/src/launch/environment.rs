@@ -26,7 +26,7 @@ pub(super) const LOADS: &str = "loads";
 
 /// The static TLS that is set aside for libraries that we cannot see ahead, such as a jemalloc in a
 /// script's child. It comes out of every thread's stack, so it is not larger.
-const SPARE_TLS_BYTES: u64 = 8 << 10;
+const SPARE_TLS_BYTES: u64 = 4 << 10;
 
 /// The launch as a command. Its reports go to files in `scratch`.
 pub(super) fn command(launch: &Launch, scratch: &Path) -> Result<Command> {

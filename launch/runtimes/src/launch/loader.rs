@@ -111,7 +111,7 @@ pub(super) fn command(
         return Err(Error::WrongRuntime { runtime: runtime.to_string(), problem });
     }
     let is_too_new = program.libraries.iter().chain([&program.imports]).any(glibc::is_too_new);
-    if (is_too_new || has_too_new_plugins(runtime))
+    if (is_too_new || may_load_too_new_plugins(&program.file, runtime))
         && let Some(glibc) = runtime.glibc.clone().or_else(newest_fetched_glibc)
     {
         let folders = [glibc.as_os_str(), search_path].map(OsString::from).join(OsStr::new(":"));
@@ -127,12 +127,19 @@ pub(super) fn command(
     Ok(Command::new(&launch.program))
 }
 
-/// Whether the user's own root has plugins that this machine's glibc cannot load.
+/// Whether the runtime is a root of the user's from which the program may open what this machine's
+/// glibc cannot load.
 ///
-/// Its libraries have been copied and fitted, but a plugin is opened by its path, from a folder
-/// below them or below `usr/lib`.
-fn has_too_new_plugins(runtime: &Runtime) -> bool {
-    let (Some(original), Some(_)) = (&runtime.original, &runtime.glibc) else { return false };
+/// The root's libraries have been copied and fitted, but a plugin is opened by its path. One of the
+/// root's own programs may open any. For others, the folders below the libraries are looked at.
+fn may_load_too_new_plugins(program: &Path, runtime: &Runtime) -> bool {
+    let (Some(original), Some(glibc)) = (&runtime.original, &runtime.glibc) else { return false };
+    if !glibc::is_newer_than_host(glibc) {
+        return false;
+    }
+    if fs::canonicalize(program).is_ok_and(|file| file.starts_with(&runtime.root)) {
+        return true;
+    }
     let library_dir = folder_of(original);
     let below = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
     let tops = ["usr/lib", "usr/libexec"].map(|folder| runtime.root.join(folder));

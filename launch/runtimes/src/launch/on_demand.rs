@@ -25,7 +25,7 @@ pub(super) fn folder(scratch: &Path) -> PathBuf {
 pub(super) fn triggers(runtime: &Runtime) -> Option<&'static str> {
     match runtime.kind {
         Kind::OnDemand { has_own: true } => Some("libamdhip64:libhiprtc"),
-        Kind::OnDemand { has_own: false } => Some("libamdhip64:libhiprtc:libstdc++:libgcc_s"),
+        Kind::OnDemand { has_own: false } => Some("libamdhip64:libhiprtc:libstdc++"),
         _ => None,
     }
 }
