@@ -120,6 +120,23 @@ fn the_simulated_gpu_follows_the_code_unless_it_is_named() {
 }
 
 #[test]
+fn a_program_for_a_gpu_that_the_simulator_lacks_runs_with_stub_kernels() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("trap.hip");
+    let text = "#include <hip/hip_runtime.h>
+        __global__ void trap() { __builtin_trap(); }
+        int main() {
+          trap<<<1, 1>>>();
+          return hipGetLastError() == hipSuccess && hipDeviceSynchronize() == hipSuccess ? 7 : 1;
+        }";
+    fs::write(&source, text).unwrap();
+    let client = hiptape_kernels::program(source, &release("6.4.3"), "gfx906", &[]).unwrap();
+    let options = ["run", "--device", "sim", "--runtime", "6.4.3", "--kernels", "stub"];
+    let ran = hiptape(options).arg(client).ran().exits(7);
+    assert!(!ran.stderr.contains("--offload-arch"), "{}", ran.stderr);
+}
+
+#[test]
 fn a_simulated_gpu_that_the_runtime_or_hiptape_lacks_is_refused() {
     let on = |gpu| hiptape(["run", "--runtime", "5.7.1", "--sim-arch", gpu, "true"]).ran().exits(2);
     on("gfx1201").says("ROCm 5.7.1 is too old to know a gfx1201");

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use hiptape::Kernels;
 use hiptape_record::{CodeFor, DataMode, Destination, Recorded, Recording};
 use hiptape_trace::printable;
 
@@ -33,9 +32,6 @@ pub(crate) struct Args {
     /// Keep the device code of more GPUs than the one that runs it: `all`, or a list such as gfx942,gfx1100
     #[arg(long, value_name = "GPUS", default_value_t)]
     code_for: CodeFor,
-    /// Which device code to run; `stub` makes every kernel empty, so that code for any GPU runs
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    kernels: Kernels,
     #[command(flatten)]
     program: Program,
 }
@@ -68,7 +64,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
     let recorded = Recording::to(args.program.launch()?, destination)
         .data(data)
         .code_for(args.code_for)
-        .stub_kernels(args.kernels == Kernels::Stub)
+        .stub_kernels(args.program.has_stub_kernels())
         .run_in_foreground()?;
     let status = recorded.outcome.status;
     report(recorded);
