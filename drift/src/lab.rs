@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
 use crate::results::Results;
 use crate::setup::Setup;
@@ -87,8 +87,8 @@ fn all(results: &Results) -> impl Iterator<Item = (&Setup, Result<&Snapshot, &Ab
 
 fn hash(result: Result<&Snapshot, &Absence>) -> u64 {
     match result {
-        Ok(snapshot) => xxh3_64(snapshot.text.as_bytes()),
-        Err(absence) => xxh3_64(absence.to_string().as_bytes()),
+        Ok(snapshot) => XxHash3_64::oneshot(snapshot.text.as_bytes()),
+        Err(absence) => XxHash3_64::oneshot(absence.to_string().as_bytes()),
     }
 }
 

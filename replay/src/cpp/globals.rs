@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use hiptape_api::model::HandleKind;
-use xxhash_rust::xxh3::xxh3_128;
+use twox_hash::XxHash3_128;
 
 use super::syntax;
 use crate::recorded::{Block, Handle, Ledger, OWN_HANDLE_BYTES, Origin, Place, Ranges};
@@ -49,7 +49,7 @@ impl Globals {
 
     /// The name of an array that holds `bytes`, and a zero after them.
     pub(super) fn constant(&mut self, stem: &'static str, bytes: &[u8]) -> String {
-        let hash = xxh3_128(bytes);
+        let hash = XxHash3_128::oneshot(bytes);
         if let Some(name) = self.data_names.get(&hash) {
             return name.clone();
         }

@@ -5,7 +5,6 @@
 
 mod align;
 mod bytes;
-mod facts;
 mod lockstep;
 mod matcher;
 mod pairing;
@@ -14,7 +13,6 @@ mod threads;
 mod walk;
 
 pub use self::bytes::{Float, Tolerance};
-pub use self::facts::{FactDifference, facts};
 pub use self::lockstep::Lockstep;
 pub use self::report::{Difference, FieldDifference, Origin, Report, Verdict, origins};
 use crate::Tape;

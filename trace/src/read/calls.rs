@@ -85,7 +85,7 @@ impl Scan {
         Some(ScannedCall { tape: &self.tape, raw, signature, state: &mut self.state })
     }
 
-    /// Lends each remaining call to `visit`. This is several times as fast as [`Tape::calls`].
+    /// Lends each remaining call to `visit`. Unlike [`Tape::calls`], this seldom allocates.
     pub fn for_each(mut self, mut visit: impl FnMut(&Call)) {
         while let Some(call) = self.next_call() {
             call.decode().map(&mut visit);

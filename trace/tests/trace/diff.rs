@@ -212,25 +212,6 @@ fn hashes_that_may_hide_an_address_are_a_doubt_and_others_a_difference() {
 }
 
 #[test]
-fn facts_are_compared_only_when_asked() {
-    let answer = |value| {
-        tape(|caller| {
-            caller.call("hipDeviceGetAttribute", &[OUT, 10, 0], 0, &[value]);
-            caller.call("hipMemGetInfo", &[OUT, OUT + 8], 0, &[value, 1 << 30]);
-            caller.call("hipGetDevicePropertiesR0600", &[OUT, 0], 0, &[0x40 + value]);
-        })
-    };
-    let (left, right) = (answer(1), answer(2));
-    assert_eq!(lines(&left), lines(&right));
-    let differences: Vec<_> = (left.calls().zip(right.calls()))
-        .flat_map(|(left, right)| hiptape_trace::diff::facts(&left, &right))
-        .map(|it| (it.field.to_string(), it.is_member))
-        .collect();
-    let name = r#"prop.name changes from "A" to "B""#;
-    assert_eq!(differences, [("pi changes from 1 to 2".into(), false), (name.into(), true)]);
-}
-
-#[test]
 fn a_read_back_is_compared_whichever_threads_wait_brings_it() {
     let run = |waiter: usize, value: u8| {
         let recording = Recording::new();

@@ -217,3 +217,16 @@ fn a_poll_that_is_not_ready_is_no_failure() {
     let summary = serde_json::to_value(Summary::of(&tape)).unwrap();
     assert_eq!([&summary["failed"], &summary["not_ready"]], [1, 3]);
 }
+
+#[test]
+fn the_facts_that_the_text_hides_can_be_listed() {
+    let tape = tape(|caller| {
+        caller.call("hipDeviceGetAttribute", &[OUT, 10, 0], 0, &[1]);
+        caller.call("hipGetDevicePropertiesR0600", &[OUT, 0], 0, &[0x41]);
+    });
+    assert!(lines(&tape)[0].ends_with("pi: <fact>"));
+    let facts = tape.calls().flat_map(|call| normal::facts(&call)).take(2);
+    let facts: Vec<_> =
+        facts.map(|it| format!("{} {} {}", it.path, it.value, it.is_member)).collect();
+    assert_eq!(facts, ["pi 1 false", r#"prop.name "A" true"#]);
+}
