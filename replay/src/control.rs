@@ -242,6 +242,14 @@ fn take_in(report: &mut Report, control: &Report, found: Contrasts) {
     report.control = Some(control.runtime.clone());
     report.notices = notices;
     report.unchecked.extend(unchecked);
+    let is_unreported =
+        |call: &u64| report.findings.binary_search_by_key(call, |it| it.call).is_err();
+    let varying: Vec<_> = unsteady.into_iter().filter(is_unreported).collect();
+    report.unchecked.extend(varying.first().map(|&call| Unchecked {
+        call: Some(call),
+        times: Some(varying.len() as u64),
+        ..Unchecked::new("calls whose waits or answers vary from run to run")
+    }));
     if control.horizon < report.horizon {
         let what = format!(
             "leaks and waits from call {} on, where the control replay ended",

@@ -197,9 +197,12 @@ impl Bisector<'_> {
                 let between = &behaviours[position + 1..index];
                 let is_open = |call| between.iter().all(|other| !other.report.covers(call));
                 let is_shared = |call| [earlier, later].iter().all(|it| it.report.covers(call));
-                if between.is_empty()
-                    || (0..=later.report.calls).any(|call| is_open(call) && is_shared(call))
-                {
+                let is_needed = between.last().is_none_or(|nearest| {
+                    let Report { horizon, calls, passed_over, .. } = &*nearest.report;
+                    let mut uncovered = (*horizon..=*calls).chain(passed_over.iter().copied());
+                    uncovered.any(|call| is_open(call) && is_shared(call))
+                });
+                if is_needed {
                     let sides = [*earlier, *later];
                     all.push((
                         sides,

@@ -44,7 +44,8 @@ pub(crate) fn suspects(
             }
             for (function, all) in by_function {
                 let suspect = Suspect { resource, function, changes: &changes, all: &all };
-                let leak = suspect.at_once().or_else(|| suspect.by_rounds(tape, counts));
+                let owners = |steps: &[&Excess]| Owners::of(tape, function, steps, counts);
+                let leak = suspect.at_once().or_else(|| suspect.by_rounds(owners));
                 found.extend(leak.map(|leak| contrast(Leak { side, ..leak }, function)));
             }
         }
@@ -119,7 +120,7 @@ impl Suspect<'_> {
     }
 
     /// The same amount, left behind in round after round.
-    fn by_rounds(&self, tape: &Tape, counts: &dyn Fn(u64) -> bool) -> Option<Leak> {
+    fn by_rounds(&self, owners: impl Fn(&[&Excess]) -> Owners) -> Option<Leak> {
         let mut by_size = BTreeMap::<_, Vec<&Excess>>::new();
         for excess in self.all.iter().filter(|it| 2 * it.left > it.amount) {
             by_size.entry(excess.amount).or_default().push(excess);
@@ -133,7 +134,7 @@ impl Suspect<'_> {
         if !are_enough(&steps) {
             return None;
         }
-        let owners = Owners::of(tape, self.function, &steps, counts);
+        let owners = owners(&steps);
         steps.retain(|it| it.origin != Origin::Taken || !owners.alive.contains(&it.call));
         let (first, last) = (steps.first()?.call, steps.last()?.call);
         let amount: i64 = steps.iter().map(|it| it.left).sum();
@@ -237,7 +238,7 @@ mod tests {
 
     const MIB: i64 = 1 << 20;
 
-    /// The amount that the second replay seems to leak at once, from each call's function and the
+    /// The amount that the second replay seems to leak in `hipFree`, from each call's function and the
     /// MiB that it takes in both replays.
     fn leaked(calls: &[(&str, i64, i64)]) -> Option<i64> {
         let index = |name| model::function(Abi::LATEST, name).unwrap().index;
@@ -256,7 +257,10 @@ mod tests {
         all.retain(|it| it.function == function);
         let suspect =
             Suspect { resource: Resource::DeviceMemory, function, changes: &changes, all: &all };
-        suspect.at_once().map(|leak| leak.amount as i64 / MIB)
+        let frees =
+            (0..).zip(calls).filter(|(_, call)| call.0 == "hipFree").map(|(index, _)| index);
+        let owners = |_: &[&Excess]| Owners { calls: frees.clone().collect(), ..Owners::default() };
+        suspect.at_once().or_else(|| suspect.by_rounds(owners)).map(|leak| leak.amount as i64 / MIB)
     }
 
     const TAKE: (&str, i64, i64) = ("hipMalloc", 64, 64);
@@ -272,6 +276,15 @@ mod tests {
     #[test]
     fn memory_that_serves_the_next_allocation_is_a_cache() {
         assert_eq!(leaked(&[TAKE, WITHHOLD, ("hipMalloc", 64, 0), WITHHOLD]), None);
+    }
+
+    #[test]
+    fn a_little_in_each_round_is_a_leak_unless_it_stops() {
+        let (leaking, even) =
+            ([("hipMalloc", 1, 1), ("hipFree", -1, 0)], [("hipMalloc", 1, 1), ("hipFree", -1, -1)]);
+        assert_eq!(leaked(&leaking.repeat(4)), None);
+        assert_eq!(leaked(&leaking.repeat(6)), Some(6));
+        assert_eq!(leaked(&[leaking.repeat(6), even.repeat(6)].concat()), None);
     }
 
     #[test]

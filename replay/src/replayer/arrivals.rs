@@ -52,12 +52,16 @@ impl Arrivals {
         }
     }
 
-    /// Leaves a pair of calls with the read-backs to compare, in the same order. With `are_due`, the
-    /// replay must have brought no more than the tape.
-    pub(super) fn sort(&mut self, recorded: &mut Call, replayed: &mut Call, are_due: bool) {
+    /// Takes in which call of the replay a recorded one is. It must see every pair.
+    pub(super) fn follow(&mut self, recorded: &Call, replayed: &Call) {
         if self.replayed_id(recorded.id) != Some(replayed.id) {
             self.ids.insert(recorded.id, replayed.id);
         }
+    }
+
+    /// Leaves a pair of calls with the read-backs to compare, in the same order. With `are_due`, the
+    /// replay must have brought no more than the tape.
+    pub(super) fn sort(&mut self, recorded: &mut Call, replayed: &mut Call, are_due: bool) {
         if recorded.attachments.is_empty() && replayed.attachments.is_empty() {
             return;
         }

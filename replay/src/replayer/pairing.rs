@@ -1,20 +1,28 @@
 //! Finds the replayed call that belongs to each recorded one.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use hiptape_trace::{Call, Calls, Tape};
+use hiptape_trace::{Call, Scan, Tape};
 
 use crate::player::Event;
 
+/// A call of the replay.
+pub(super) enum Replayed<'a> {
+    /// It belongs to no recorded call.
+    Unpaired(&'a Call),
+    /// It is the one that was asked for.
+    Partner(&'a Call),
+}
+
 /// Each of the player's threads made its calls in the order of the original tape.
 pub(super) struct Pairing {
-    calls: Calls,
+    calls: Scan,
     /// The id that the system gave each of the replay's threads, by number.
     os_threads: Vec<u32>,
     /// Calls that were read ahead, by the thread that made them. The helper's thread has no entry.
-    waiting: HashMap<u32, VecDeque<Call>>,
+    waiting: BTreeMap<u32, VecDeque<Call>>,
     /// The thread that plays each recorded thread now.
-    players: HashMap<u32, u32>,
+    players: BTreeMap<u32, u32>,
     moves: HashMap<u64, u32>,
     retries: HashMap<u64, u64>,
 }
@@ -29,24 +37,23 @@ impl Pairing {
                 _ => {}
             }
         }
-        let players: HashSet<_> = moves.values().copied().collect();
         Pairing {
-            calls: replay.calls(),
+            calls: replay.scan(),
             os_threads: replay.threads().iter().map(|thread| thread.os_id).collect(),
-            waiting: players.into_iter().map(|thread| (thread, VecDeque::new())).collect(),
-            players: HashMap::new(),
+            waiting: moves.values().map(|&thread| (thread, VecDeque::new())).collect(),
+            players: BTreeMap::new(),
             moves,
             retries,
         }
     }
 
-    /// The replay of a call that the player was to issue, unless it did not get that far.
-    /// `unpaired` is shown the calls on the way that belong to no recorded one.
-    pub(super) fn partner(
+    /// Lends the replay of a call that the player was to issue, after any on the way to it that belong
+    /// to no recorded one. `None` if the player did not get that far.
+    pub(super) fn lend(
         &mut self,
         recorded: &Call,
-        mut unpaired: impl FnMut(&Call),
-    ) -> Option<Call> {
+        visit: &mut impl FnMut(Replayed<'_>),
+    ) -> Option<()> {
         if let Some(&player) = self.moves.get(&recorded.index) {
             self.players.insert(recorded.id.thread, player);
         }
@@ -54,24 +61,36 @@ impl Pairing {
         // A poll that was made again may have brought what finished meanwhile.
         let mut brought = Vec::new();
         for _ in 0..self.retries.get(&recorded.index).copied().unwrap_or(0) {
-            brought.append(&mut self.next_of(player, &mut unpaired)?.attachments);
+            self.next_of(player, &mut |call| match call {
+                Replayed::Partner(poll) => brought.extend_from_slice(&poll.attachments),
+                unpaired => visit(unpaired),
+            })?;
         }
-        let mut partner = self.next_of(player, &mut unpaired)?;
-        partner.attachments.splice(..0, brought);
-        Some(partner)
+        self.next_of(player, &mut |call| match call {
+            Replayed::Partner(partner) if !brought.is_empty() => {
+                let mut partner = partner.clone();
+                partner.attachments.splice(..0, brought.drain(..));
+                visit(Replayed::Partner(&partner));
+            }
+            call => visit(call),
+        })
     }
 
-    fn next_of(&mut self, player: u32, unpaired: &mut impl FnMut(&Call)) -> Option<Call> {
+    fn next_of(&mut self, player: u32, visit: &mut impl FnMut(Replayed<'_>)) -> Option<()> {
         if let Some(call) = self.waiting.get_mut(&player)?.pop_front() {
-            return Some(call);
+            visit(Replayed::Partner(&call));
+            return Some(());
         }
         loop {
-            let call = self.calls.next()?;
+            let Some(call) = self.calls.next_call()?.decode() else { continue };
             let thread = *self.os_threads.get(call.id.thread as usize)?;
             match self.waiting.get_mut(&thread) {
-                _ if thread == player => return Some(call),
-                Some(waiting) => waiting.push_back(call),
-                None => unpaired(&call),
+                _ if thread == player => {
+                    visit(Replayed::Partner(call));
+                    return Some(());
+                }
+                Some(waiting) => waiting.push_back(call.clone()),
+                None => visit(Replayed::Unpaired(call)),
             }
         }
     }

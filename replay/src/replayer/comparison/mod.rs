@@ -5,9 +5,10 @@ mod death;
 mod lifetimes;
 
 use std::collections::{HashMap, HashSet};
+use std::mem;
 
 use anyhow::Result;
-use hiptape_api::model::{Effect, Function, Life};
+use hiptape_api::model::{Effect, FUNCTION_COUNT, Function, Life};
 use hiptape_runtimes::DeferredStop;
 use hiptape_trace::diff::{self, FieldDifference, Lockstep};
 use hiptape_trace::normal::NormalCall;
@@ -15,7 +16,7 @@ use hiptape_trace::{Call, Ending, Value};
 
 use self::lifetimes::Lifetimes;
 use super::arrivals::Arrivals;
-use super::pairing::Pairing;
+use super::pairing::{Pairing, Replayed};
 use super::run::Run;
 use super::{Progress, Replayer, Report, explain};
 use crate::Kernels;
@@ -40,7 +41,10 @@ pub(super) fn compare(
     progress: &dyn Fn(Progress<'_>),
 ) -> Result<()> {
     let mut comparison = Comparison::new(run, replayer, report);
-    for call in replayer.tape.calls() {
+    let mut pairing = run.tape.as_ref().map(|tape| Pairing::new(tape, &run.events));
+    let mut scan = replayer.tape.scan();
+    while let Some(call) = scan.next_call() {
+        let Some(call) = call.decode() else { continue };
         if call.index % PROGRESS_STEP == 0 {
             stop.check()?;
             progress(Progress {
@@ -49,7 +53,7 @@ pub(super) fn compare(
                 total: replayer.survey.calls,
             });
         }
-        if comparison.has_enough() || !comparison.take(call) {
+        if comparison.has_enough() || !comparison.take(call, pairing.as_mut()) {
             break;
         }
     }
@@ -62,7 +66,7 @@ struct Comparison<'a> {
     replayer: &'a Replayer,
     report: &'a mut Report,
     /// `None` if the player made no call.
-    replay: Option<(Pairing, Lockstep)>,
+    lockstep: Option<Lockstep>,
     arrivals: Arrivals,
     lifetimes: Lifetimes,
     /// Whether the program had one thread, its callbacks aside.
@@ -76,6 +80,8 @@ struct Comparison<'a> {
     in_flight: Vec<Call>,
     /// The threads on which work was done sooner than on the tape, which their last error may show.
     ahead: HashSet<u32>,
+    /// By their index in the model, whether the report has the functions as replayed.
+    is_listed: [bool; FUNCTION_COUNT],
 }
 
 impl<'a> Comparison<'a> {
@@ -86,9 +92,7 @@ impl<'a> Comparison<'a> {
             is_memory_placed: replayer.options.same_addresses,
             ..diff::Options::default()
         };
-        let replay = run.tape.as_ref().map(|tape| {
-            (Pairing::new(tape, &run.events), Lockstep::new(&replayer.tape, tape, &options))
-        });
+        let lockstep = run.tape.as_ref().map(|tape| Lockstep::new(&replayer.tape, tape, &options));
         let obstacles = run.events.iter().filter_map(|event| match event {
             Event::PassedOver { call, why } => Some((*call, why)),
             _ => None,
@@ -97,7 +101,7 @@ impl<'a> Comparison<'a> {
             run,
             replayer,
             report,
-            replay,
+            lockstep,
             arrivals: Arrivals::new(&replayer.tape, &run.events, &replayer.options),
             lifetimes: Lifetimes::default(),
             has_one_thread: replayer
@@ -112,6 +116,7 @@ impl<'a> Comparison<'a> {
             last: None,
             in_flight: Vec::new(),
             ahead: HashSet::new(),
+            is_listed: [false; FUNCTION_COUNT],
         }
     }
 
@@ -121,31 +126,49 @@ impl<'a> Comparison<'a> {
     }
 
     /// Takes the next recorded call, and says whether the player got to it.
-    fn take(&mut self, mut call: Call) -> bool {
+    fn take(&mut self, call: &Call, pairing: Option<&mut Pairing>) -> bool {
         if Some(call.index) == self.run.position {
             self.last = Some(call.clone());
         }
         let function = call.model(self.replayer.tape.abi());
-        let mut is_in_flight = false;
         if let Some(obstacle) = self.obstacles.get(&call.index) {
-            self.pass_over(&call, obstacle);
+            self.pass_over(call, obstacle);
         } else {
-            let Some(replayed) = self.partner(&call) else { return false };
-            is_in_flight = replayed.result.is_none();
-            function.inspect(|function| self.read(&call, function, &replayed));
-            self.compare(&mut call, function, replayed);
+            let mut visit = |replayed: Replayed<'_>| match replayed {
+                Replayed::Unpaired(other) => {
+                    _ = self.lockstep.as_mut().map(|it| it.step(None, Some(other)))
+                }
+                Replayed::Partner(replayed) => self.take_pair(call, function, replayed),
+            };
+            if pairing.and_then(|pairing| pairing.lend(call, &mut visit)).is_none() {
+                return false;
+            }
         }
-        if is_in_flight {
-            self.in_flight.push(call);
-        } else if let Some(function) = function {
-            self.lifetimes.follow(&call, function);
+        if let Some(function) =
+            function.filter(|_| self.in_flight.last().is_none_or(|it| it.index != call.index))
+        {
+            self.lifetimes.follow(call, function);
         }
         self.reached += 1;
         true
     }
 
+    fn take_pair(&mut self, call: &Call, function: Option<&Function>, replayed: &Call) {
+        self.arrivals.follow(call, replayed);
+        function.inspect(|function| self.read(call, function, replayed));
+        match function.filter(|function| is_plainly_same(call, function, replayed)) {
+            Some(function) => {
+                self.report.compared += 1;
+                if !mem::replace(&mut self.is_listed[function.index], true) {
+                    self.report.functions_replayed.insert(call.function.to_string());
+                }
+            }
+            None => self.compare(&mut call.clone(), replayed.clone()),
+        }
+    }
+
     fn pass_over(&mut self, call: &Call, obstacle: &Obstacle) {
-        if let Some((_, lockstep)) = &mut self.replay {
+        if let Some(lockstep) = &mut self.lockstep {
             lockstep.step(Some(call), None);
         }
         let reason = match obstacle {
@@ -172,11 +195,6 @@ impl<'a> Comparison<'a> {
         self.report.passed_over.insert(call.index);
     }
 
-    fn partner(&mut self, call: &Call) -> Option<Call> {
-        let (pairing, lockstep) = self.replay.as_mut()?;
-        pairing.partner(call, |other| _ = lockstep.step(None, Some(other)))
-    }
-
     /// Keeps what a replayed call answered that is for another replay to match.
     fn read(&mut self, call: &Call, function: &Function, replayed: &Call) {
         let readings = &mut self.report.readings;
@@ -189,7 +207,7 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn compare(&mut self, call: &mut Call, function: Option<&Function>, mut replayed: Call) {
+    fn compare(&mut self, call: &mut Call, mut replayed: Call) {
         // Whether work is still running is a matter of speed, not of behaviour.
         let thread = call.id.thread;
         let is_ahead = call.was_not_ready()
@@ -199,18 +217,14 @@ impl<'a> Comparison<'a> {
             self.ahead.insert(thread);
         }
         self.arrivals.sort(call, &mut replayed, !is_ahead && self.has_one_thread);
-        let lockstep = self.replay.as_mut().map(|(_, lockstep)| lockstep);
-        let difference = lockstep
-            .filter(|_| {
-                !function.is_some_and(|function| is_plainly_same(call, function, &replayed))
-            })
+        let difference = (self.lockstep.as_mut())
             .and_then(|lockstep| lockstep.step(Some(call), Some(&replayed)))
             .and_then(|it| it.field.zip(it.right));
 
         let was_cut_off =
             call.result.is_none() && (self.run.death.is_some() || !self.has_died_on_tape());
         match difference {
-            _ if replayed.result.is_none() => {}
+            _ if replayed.result.is_none() => self.in_flight.push(call.clone()),
             _ if is_ahead || was_cut_off => self.report.compared += 1,
             Some((FieldDifference { path, left, right, detail, .. }, answer)) => {
                 self.report.compared += 1;

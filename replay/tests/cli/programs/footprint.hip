@@ -102,12 +102,8 @@ static void destroy_a_shared_event(bool by_callback) {
 
 static void copy_64_pinned_bytes() {
   void *pinned, *memory = device(64);
-  hipStream_t queue = stream();
   OK(hipHostMalloc(&pinned, 64));
-  for (int round = 0; round < 20; round++) {
-    OK(hipMemcpyAsync(memory, pinned, 64, hipMemcpyHostToDevice, queue));
-    OK(hipStreamSynchronize(queue));
-  }
+  for (int round = 0; round < 20; round++) OK(hipMemcpy(memory, pinned, 64, hipMemcpyHostToDevice));
 }
 
 // Makes and destroys every kind of thing, round after round, with work in flight.

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::reproducers::PACKAGED;
 use super::{Desk, HOME, mentions};
 use crate::support::{program, release};
 
@@ -52,7 +53,8 @@ fn waiting_after_launches_names_the_kernel_that_faults() {
 
 #[test]
 fn a_fault_that_aborts_at_any_moment_is_one_behaviour() {
-    let changes = &Desk::record("fault").report("bisect app.tape", 1)["changes"];
+    let changes =
+        &Desk::record("fault").report(&format!("bisect app.tape {PACKAGED}"), 1)["changes"];
     assert_eq!(changes.as_array().unwrap().len(), 1, "{changes}");
     assert_eq!(changes[0]["to"], "7.2.4");
 }

@@ -59,10 +59,10 @@ fn the_library_that_leaks_is_named() {
     assert_eq!(report["changes"][0]["layers"]["carrier"], "ROCr", "{report}");
 }
 
+/// 6.4.3 gives up the block that a small exported allocation lay in, and 7.2.4 uses it again.
 #[test]
-fn small_allocations_leak_too() {
-    let leak = &differences(&record_on(HOME, "export-little"), BOTH)[0];
-    assert_eq!([&leak["kind"], &leak["function"]], ["leak", "hipFree"]);
+fn a_block_that_serves_the_next_allocation_is_no_leak() {
+    record_on(HOME, "export-little").replay(NEW, "", 0);
 }
 
 #[test]
@@ -94,7 +94,8 @@ fn a_death_at_exit_is_found_from_either_tape_and_traced_to_its_call() {
 #[test]
 fn a_call_that_starts_to_wait_is_found_and_reproduced() {
     let desk = record_on(HOME, "event-and-callback");
-    let [wait] = &differences(&desk, BOTH)[..] else { panic!() };
+    let found = differences(&desk, BOTH);
+    let [wait] = &found[..] else { panic!("{found:?}") };
     assert_eq!(
         [&wait["kind"], &wait["function"], &wait["after"]],
         ["wait", "hipEventDestroy", "yes"]
@@ -119,7 +120,7 @@ fn a_call_that_stops_waiting_differs_until_it_is_accepted() {
 fn more_packets_are_a_notice_that_fails_only_a_strict_run() {
     let (desk, line) =
         (record_on(HOME, "small-copies"), "bisect app.tape --runtime 6.1.0 --runtime 6.3.3");
-    let is_barrier = |it: &Value| it["function"] == "hipMemcpyAsync" && it["field"] == "barriers";
+    let is_barrier = |it: &Value| it["function"] == "hipMemcpy" && it["field"] == "barriers";
     let report = desk.report(line, 0);
     assert!(
         report["notices"][0]["differences"].as_array().unwrap().iter().any(is_barrier),

@@ -7,9 +7,13 @@ use serde_json::Value;
 use super::{Desk, HOME, mentions};
 use crate::support::release;
 
+/// The releases that Debian and conda-forge package. A bisection by default may take more.
+pub(super) const PACKAGED: &str = "--runtime 5.7.1 --runtime 6.0.2 --runtime 6.1.0 \
+    --runtime 6.3.3 --runtime 6.4.3 --runtime 7.2.4";
+
 /// The releases in which `bisect` finds a change at a call of `function`.
 fn changes(desk: &Desk, options: &str, function: &str) -> Vec<Value> {
-    let report = desk.report(&format!("bisect app.tape {options}"), 1);
+    let report = desk.report(&format!("bisect app.tape {PACKAGED} {options}"), 1);
     assert!(report["replays"][0]["calls"].as_u64().unwrap() >= 10_000);
     let changes = report["changes"].as_array().unwrap().iter();
     let at_function = changes.filter(|change| change["differences"][0]["function"] == function);
@@ -72,7 +76,7 @@ fn a_tape_with_code_for_another_gpu() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/programs/triage.hip");
     let program = hiptape_kernels::program(source, &release(HOME), "gfx942", &[]).unwrap();
     let desk = Desk::record_on(HOME, "--sim-arch gfx1030", &program, "bury-without-kernels free");
-    assert!(mentions(&desk.replay(HOME, "", 2)["unsupported"], "gfx942"));
+    desk.replay(HOME, "", 0);
     assert_eq!(changes(&desk, "--kernels stub", "hipFreeAsync"), ["7.2.4"]);
     let left = reduce(&desk, "--kernels stub --runtime 6.4.3 --runtime 7.2.4");
     assert_eq!(left, ["hipStreamCreate", "hipFreeAsync"]);
@@ -84,6 +88,7 @@ fn a_tape_with_code_for_another_gpu() {
 
     // The simulated GPU could not launch these kernels for the program, but it can launch their stubs.
     let desk = Desk::record_on(HOME, "--sim-arch gfx1030", &program, "nudge");
+    assert!(mentions(&desk.replay(HOME, "", 2)["unsupported"], "gfx942"));
     for runtime in ["5.7.1", "7.2.4"] {
         let report = desk.replay(runtime, "--kernels stub --sync-launches --keep-going", 1);
         assert_eq!(report["findings"].as_array().unwrap().len(), 1, "{report}");
