@@ -20,7 +20,7 @@ const LIBRARY_DIRS: [&str; 8] = [
 ];
 
 /// Where they are in unpacked wheels, tarballs and AMD's packages, and in Python environments.
-const NESTED_DIRS: [&str; 7] = [
+const NESTED_DIRS: [&str; 9] = [
     "*",
     "*/lib",
     "*/usr/lib/x86_64-linux-gnu",
@@ -28,6 +28,8 @@ const NESTED_DIRS: [&str; 7] = [
     "opt/rocm/*/lib",
     "lib/*/site-packages/*",
     "lib/*/site-packages/*/lib",
+    "local/lib/*/dist-packages/*",
+    "local/lib/*/dist-packages/*/lib",
 ];
 
 /// The HIP versions whose ROCm has another number. Up to 7.14 the two agree.

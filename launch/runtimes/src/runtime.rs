@@ -79,7 +79,9 @@ impl Runtime {
     /// The runtime in an install, a conda prefix, an unpacked Debian root, wheel or tarball, or a
     /// library folder.
     pub fn open(folder: &Path) -> Result<Self> {
-        if let Some(problem) = manifest::damage(folder, Check::Quick) {
+        if cache::is_complete(folder)
+            && let Some(problem) = manifest::damage(folder, Check::Quick)
+        {
             return Err(Error::Damaged { folder: folder.to_owned(), problem });
         }
         let runtime = Self::load(folder)?;

@@ -42,8 +42,12 @@ impl Release {
         }
     }
 
-    /// What is wrong with its fetched files, all of which are read for this.
+    /// What is wrong with its fetched files, all of which are read for this. A folder of the
+    /// user's own is not judged: it may take its ROCr or comgr from elsewhere.
     pub fn damage(&self) -> Option<String> {
+        if matches!(self.entry().source, Source::Folder(_)) {
+            return None;
+        }
         damage(&self.fetched()?, Check::Thorough)
     }
 

@@ -38,7 +38,7 @@ enum Action {
     },
     /// Print a runtime's folder, after fetching it if need be
     Path {
-        /// A name from the list
+        /// A name from the list, or `system`
         version: RuntimeSpec,
     },
     /// Add a folder, an archive, a wheel, a URL or one of AMD's builds to your own catalogue
