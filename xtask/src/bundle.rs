@@ -11,6 +11,13 @@ use crate::suite::Snapshots;
 use crate::workspace;
 
 const LIMIT: u64 = 40_000_000;
+/// The GPUs that a bundle always has kernels for, unless it is told otherwise.
+const ARCHITECTURES: [&str; 13] = [
+    "gfx906", "gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1101", "gfx1102", "gfx1150",
+    "gfx1151", "gfx1200", "gfx1201", "nvptx",
+];
+/// Those that are newer than clang 19, and need a compiler from `HIPTAPE_CLANG`.
+const NEWER_ARCHITECTURES: [&str; 3] = ["gfx950", "gfx1153", "gfx1250"];
 /// Tells a person what the folder is, and a later `bundle` that it may be replaced.
 const README: (&str, &str) = ("BUNDLE.txt", include_str!("bundle.txt"));
 
@@ -20,9 +27,8 @@ pub(crate) struct Args {
     /// The folder to make [default: target/bundle]
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
-    /// What to build the kernels for
+    /// What to build the kernels for [default: NVIDIA, and each common AMD GPU that the compiler knows]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    #[arg(default_value = "gfx90a,gfx942,gfx1030,gfx1100,gfx1201,nvptx")]
     arch: Vec<String>,
     /// Take unoptimised programs, which build sooner. They may pass 40 MB, and `impact` needs the checkout
     #[arg(long)]
@@ -74,9 +80,7 @@ fn fill(folder: &Path, args: &Args) -> Result<()> {
     fs::create_dir_all(&to)?;
     fs::write(folder.join(README.0), README.1)?;
     from.export(&Store::open(to)?)?;
-    for architecture in &args.arch {
-        hiptape_kernels::write_bundles(architecture, &folder.join("kernels").join(architecture))?;
-    }
+    write_kernels(&folder.join("kernels"), &args.arch)?;
     for (package, name) in [("hiptape-tests", "run"), ("hiptape", "hiptape")] {
         let program = crate::suite::build_program(package, !args.debug)?;
         let mut strip = Command::new("strip");
@@ -87,6 +91,21 @@ fn fill(folder: &Path, args: &Args) -> Result<()> {
             "cannot strip {}",
             program.display()
         );
+    }
+    Ok(())
+}
+
+fn write_kernels(folder: &Path, named: &[String]) -> Result<()> {
+    let write = |name: &str| hiptape_kernels::write_bundles(name, &folder.join(name));
+    if !named.is_empty() {
+        return Ok(named.iter().try_for_each(|name| write(name))?);
+    }
+    ARCHITECTURES.into_iter().try_for_each(write)?;
+    for name in NEWER_ARCHITECTURES.into_iter().filter(|name| write(name).is_err()) {
+        if folder.join(name).exists() {
+            fs::remove_dir_all(folder.join(name))?;
+        }
+        eprintln!("the compiler cannot build for {name}; HIPTAPE_CLANG can name a newer one");
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use hiptape_drift::{Entry, Store};
+use hiptape_drift::{Store, StoredCase};
 
 use crate::suite::Snapshots;
 
@@ -47,7 +47,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let mut answers = Vec::new();
     for area in store.areas()? {
         let mut decided = Vec::new();
-        for (case, entry) in store.read(&area)? {
+        for (case, entry) in store.cases(&area)? {
             let id = format!("{area}::{case}");
             if !entry.is_pending() || args.filter.as_ref().is_some_and(|part| !id.contains(part)) {
                 continue;
@@ -78,13 +78,13 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::from(u8::from(left > 0)))
 }
 
-fn apply(store: &Store, area: &str, mut decided: Vec<(String, Entry, Answer)>) -> Result<()> {
+fn apply(store: &Store, area: &str, mut decided: Vec<(String, StoredCase, Answer)>) -> Result<()> {
     decided.retain(|(.., answer)| matches!(answer, Answer::Accept | Answer::Reject));
     if decided.is_empty() {
         return Ok(());
     }
     let mut moved = Vec::new();
-    store.edit(area, |entries| {
+    store.edit_cases(area, |entries| {
         for (case, shown, answer) in decided {
             match entries.get_mut(&case).filter(|entry| **entry == shown) {
                 Some(entry) if answer == Answer::Accept => entry.accept(),

@@ -1,7 +1,7 @@
 //! What the commands around the scenario suite share.
 
 use std::path::PathBuf;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use hiptape_drift::Store;
@@ -22,6 +22,19 @@ impl Snapshots {
     pub(crate) fn open(&self) -> Result<Store> {
         Store::open(self.snapshots.clone().unwrap_or_else(|| workspace::root().join("snapshots")))
     }
+}
+
+/// The variable that chooses the samples of the suite and of its replays.
+pub(crate) const SALT: &str = "HIPTAPE_TEST_SALT";
+
+/// The salt that the user has set, else the commit, so that each commit checks another sample.
+/// Outside a git checkout it is empty.
+pub(crate) fn salt() -> String {
+    std::env::var(SALT).unwrap_or_else(|_| {
+        let head =
+            Command::new("git").args(["rev-parse", "HEAD"]).current_dir(workspace::root()).output();
+        head.map(|head| String::from_utf8_lossy(&head.stdout).trim().to_owned()).unwrap_or_default()
+    })
 }
 
 /// Builds the one program of a package, and gives its path.

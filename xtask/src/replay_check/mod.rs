@@ -6,17 +6,18 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, ensure};
-use hiptape_runtimes::CATALOGUE;
+use hiptape_drift::{COST_AREA, RuntimeId};
 use hiptape_trace::Tape;
 use hiptape_trace::diff::{self, Difference};
 use hiptape_trace::normal::{Members, Term};
 use rayon::prelude::*;
 use serde_json::Value;
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
-use crate::{suite, workspace};
+use self::exceptions::{Exception, FILE};
+use crate::suite::{self, Snapshots};
 
-const EXCEPTIONS: &str = "snapshots/replay-exceptions.toml";
+mod exceptions;
 
 /// Replay each scenario's tapes on every runtime, and expect the differences that its own runs show
 #[derive(clap::Args)]
@@ -27,75 +28,130 @@ pub(crate) struct Args {
     /// What `cargo xtask test --runtime all --keep-tapes DIR` left
     #[arg(long, value_name = "DIR")]
     tapes: PathBuf,
-    /// Only a fixed sample of one replay in N
+    /// Only a sample of one replay in N, which the commit or HIPTAPE_TEST_SALT chooses
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
     one_in: u64,
     /// Only replay each tape on its own runtime
     #[arg(long)]
     own: bool,
+    #[command(flatten)]
+    snapshots: Snapshots,
 }
 
-#[derive(PartialEq)]
-enum Verdict {
-    Agrees,
-    Excused,
-    Fails,
+/// One tape on one runtime.
+struct Replay<'a> {
+    case: &'a str,
+    from: &'a str,
+    on: &'a str,
+    tape: &'a Path,
+    /// The tape of the case's own run on that runtime.
+    rerun: &'a Path,
+}
+
+impl Replay<'_> {
+    fn name(&self) -> String {
+        format!("{}, from {} on {}", self.case, self.from, self.on)
+    }
+
+    fn problem(&self, hiptape: &Path) -> Result<Option<String>> {
+        check(hiptape, self.tape, self.on, self.rerun).with_context(|| self.name())
+    }
+
+    fn is_covered_by(&self, exception: &Exception) -> bool {
+        exception.covers(self.case, self.from, self.on)
+    }
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
-    let exceptions = fs::read_to_string(workspace::root().join(EXCEPTIONS))?;
-    let exceptions: BTreeMap<String, String> = toml::from_str(&exceptions).context(EXCEPTIONS)?;
+    let (store, salt) = (args.snapshots.open()?, suite::salt());
+    let exceptions = exceptions::read(&store)?;
     let hiptape = suite::build_program("hiptape", false)?;
     let mut cases = cases(&args.tapes)?;
-    cases.retain(|case, _| case.replace('/', "::").contains(&args.filter.replace('/', "::")));
+    cases.retain(|case, _| case.contains(&args.filter.replace('/', "::")));
     ensure!(!cases.is_empty(), "{} holds no tape of such a case", args.tapes.display());
     let mut replays = Vec::new();
     for (case, tapes) in &cases {
-        for ((from, tape), (on, rerun)) in
-            tapes.iter().flat_map(|a| tapes.iter().map(move |b| (a, b)))
-        {
-            let name = format!("{case}, from {from} on {on}");
-            if xxh3_64(name.as_bytes()).is_multiple_of(args.one_in) && (!args.own || from == on) {
-                replays.push((name, tape, on, rerun));
+        for (from, tape) in tapes {
+            let reruns = tapes.iter().filter(|(on, _)| !args.own || from == on);
+            replays.extend(reruns.map(|(on, rerun)| Replay { case, from, on, tape, rerun }));
+        }
+    }
+    let is_sampled = |replay: &&Replay| {
+        XxHash3_64::oneshot(format!("{salt} {}", replay.name()).as_bytes())
+            .is_multiple_of(args.one_in)
+    };
+    let sample: Vec<_> = replays.iter().filter(is_sampled).collect();
+    let problems = sample.par_iter().map(|replay| replay.problem(&hiptape));
+    let problems = problems.collect::<Result<Vec<_>>>()?;
+
+    let (mut excused, mut failed, mut used) = (0, 0, BTreeSet::new());
+    for (replay, problem) in sample.iter().zip(&problems) {
+        let Some(problem) = problem else { continue };
+        match exceptions.iter().position(|it| replay.is_covered_by(it) && it.expects(problem)) {
+            Some(position) => {
+                println!("excused  {}: {}", replay.name(), exceptions[position].reason);
+                used.insert(position);
+                excused += 1;
+            }
+            None => {
+                println!("FAILED   {}: {problem}", replay.name());
+                failed += 1;
             }
         }
     }
-    let verdicts = replays.par_iter().map(|(name, tape, on, rerun)| {
-        let problem = check(&hiptape, tape, on, rerun).with_context(|| name.clone())?;
-        let Some(problem) = problem else { return Ok(Verdict::Agrees) };
-        Ok(match exceptions.iter().find(|(start, _)| name.starts_with(*start)) {
-            Some((_, reason)) => {
-                println!("excused  {name}: {reason}");
-                Verdict::Excused
-            }
-            None => {
-                println!("FAILED   {name}: {problem}");
-                Verdict::Fails
-            }
-        })
-    });
-    let verdicts = verdicts.collect::<Result<Vec<_>>>()?;
-    let [agreed, excused, failed] = [Verdict::Agrees, Verdict::Excused, Verdict::Fails]
-        .map(|verdict| verdicts.iter().filter(|it| **it == verdict).count());
-    println!("{agreed} replays agree, {excused} are excused in {EXCEPTIONS}, and {failed} fail");
-    Ok(ExitCode::from(u8::from(failed > 0 || agreed == 0)))
+    let (agreed, mut unused) = (sample.len() - excused - failed, 0);
+    for (position, exception) in exceptions.iter().enumerate() {
+        if !used.contains(&position) && is_unused(exception, &replays, &hiptape)? {
+            println!("UNUSED   {}: no replay shows {:?}", exception.case, exception.finding);
+            unused += 1;
+        }
+    }
+    println!("{agreed} replays agree, {excused} are excused in {FILE}, and {failed} fail");
+    if args.one_in > 1 {
+        println!("{}={salt} repeats this sample", suite::SALT);
+    }
+    Ok(ExitCode::from(u8::from(failed + unused > 0 || agreed == 0)))
 }
 
-/// Each case's tapes, by the release that they were recorded on.
+/// Whether all the replays that an exception covers are at hand, and none of them needs it. They
+/// are tried whether or not the sample has them.
+fn is_unused(exception: &Exception, replays: &[Replay], hiptape: &Path) -> Result<bool> {
+    let covered: Vec<_> = replays.iter().filter(|replay| replay.is_covered_by(exception)).collect();
+    if covered.len() < exception.replays() {
+        return Ok(false);
+    }
+    for replay in covered {
+        if replay.problem(hiptape)?.is_some_and(|problem| exception.expects(&problem)) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Each case's tapes, by the runtime that they were recorded on.
 fn cases(folder: &Path) -> Result<BTreeMap<String, Vec<(String, PathBuf)>>> {
+    let mut runtimes = BTreeSet::<RuntimeId>::new();
+    for entry in
+        fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))?
+    {
+        runtimes
+            .extend(entry?.file_name().to_string_lossy().parse().ok().filter(RuntimeId::is_rocm));
+    }
     let mut cases = BTreeMap::<_, Vec<_>>::new();
-    for version in CATALOGUE.iter().map(|release| release.version.to_string()) {
+    for version in runtimes.iter().map(RuntimeId::to_string) {
         let Ok(areas) = fs::read_dir(folder.join(&version)) else { continue };
         for area in areas {
             let area = area?;
             // A probe's runs restart after each crash, so they do not line up from release to release.
-            if area.file_name() == "probe" {
+            // A footprint's tape is of one release's own ABI.
+            if ["probe", COST_AREA].iter().any(|name| area.file_name() == *name) {
                 continue;
             }
             for tape in fs::read_dir(area.path())? {
                 let tape = tape?.path();
                 let case = tape.strip_prefix(folder.join(&version))?.with_extension("");
-                cases.entry(case.display().to_string()).or_default().push((version.clone(), tape));
+                let case = case.display().to_string().replace('/', "::");
+                cases.entry(case).or_default().push((version.clone(), tape));
             }
         }
     }
