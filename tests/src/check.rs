@@ -16,6 +16,12 @@ pub fn skip(reason: &str) -> ! {
     finish()
 }
 
+/// Ends the case as unsupported: a gap of ours keeps it from a result.
+pub(crate) fn unsupported(gap: &str) -> ! {
+    send(&Message::Unsupported(gap.to_owned()));
+    finish()
+}
+
 /// From now on the process counts as hung after this many seconds; zero takes that back.
 ///
 /// Call it just before a call that is known to hang, so that a slow start cannot be taken for it.

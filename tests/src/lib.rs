@@ -5,6 +5,7 @@ mod macros;
 
 pub mod case;
 pub mod check;
+mod footprint;
 pub mod harness;
 pub mod hip;
 mod probes;
@@ -19,7 +20,7 @@ pub mod prelude {
 
     pub use hiptape_api::sys::*;
 
-    pub use crate::case::{Area, CUDA, Feature, On, ROCM, only, since, until};
+    pub use crate::case::{Area, CUDA, Feature, On, Pipe, ROCM, only, since, until};
     pub use crate::check::{hangs_after, skip};
     pub use crate::hip::*;
 }

@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use hiptape_drift::{Drift, History, Judgement, Key, Setup, Store, StoredCase};
+use hiptape_drift::{
+    Column, Drift, History, Impact, Judgement, Key, Setup, Store, StoredCase, StoredCases, Usage,
+};
 
 use crate::folder::*;
 
@@ -64,6 +66,42 @@ fn an_override_that_no_manifest_lists_holds_for_its_release_alone() {
     assert_eq!(case.accepted.result(on("6.4.3+gfx942")), Some(Ok(&snapshot(FREE_WORKS))));
     assert_eq!(held(&case).text, FREE_FAILS);
     assert_eq!(held(&file(&folder, &[("6.4.3+gfx942", FREE_WORKS)])).text, FREE_WORKS);
+}
+
+#[test]
+fn a_lab_run_on_a_new_gpu_and_patch_reaches_drift_report_and_impact() {
+    const ON_PATCH: &str = "hipErrorInvalidDevicePointer";
+    const ON_GPU: &str = "hipErrorNotSupported";
+    let (home, lab) = (Folder::new(), Folder::new());
+    home.set("runtime::exports", &[MID, NEW], Ok("# hipFreeAsync"));
+    home.set("memory::free", &[MID, NEW], Ok(FREE_FAILS));
+    home.store.export(&lab.store).unwrap();
+    let [patched, gpu] =
+        [ON_PATCH, ON_GPU].map(|it| FREE_FAILS.replace("hipErrorInvalidValue", it));
+    file(&lab, &[("7.2.5", &patched), ("6.4.3+gfx9999", FREE_FAILS), ("7.2.4+gfx9999", &gpu)]);
+    home.store.import(&lab.store).unwrap();
+    let accept = |cases: &mut StoredCases| cases.values_mut().for_each(StoredCase::accept);
+    home.store.edit_cases("memory", accept).unwrap();
+    home.set("runtime::exports", &[Column::Rocm(7, 2, 5)], Ok("# hipFreeAsync"));
+
+    let history = home.history();
+    let page = hiptape_drift::report(&history, &home.coverage("")).unwrap();
+    let mut usage = Usage::default();
+    usage.add(FREE_FAILS);
+    assert!(home.drift().is_empty());
+    for (names, result) in
+        [(["7.2.4", "7.2.5"], ON_PATCH), (["6.4+gfx9999", "7.2.4+gfx9999"], ON_GPU)]
+    {
+        let [from, to] = history.find_pair(names).unwrap();
+        let summary = format!("hipErrorInvalidValue -> {result}");
+        assert_eq!(Drift::compare(&history, &from, &to).changes[0].summary, summary);
+        assert_eq!(
+            Impact::compare(&history, &usage, &from, &to).findings[0].change.summary,
+            summary
+        );
+        assert!(page.contains(&summary), "{summary}");
+    }
+    assert!(page.contains("gfx9999") && page.contains("7.2.5"));
 }
 
 #[test]

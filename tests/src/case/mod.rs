@@ -1,6 +1,7 @@
 //! How a scenario declares its cases: what each runs, what it needs, and what is known about it.
 
 mod on;
+mod second;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,6 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use on::{CUDA, On, ROCM, only, since, until};
+pub use second::Pipe;
 
 use crate::harness::Driver;
 
@@ -52,6 +54,17 @@ impl Area {
             )
         });
         self.add(bodies.collect())
+    }
+
+    /// Adds a case with two processes, which talk through a [`Pipe`]. `first` starts `second`, and
+    /// the snapshot has the calls of both.
+    pub fn two_processes(
+        &mut self,
+        name: &str,
+        first: fn(&mut Pipe),
+        second: fn(&mut Pipe),
+    ) -> Added<'_> {
+        self.add(vec![(name.to_owned(), Box::new(move |role| second::play(role, first, second)))])
     }
 
     /// Gives all the cases that `declare` adds, to say the same of each.
@@ -117,6 +130,7 @@ pub(crate) struct Traits {
     pub(crate) undefined: Vec<(On, &'static str)>,
     pub(crate) deviations: Vec<(On, &'static str)>,
     pub(crate) sleep: Duration,
+    pub(crate) is_footprint: bool,
 }
 
 impl Traits {
@@ -187,6 +201,11 @@ impl Added<'_> {
     /// and the run fails if it starts to pass.
     pub fn deviates(self, on: On, reason: &'static str) -> Self {
         self.each(|traits| traits.deviations.push((on, reason)))
+    }
+
+    /// The case measures the footprint, so it runs on the standard simulator only.
+    pub(crate) fn footprint(self) -> Self {
+        self.each(|traits| traits.is_footprint = true)
     }
 
     /// The case spends this long waiting, so it runs beside the others and gets that much more time.

@@ -10,17 +10,19 @@ type Release = (u32, u32);
 pub struct On {
     rocm: Option<(Release, Release)>,
     cuda: bool,
+    /// How the names of the architectures start, or nothing for all.
+    gpus: &'static [&'static str],
 }
 
 /// Every ROCm release.
 pub const ROCM: On = since(0, 0);
 
 /// CUDA, through the bridge.
-pub const CUDA: On = On { rocm: None, cuda: true };
+pub const CUDA: On = On { rocm: None, cuda: true, gpus: &[] };
 
 /// This ROCm release and all later ones.
 pub const fn since(major: u32, minor: u32) -> On {
-    On { rocm: Some(((major, minor), (u32::MAX, u32::MAX))), cuda: false }
+    On { rocm: Some(((major, minor), (u32::MAX, u32::MAX))), cuda: false, gpus: &[] }
 }
 
 /// This ROCm release and all earlier ones.
@@ -45,6 +47,15 @@ impl On {
     /// The same releases, and CUDA too.
     pub const fn and_cuda(self) -> On {
         On { cuda: true, ..self }
+    }
+
+    /// The same runtimes, on the GPUs whose architectures start with one of these, such as `gfx9`.
+    pub const fn on_gpus(self, gpus: &'static [&'static str]) -> On {
+        On { gpus, ..self }
+    }
+
+    pub(crate) fn includes_gpu(self, architecture: &str) -> bool {
+        self.gpus.is_empty() || self.gpus.iter().any(|start| architecture.starts_with(start))
     }
 
     /// Whether a runtime is among these.

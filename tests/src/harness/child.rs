@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::Write;
 use std::panic::{self, PanicHookInfo};
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
@@ -28,13 +29,15 @@ pub(super) struct Order {
 }
 
 /// One run of a case's body.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Job {
     pub(super) area: String,
     pub(super) case: String,
     pub(super) argument: String,
     pub(super) column: Column,
     pub(super) kernels: PathBuf,
+    /// Whether a case started it, and not the harness.
+    pub(super) is_started_by_case: bool,
 }
 
 /// What a child tells the harness.
@@ -48,6 +51,7 @@ pub(crate) enum Message {
         line: Option<String>,
     },
     Skip(String),
+    Unsupported(String),
     /// The case called a function that the runtime lacks.
     Absent(String),
     /// The process ends of its own accord.
@@ -57,6 +61,7 @@ pub(crate) enum Message {
 struct Child {
     hip: Hip,
     messages: File,
+    messages_path: PathBuf,
     job: Option<Job>,
 }
 
@@ -85,6 +90,15 @@ pub fn kernel_file(source: &str) -> PathBuf {
     job().kernels.join(format!("{source}.bundle"))
 }
 
+/// The command that runs this case's body in a second process, with this argument.
+pub(crate) fn second_process(argument: &str) -> Result<Command> {
+    let job = Job { argument: argument.to_owned(), is_started_by_case: true, ..job().clone() };
+    let order = Order { messages: child().messages_path.clone(), job: Some(job) };
+    let mut command = Command::new(env::current_exe()?);
+    command.args([FLAG, &serde_json::to_string(&order)?]);
+    Ok(command)
+}
+
 /// Writes a message in one piece, so that it survives a crash and other threads.
 pub(crate) fn send(message: &Message) {
     let line = serde_json::to_string(message).expect("a message is plain data") + "\n";
@@ -97,14 +111,16 @@ pub(crate) fn send(message: &Message) {
 /// Ends the process. The runtime's exit handlers do not run: they race with the work and the handles
 /// that a case leaves behind on purpose.
 pub(crate) fn finish() -> ! {
-    send(&Message::Done);
+    if child().job.as_ref().is_none_or(|job| !job.is_started_by_case) {
+        send(&Message::Done);
+    }
     // SAFETY: `_exit` has no preconditions, and a tape is valid at every moment.
     unsafe { libc::_exit(0) }
 }
 
 /// Carries out an order. It returns only if it cannot start.
 pub(super) fn main(areas: &[Declaration], order: &str) -> Result<()> {
-    let Order { messages, job } = serde_json::from_str(order)?;
+    let Order { messages: messages_path, job } = serde_json::from_str(order)?;
     // SAFETY: the pointer is to a valid limit. Cases crash by design, and a core takes long to write.
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
     // SAFETY: the default action is always valid. Rust's handler would turn a stack overflow in the
@@ -113,8 +129,8 @@ pub(super) fn main(areas: &[Declaration], order: &str) -> Result<()> {
     let library = env::var_os("HIPTAPE_LIBRARY").context("HIPTAPE_LIBRARY is not set")?;
     // SAFETY: the launcher has checked that this is a HIP runtime.
     let hip = unsafe { Hip::open(PathBuf::from(library)) }?;
-    let messages = File::options().append(true).create(true).open(messages)?;
-    let Some(job) = &CHILD.get_or_init(|| Child { hip, messages, job }).job else {
+    let messages = File::options().append(true).create(true).open(&messages_path)?;
+    let Some(job) = &CHILD.get_or_init(|| Child { hip, messages, messages_path, job }).job else {
         send(&Message::Machine(Machine::describe()?));
         finish()
     };

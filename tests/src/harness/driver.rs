@@ -6,13 +6,14 @@ use anyhow::{Result, bail, ensure};
 use hiptape_drift::text::{ABOUT, CRASHED, HUNG};
 use hiptape_drift::{Absence, Column};
 use hiptape_record::Recording;
-use hiptape_runtimes::Status;
-use hiptape_trace::{Tape, normal};
+use hiptape_runtimes::{Launch, Outcome, Status};
+use hiptape_trace::{Tape, normal, signal_name};
 use tempfile::TempDir;
 
 use super::child::{Job, Message};
-use super::target::{Target, read_messages};
-use crate::case::Case;
+use super::starter::read_messages;
+use super::target::Target;
+use crate::case::{Case, On};
 
 /// How a process ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +35,8 @@ pub struct Run {
     pub end: End,
     /// Its tape, unless it made no HIP call.
     pub tape: Option<Tape>,
+    /// The tapes of the processes that it started.
+    pub children: Vec<Tape>,
     /// What it said with `note!`, in order. Notes survive a crash.
     pub notes: Vec<String>,
     /// Its failed assertions.
@@ -61,10 +64,15 @@ impl Run {
         })
     }
 
-    /// The snapshot of this process: its calls, its remarks, and how it ended.
+    /// The snapshot of this process: its calls, its children's, its remarks, and how it ended.
     pub fn text(&self) -> String {
-        let calls = self.tape.as_ref().map(|tape| normal::snapshot(tape, |_| true));
-        let (calls, fatal) = (calls.unwrap_or_default(), self.fatal_line());
+        let calls = |tape| normal::snapshot(tape, |_| true);
+        // Children have no order but that of their process ids, which says nothing.
+        let mut children: Vec<_> = self.children.iter().map(calls).collect();
+        children.sort();
+        let children = children.iter().map(|calls| format!("# in a child process:\n{calls}"));
+        let calls: String = self.tape.iter().map(calls).chain(children).collect();
+        let fatal = self.fatal_line();
         let remarks = self.remarks.iter().chain(&fatal).map(String::as_str);
         calls.lines().chain(remarks).collect::<Vec<_>>().join("\n")
     }
@@ -86,63 +94,113 @@ pub struct Driver<'a> {
     scratch: TempDir,
     started: usize,
     tapes: Vec<PathBuf>,
+    runs_undefined: bool,
 }
 
 impl<'a> Driver<'a> {
     pub(super) fn new(target: &'a Target, case: &'a Case, kernels: &'a Path) -> Result<Self> {
         let scratch = TempDir::with_prefix("hiptape-case-")?;
-        Ok(Driver { target, case, kernels, scratch, started: 0, tapes: Vec::new() })
+        Ok(Driver {
+            target,
+            case,
+            kernels,
+            scratch,
+            started: 0,
+            tapes: Vec::new(),
+            runs_undefined: false,
+        })
+    }
+
+    /// Has a script run even the parts that are declared to vary.
+    pub(super) fn with_undefined(self) -> Self {
+        Driver { runs_undefined: true, ..self }
+    }
+
+    /// Whether a script is to run even the parts that are declared to vary.
+    pub(crate) fn runs_undefined(&self) -> bool {
+        self.runs_undefined
+    }
+
+    /// Whether a statement holds for the runtime and the GPU under test.
+    pub(crate) fn is_among(&self, on: On) -> bool {
+        self.target.is_among(on)
     }
 
     /// The runtime under test.
     pub fn runtime(&self) -> Column {
-        self.target.column
+        self.target.setup.column()
     }
 
     /// Runs the case's body with this argument, in a new process.
     pub fn run(&mut self, argument: &str) -> Result<Run> {
+        let recorded = Recording::new(self.launch(argument)?, self.file("tape")).output()?;
+        let mut run = self.collect(argument, recorded.outcome)?;
+        let is_taped = recorded.called_hip != recorded.tapes.is_empty();
+        ensure!(is_taped && recorded.unfinished.is_empty(), "the recorder failed: {}", run.stderr);
+
+        let tapes = recorded.tapes.iter().map(Tape::open).collect::<Result<Vec<_>, _>>()?;
+        let met_gap = matches!(run.end, End::Absent(Absence::Unsupported(_)));
+        if let Some(doubt) = tapes.iter().flat_map(Tape::doubts).next().filter(|_| !met_gap) {
+            run.end = End::Absent(Absence::Unsupported(doubt));
+        }
+        let mut tapes = tapes.into_iter();
+        (run.tape, run.children) = (tapes.next(), tapes.collect());
+        self.tapes.extend(recorded.tapes);
+        Ok(run)
+    }
+
+    /// As [`run`](Self::run), without the recorder, so that the process does nothing but the case.
+    pub fn run_unrecorded(&mut self, argument: &str) -> Result<Run> {
+        let outcome = self.launch(argument)?.output()?;
+        self.collect(argument, outcome)
+    }
+
+    /// A file of the latest process.
+    fn file(&self, kind: &str) -> PathBuf {
+        self.scratch.path().join(format!("{}.{kind}", self.started))
+    }
+
+    fn launch(&mut self, argument: &str) -> Result<Launch> {
         self.started += 1;
-        let file = |kind| self.scratch.path().join(format!("{}.{kind}", self.started));
-        let (messages, starter, traits) =
-            (file("messages"), &self.target.starter, &self.case.traits);
+        let (starter, traits) = (&self.target.starter, &self.case.traits);
         let job = Job {
             area: self.case.area.to_owned(),
             case: self.case.name.clone(),
             argument: argument.to_owned(),
-            column: self.target.column,
+            column: self.runtime(),
+            is_started_by_case: false,
             kernels: self.kernels.to_owned(),
         };
         let mut launch = starter
-            .launch(&messages, Some(job))?
+            .launch(&self.file("messages"), Some(job))?
             .gpus(traits.gpus())
             .current_dir(self.scratch.path())
             .time_limit(starter.time_limit + traits.sleep);
         for (name, value) in &traits.environment {
             launch = launch.env(name, value);
         }
-        let recorded = Recording::new(launch, file("tape")).output()?;
-        let outcome = recorded.outcome;
+        Ok(launch)
+    }
+
+    fn collect(&self, argument: &str, outcome: Outcome) -> Result<Run> {
+        let messages = self.file("messages");
         let stderr = String::from_utf8_lossy(&outcome.stderr).into_owned();
         tracing::debug!(case = self.case.id(), argument, status = ?outcome.status, stderr);
         ensure!(messages.exists(), "the case did not start ({}): {stderr}", outcome.status);
 
-        let is_taped = recorded.called_hip != recorded.tapes.is_empty();
-        ensure!(is_taped && recorded.unfinished.is_empty(), "the recorder failed: {stderr}");
-
         let mut run = Run {
             end: unfinished(outcome.status)?,
-            tape: recorded.tapes.first().map(Tape::open).transpose()?,
+            tape: None,
+            children: Vec::new(),
             notes: Vec::new(),
             failures: Vec::new(),
             stderr,
             remarks: Vec::new(),
         };
-        self.tapes.extend(recorded.tapes);
         for message in read_messages(&messages)? {
             self.take(message, &mut run);
         }
-        let doubts = run.tape.iter().flat_map(Tape::doubts);
-        if let Some(gap) = outcome.gaps.into_iter().chain(doubts).next() {
+        if let Some(gap) = outcome.gaps.into_iter().next() {
             run.end = End::Absent(Absence::Unsupported(gap));
         }
         Ok(run)
@@ -162,6 +220,7 @@ impl<'a> Driver<'a> {
             Message::Skip(reason) if run.failures.is_empty() => {
                 run.end = End::Absent(Absence::Skipped(reason));
             }
+            Message::Unsupported(gap) => run.end = End::Absent(Absence::Unsupported(gap)),
             Message::Absent(function) if run.failures.is_empty() => {
                 run.end = End::Absent(self.target.lacks(&function));
             }
@@ -205,16 +264,11 @@ fn unfinished(status: Status) -> Result<End> {
         Status::TimedOut | Status::Signalled(libc::SIGALRM) => End::Hung,
         Status::Exited(code) => End::Crashed(format!("exit status {code}")),
         Status::Signalled(signal) => End::Crashed(match signal {
-            libc::SIGSEGV => "SIGSEGV".to_owned(),
-            libc::SIGABRT => "SIGABRT".to_owned(),
-            libc::SIGBUS => "SIGBUS".to_owned(),
-            libc::SIGFPE => "SIGFPE".to_owned(),
-            libc::SIGILL => "SIGILL".to_owned(),
             libc::SIGKILL => bail!("the case was killed from outside, perhaps for want of memory"),
             libc::SIGTERM | libc::SIGINT | libc::SIGHUP => {
                 bail!("the case was stopped from outside")
             }
-            other => format!("signal {other}"),
+            other => signal_name(other).map_or_else(|| format!("signal {other}"), str::to_owned),
         }),
     })
 }

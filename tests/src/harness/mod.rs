@@ -3,16 +3,19 @@
 //! One binary plays both parts: the harness, which speaks libtest's command line, and its children.
 
 pub(crate) mod child;
+mod declared;
 mod driver;
 mod ledger;
 mod machine;
 mod options;
 mod slots;
 mod stale;
+mod starter;
 mod suite;
 mod summary;
 mod target;
 mod trial;
+mod undefined;
 mod verdict;
 
 use std::env;
@@ -21,6 +24,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 pub use driver::{Driver, End, Run};
+pub(crate) use undefined::UNDEFINED;
 
 use crate::case::Declaration;
 

@@ -4,8 +4,9 @@ use std::env;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use hiptape_runtimes::cli::{DeviceOptions, RuntimeOptions};
+use hiptape_runtimes::cli::{GpuOptions, RuntimeOptions};
 use hiptape_runtimes::{Device, Runtime};
+use twox_hash::XxHash3_64;
 
 /// Runs the scenarios on real runtimes and compares their tapes with the snapshots.
 ///
@@ -21,8 +22,8 @@ pub(super) struct Options {
     #[command(flatten)]
     pub(super) runtimes: RuntimeOptions,
     #[command(flatten)]
-    pub(super) device: DeviceOptions,
-    /// Which GPU the simulator describes. Snapshots are written on the default one only
+    pub(super) gpu: GpuOptions,
+    /// Which board of its architecture the simulator describes. Only the default writes snapshots
     #[arg(long, value_name = "MODEL", env = "HIPTAPE_SIM_MODEL", default_value = DEFAULT_MODEL)]
     #[arg(value_parser = [DEFAULT_MODEL, "alternate"])]
     pub(super) sim_model: String,
@@ -32,6 +33,16 @@ pub(super) struct Options {
     /// Run each case this many times, and fail those that vary
     #[arg(long, value_name = "N", default_value = "1")]
     pub(super) repeat: NonZeroU32,
+    /// Run only what is declared undefined, N times each, and say whether it still varies
+    #[arg(long, value_name = "N", conflicts_with_all = ["accept", "repeat"])]
+    #[arg(value_parser = clap::value_parser!(u32).range(2..))]
+    pub(super) undefined: Option<u32>,
+    /// Run a sample of about one case in N
+    #[arg(long, value_name = "N", default_value = "1")]
+    one_in: NonZeroU32,
+    /// The text that chooses the sample. `cargo xtask test` passes the commit
+    #[arg(long, value_name = "TEXT", env = "HIPTAPE_TEST_SALT", default_value = "")]
+    salt: String,
     /// The seconds after which a process counts as hung
     #[arg(long, value_name = "SECONDS", default_value = "60")]
     pub(super) time_limit: NonZeroU32,
@@ -63,6 +74,11 @@ fn bundle() -> Option<PathBuf> {
     folder.join("BUNDLE.txt").exists().then_some(folder)
 }
 
+/// Whether this program lies in a bundle, whose snapshot folder is a copy for results to go back in.
+pub(super) fn in_bundle() -> bool {
+    bundle().is_some()
+}
+
 fn place(in_bundle: &str, in_checkout: &str) -> PathBuf {
     let in_checkout = || Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(in_checkout);
     bundle().map_or_else(in_checkout, |folder| folder.join(in_bundle))
@@ -89,10 +105,23 @@ impl Options {
         }
     }
 
+    /// Whether the sample has a case. It has the same ones on every runtime, so that their tapes can
+    /// be compared, and others on each simulated GPU.
+    pub(super) fn samples(&self, id: &str) -> bool {
+        let key = format!("{} {} {id}", self.salt, self.gpu.sim_arch.unwrap_or_default());
+        XxHash3_64::oneshot(key.as_bytes()).is_multiple_of(self.one_in.get().into())
+    }
+
+    /// What to say of the sample, if there is one.
+    pub(super) fn sample(&self) -> Option<String> {
+        let Options { one_in, salt, .. } = self;
+        (one_in.get() > 1).then(|| format!("this is the sample --one-in {one_in} --salt {salt:?}"))
+    }
+
     /// Whether the simulator is the one that the snapshots were taken on.
     pub(super) fn has_standard_simulator(&self) -> bool {
         self.sim_model == DEFAULT_MODEL
-            && self.device.sim_gpus.is_none()
+            && self.gpu.device.sim_gpus.is_none()
             && !is_set("HIPTAPE_SIM_DISABLE")
     }
 }

@@ -3,47 +3,36 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
-use hiptape_drift::{Column, Store, Timeline};
-
-use super::target::catalogue;
+use hiptape_drift::Store;
 
 /// The name of the test.
 pub(super) const NAME: &str = "snapshots::none_is_stale";
 
-/// Fails if a file or a manifest line belongs to no case or release, or repeats the version before
-/// it. With `remove`, they go instead.
+/// Fails if a file or a manifest line belongs to no case, or if a file repeats what its setup would
+/// inherit. With `remove`, they go instead, and files are cut down to the sections that differ.
+///
+/// The results of a runtime that this build does not know are never stale: a lab may have sent them.
 pub(super) fn check(store: &Store, cases: &HashSet<String>, remove: bool) -> Result<()> {
-    let catalogue = catalogue();
-    let is_known = |column: Column| !column.is_rocm() || catalogue.contains(&column);
     let mut findings = Vec::new();
     for area in store.areas()? {
         let exists = |case: &str| cases.contains(&format!("{area}::{case}"));
-        let wanted = |case: &str, timeline: &Timeline| {
-            if exists(case) { timeline.within(is_known) } else { Timeline::default() }
-        };
-        let before = findings.len();
-        for (case, entry) in store.read(&area)? {
-            let kept = wanted(&case, &entry.accepted);
-            for key in
-                entry.accepted.snapshots.keys().filter(|key| !kept.snapshots.contains_key(key))
-            {
-                let why = match (exists(&case), is_known(key.column)) {
-                    (false, _) => "there is no such case",
-                    (_, false) => "that release is not in the catalogue",
-                    _ => "the case does not change at that version",
-                };
-                findings.push(format!("{}: {why}", store.path(&area, &case, key).display()));
+        for (case, results) in store.accepted(&area)? {
+            let (kept, why) = match exists(&case) {
+                true => (results.minimal(), "the case does not change at that version"),
+                false => (Default::default(), "there is no such case"),
+            };
+            for setup in results.files().filter(|&it| kept.files().all(|other| other != it)) {
+                let path = store.snapshot_path(&area, &case, setup);
+                findings.push(format!("{}: {why}", path.display()));
             }
-            if entry.accepted.statuses.keys().any(|&column| !exists(&case) || !is_known(column)) {
-                findings.push(format!("the manifest of {area}: {case} is gone, or a release is"));
+            if !exists(&case) && results.setups().iter().any(|it| results.status(it).is_some()) {
+                findings.push(format!("{case} in the manifest of {area}: {why}"));
             }
         }
-        if remove && findings.len() > before {
-            store.edit(&area, |entries| {
-                for (case, entry) in entries {
-                    entry.accepted = wanted(case, &entry.accepted);
-                    entry.proposed = wanted(case, &entry.proposed);
-                }
+        if remove {
+            store.edit_cases(&area, |cases| {
+                cases.retain(|name, _| exists(name));
+                cases.values_mut().for_each(|case| case.accepted = case.accepted.minimal());
             })?;
         }
     }

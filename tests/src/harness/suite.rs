@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use hiptape_api::model::{self, Abi};
-use hiptape_drift::{Entries, Store};
+use hiptape_drift::{Results, RuntimeId, Store};
 use hiptape_runtimes::{Error as LaunchError, Runtime};
 use libtest_mimic::Completion;
 use tempfile::TempDir;
@@ -17,8 +17,9 @@ use super::ledger::Ledger;
 use super::options::{Options, in_ci, in_nextest, prebuilt_kernels};
 use super::slots::Slots;
 use super::summary::{self, Row, State};
-use super::target::Target;
+use super::target::{Standing, Target};
 use super::trial::Trial;
+use super::verdict::Expectation;
 use super::{DIFFERENT, TROUBLE, stale};
 use crate::case::{Area, Case, Declaration};
 
@@ -39,7 +40,7 @@ pub(super) fn run(areas: &[Declaration], options: Options) -> Result<ExitCode> {
     let cases = share(areas.iter().flat_map(Area::collect).collect::<Vec<_>>());
     let ids = validate(cases)?;
     let store = Store::open(&options.snapshots)?;
-    let ledger = share(Ledger::new(store.clone(), options.accept));
+    let ledger = share(Ledger::new(store.clone()));
     let scratch = TempDir::with_prefix("hiptape-suite-")?;
     let processors = thread::available_parallelism().map_or(1, usize::from);
     let busy = options.libtest.test_threads.unwrap_or(processors).max(1);
@@ -49,15 +50,19 @@ pub(super) fn run(areas: &[Declaration], options: Options) -> Result<ExitCode> {
     let mut tests = Vec::new();
     let mut sleepers = Vec::new();
     for (name, trial) in plan(cases, &store, options, ledger, &scratch)? {
-        let sleeps = !trial.case.traits.sleep.is_zero();
+        let Expectation { case, target, .. } = trial.expected;
+        let sleeps = !case.traits.sleep.is_zero();
         // A test that is flagged as ignored cannot give its reason, so only lists use the flag.
         let libtest = &options.libtest;
         let ignored = (libtest.list || libtest.ignored) && trial.is_expected_absent();
-        let (runtime, id) = (trial.target.label.clone(), trial.case.id());
+        let (runtime, id) = (target.label.clone(), case.id());
         let test = test(name, runtime, id, sender.clone(), move || {
             let _slot = (!sleeps).then(|| slots.take());
             let start = Instant::now();
-            (trial.run(), start)
+            (
+                options.undefined.map_or_else(|| trial.run(), |runs| trial.rerun_undefined(runs)),
+                start,
+            )
         });
         if sleeps { &mut sleepers } else { &mut tests }.push(test.with_ignored_flag(ignored));
     }
@@ -89,6 +94,7 @@ fn conclude(mut rows: Vec<Row>, has_failed: bool, options: &Options) -> Result<E
     );
     rows.sort_by(|a, b| (&a.runtime, &a.test).cmp(&(&b.runtime, &b.test)));
     summary::print(&rows);
+    options.sample().iter().for_each(|sample| println!("{sample}"));
     if let Some(path) = &options.junit {
         summary::write_junit(&rows, path)?;
     }
@@ -139,31 +145,37 @@ fn plan(
     let several = runtimes.len() > 1;
     // nextest starts us once for each test, which should not start every runtime.
     let label = filter.filter.as_deref().and_then(|name| Some(name.rsplit_once('@')?.1));
-    // A folder's label is its version too, so its name does not tell which runtime is meant.
-    let is_release =
-        |it: &Runtime| it.version().is_some_and(|version| version.to_string() == it.name());
-    if runtimes.iter().all(is_release)
+    // A folder's label is its version, so there a label does not tell which runtime is meant.
+    if runtimes.iter().all(|it| it.name().parse::<RuntimeId>().is_ok())
         && let Some(named) = runtimes.iter().find(|runtime| Some(runtime.name()) == label)
     {
         runtimes = vec![named.clone()];
     }
     let targets = share(targets(runtimes, options)?);
-    let mut areas = BTreeMap::<&str, Entries>::new();
+    let mut areas = BTreeMap::<&str, BTreeMap<String, Results>>::new();
     let prebuilt = prebuilt_kernels();
     let mut trials = Vec::new();
-    for case in cases {
+    for case in cases.iter().filter(|case| options.samples(&case.id())) {
         for target in targets {
             let name = if several { format!("{}@{}", case.id(), target.label) } else { case.id() };
             if !is_wanted(&name) {
                 continue;
             }
             if !areas.contains_key(case.area) {
-                areas.insert(case.area, store.read(case.area)?);
+                areas.insert(case.area, store.accepted(case.area)?);
             }
-            let entry = areas[case.area].get(&case.name);
-            let timeline = entry.map(|entry| entry.accepted.clone()).unwrap_or_default();
+            let (area, setup) = (&areas[case.area], &target.setup);
+            let results = area.get(&case.name).cloned().unwrap_or_default();
+            // Not every catalogue release is kept on every simulated GPU.
+            let is_kept =
+                target.is_always_kept() || area.values().any(|it| it.status(setup).is_some());
+            let checks_manifest = in_ci() && target.standing == Standing::Declared && is_kept;
+            let expected = Expectation { case, target, results, checks_manifest };
             let kernels = target.kernels(prebuilt.as_deref(), scratch.path())?;
-            trials.push((name, Trial { case, target, timeline, kernels, options, ledger }));
+            let trial = Trial { expected, kernels, options, ledger };
+            if options.undefined.is_none() || !trial.undefined_parts().is_empty() {
+                trials.push((name, trial));
+            }
         }
     }
     Ok(trials)
@@ -173,17 +185,19 @@ fn targets(runtimes: Vec<Runtime>, options: &Options) -> Result<Vec<Target>> {
     let mut targets: Vec<Target> = Vec::new();
     for runtime in runtimes {
         let mut target = Target::probe(runtime, options)?;
-        let twins = targets.iter().filter(|other| other.column == target.column).count();
+        let twins = targets.iter().filter(|other| other.setup == target.setup).count();
         if twins > 0 {
             // Only one runtime can speak for a release.
             target.label += &format!("-{}", twins + 1);
-            target.writes = None;
+            target.standing = Standing::ReadOnly;
         }
         if !options.libtest.list && !in_nextest() {
-            let held_to: Vec<_> = target.held_to.iter().map(ToString::to_string).collect();
-            let (runtime, device) = (target.starter.runtime.name(), &target.starter.device);
-            let writes = if target.writes.is_some() { "" } else { "; it writes no snapshots" };
-            eprintln!("{runtime} on {device} is held to {}{writes}", held_to.join(" or "));
+            let (runtime, gpu) = (target.starter.runtime.name(), &target.starter.gpu);
+            let writes = match target.standing {
+                Standing::ReadOnly => "; it writes no snapshots",
+                _ => "",
+            };
+            eprintln!("{runtime} on {gpu} is {}{writes}", target.setup.file_key());
         }
         targets.push(target);
     }

@@ -1,143 +1,130 @@
-//! A runtime on a device: what it can run, what it is held to, and what it may write.
+//! A runtime on a GPU: its name in the snapshot folder, and how far its results count there.
 
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
-use std::{env, fs};
 
-use anyhow::{Context, Result, bail, ensure};
-use hiptape_drift::{Absence, Column, Key};
-use hiptape_runtimes::{CATALOGUE, Device, Launch, Runtime};
-use tempfile::TempDir;
+use anyhow::{Context, Result};
+use hiptape_drift::{Column, Gpu, RuntimeId, Setup};
+use hiptape_runtimes::{CATALOGUE, Catalogue, Release, Runtime, Version};
 
-use super::child::{self, Job, Message, Order};
 use super::machine::Machine;
-use super::options::Options;
-use crate::case::{Case, On};
+use super::options::{Options, in_bundle};
+use super::starter::Starter;
 
-/// The ROCm releases that snapshots are kept for, oldest first.
-pub(super) fn catalogue() -> Vec<Column> {
-    let versions = CATALOGUE.iter().map(|release| release.version);
-    versions.map(|version| Column::Rocm(version.major, version.minor, version.patch)).collect()
+/// The catalogue's runtimes, each with what its `hipRuntimeGetVersion` answers.
+fn catalogue() -> Result<Vec<(RuntimeId, u32)>> {
+    let entry = |it: &Release| (RuntimeId::identify(it.name(), column(it.version)), it.hip_version);
+    Ok(Catalogue::get()?.releases().iter().map(entry).collect())
+}
+
+fn column(version: Version) -> Column {
+    Column::Rocm(version.major, version.minor, version.patch)
+}
+
+/// How far a target's results count.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    /// The declarations were made from runs like this one: a catalogue release on a standard
+    /// simulator, or CUDA. They and the manifest must be exactly right.
+    Declared,
+    /// Its results belong in the folder, but no declaration was made for it: a real AMD GPU, a
+    /// nightly, a named build, or a runtime that the catalogue lacks.
+    Lab,
+    /// It is held to the snapshots, and writes none.
+    ReadOnly,
 }
 
 pub(super) struct Target {
-    /// The runtime's version, or more where that does not tell it from the run's other runtimes.
+    /// The runtime's name, or more where that does not tell it from the run's other runtimes.
     pub(super) label: String,
-    /// The release that the runtime says it is.
-    pub(super) column: Column,
-    /// The snapshots that it may match: its own release's, or its neighbours'.
-    pub(super) held_to: Vec<Key>,
-    /// The snapshot that a difference may replace, if its results belong in the folder.
-    pub(super) writes: Option<Key>,
+    pub(super) setup: Setup,
+    pub(super) standing: Standing,
+    /// The releases whose declarations hold for it: its own, and else its neighbours' too.
+    pub(super) releases: Vec<Column>,
+    /// Whether it is on the simulator, set up as for the snapshots.
+    pub(super) is_standard_simulator: bool,
     /// The GPU and driver, unless they are simulated.
     pub(super) hardware: Option<String>,
     pub(super) starter: Starter,
-    machine: Machine,
+    pub(super) machine: Machine,
 }
 
 impl Target {
     /// Starts the runtime once, to learn what it is and what it offers.
     pub(super) fn probe(runtime: Runtime, options: &Options) -> Result<Target> {
-        let device = options.device.resolve(&runtime)?;
-        let time_limit = Duration::from_secs(options.time_limit.get().into());
-        let starter = Starter { runtime, device, sim_model: options.sim_model.clone(), time_limit };
-        let machine = starter.describe().with_context(|| {
-            format!("cannot start {} on {}", starter.runtime.name(), starter.device)
-        })?;
+        let starter = Starter::new(runtime, options)?;
+        let (machine, catalogue) = (starter.describe()?, catalogue()?);
+        let setup = identify(&starter, &machine, &catalogue)?;
 
-        let version = machine.version;
-        let (column, neighbours) = if starter.runtime.is_cuda() {
-            let column = Column::Cuda(version / 1000, version % 1000 / 10);
-            (column, vec![column])
-        } else {
-            let reported = Column::Rocm(version / 10_000_000, version / 100_000 % 100, 0);
-            match reported.neighbours(&catalogue()) {
-                same if same[0].release() == reported.release() => (same[0], same),
-                others => (reported, others),
-            }
+        let is_known = catalogue.iter().any(|(runtime, _)| runtime == setup.runtime());
+        let is_standard_simulator = setup.is_simulated() && options.has_standard_simulator();
+        let is_declared = is_known && setup.runtime().is_release() && !in_bundle();
+        let standing = match (setup.is_simulated(), is_standard_simulator) {
+            _ if !setup.is_rocm() => Standing::Declared,
+            (false, _) => Standing::Lab,
+            (_, true) if is_declared => Standing::Declared,
+            (_, true) if is_known || options.accept || in_bundle() => Standing::Lab,
+            _ => Standing::ReadOnly,
         };
-        let on_amd_gpu = matches!(starter.device, Device::Amd { .. });
-        let architecture = machine.architecture.clone().filter(|_| on_amd_gpu);
-        ensure!(architecture.is_some() == on_amd_gpu, "the GPU does not name its architecture");
-        let key = |column| Key { column, architecture: architecture.clone() };
-        let simulated = starter.device.is_simulated();
-        // Another patch of a release is held to its snapshots, but does not speak for it.
-        let is_other_patch = (starter.runtime.version())
-            .is_some_and(|it| Column::Rocm(it.major, it.minor, it.patch) != column);
-        let standard = neighbours == [column]
-            && (!simulated || options.has_standard_simulator() && !is_other_patch);
+        let known: Vec<_> = catalogue.iter().map(|(runtime, _)| runtime.column()).collect();
         Ok(Target {
-            label: match column {
-                Column::Rocm(major, minor, _) if neighbours != [column] => {
-                    format!("{major}.{minor}")
-                }
-                _ => column.to_string(),
-            },
-            column,
-            held_to: neighbours.into_iter().map(key).collect(),
-            writes: standard.then(|| key(column)),
-            hardware: (!simulated)
+            label: setup.runtime().to_string(),
+            standing,
+            releases: [setup.column().neighbours(&known), vec![setup.column()]].concat(),
+            is_standard_simulator,
+            hardware: (!setup.is_simulated())
                 .then(|| format!("{}, driver {}", machine.name, driver(&machine))),
+            setup,
             starter,
             machine,
         })
     }
 
-    /// The column of the base snapshots and the manifest, if this target's results go there.
-    pub(super) fn base(&self) -> Option<Column> {
-        self.writes.as_ref().filter(|key| key.architecture.is_none()).map(|key| key.column)
-    }
-
-    /// The reason of a statement that holds here or, between two releases, on either.
-    pub(super) fn reason(&self, statements: &[(On, &'static str)]) -> Option<&'static str> {
-        let columns = || self.held_to.iter().map(|key| key.column).chain([self.column]);
-        let found = statements.iter().find(|(on, _)| columns().any(|column| on.contains(column)));
-        found.map(|&(_, reason)| reason)
-    }
-
-    /// Why a case is not to run here, as far as its declaration tells.
-    pub(super) fn rules_out(&self, case: &Case) -> Option<Absence> {
-        let traits = &case.traits;
-        let absent = traits.functions.iter().find(|&&name| self.machine.absent.contains(name));
-        let lacking = traits.features.iter().find(|feature| self.machine.lacks.contains(feature));
-        let gpus = match self.starter.device {
-            Device::Sim { gpus } => gpus.unwrap_or(u32::MAX),
-            _ => self.machine.gpus,
-        };
-        if let Some(reason) = self.reason(&traits.skips) {
-            Some(Absence::Skipped(reason.to_owned()))
-        } else if let Some(function) = absent {
-            Some(self.lacks(function))
-        } else if let Some(reason) = self.reason(&traits.undefined) {
-            Some(Absence::Undefined(reason.to_owned()))
-        } else if traits.gpus() > gpus {
-            Some(Absence::Skipped(format!("it needs {} GPUs", traits.gpus())))
-        } else {
-            lacking.map(|feature| Absence::Skipped(format!("the device lacks {feature:?}")))
-        }
-    }
-
-    /// What a function that is not exported means: under CUDA it is a gap of ours.
-    pub(super) fn lacks(&self, function: &str) -> Absence {
-        if self.column.is_rocm() {
-            Absence::Skipped(format!("the runtime lacks {function}"))
-        } else {
-            Absence::Unsupported(format!("the bridge lacks {function}"))
-        }
-    }
-
-    /// The folder of the kernels for this device: in `prebuilt`, or built now below `scratch`.
+    /// The folder of the kernels for this device: in `prebuilt`, or else built now below `scratch`.
     pub(super) fn kernels(&self, prebuilt: Option<&Path>, scratch: &Path) -> Result<PathBuf> {
-        let reported = self.machine.architecture.as_deref().filter(|_| self.column.is_rocm());
-        let architecture = reported.unwrap_or(self.starter.device.architecture());
-        let folder = path::absolute(prebuilt.unwrap_or(scratch))?.join(architecture);
+        let architecture = self.architecture();
+        let prebuilt = prebuilt.map(|folder| folder.join(architecture)).filter(|it| it.is_dir());
+        let folder = path::absolute(prebuilt.unwrap_or_else(|| scratch.join(architecture)))?;
         if !folder.is_dir() {
-            ensure!(prebuilt.is_none(), "there are no kernels at {}", folder.display());
-            hiptape_kernels::write_bundles(architecture, &folder)?;
+            hiptape_kernels::write_bundles(architecture, &folder).with_context(|| {
+                format!(
+                    "cannot build the kernels for {architecture}; HIPTAPE_CLANG can name a compiler \
+                     that knows it, such as /opt/rocm/llvm/bin/clang"
+                )
+            })?;
         }
         Ok(folder)
     }
+
+    /// Whether every case has a manifest entry for it: it is one of the releases that any machine
+    /// can fetch, on the reference GPU, or CUDA.
+    pub(super) fn is_always_kept(&self) -> bool {
+        !self.setup.is_rocm() || CATALOGUE.iter().any(|it| self.setup == column(it.version).into())
+    }
+
+    /// What its kernels are compiled for.
+    pub(super) fn architecture(&self) -> &str {
+        let reported = self.machine.architecture.as_deref().filter(|_| self.setup.is_rocm());
+        reported.unwrap_or(self.starter.gpu.architecture())
+    }
+}
+
+/// The launcher says what a runtime is. Only where it cannot is the runtime's own report taken.
+fn identify(starter: &Starter, machine: &Machine, known: &[(RuntimeId, u32)]) -> Result<Setup> {
+    let (runtime, reported) = (&starter.runtime, machine.version);
+    if runtime.is_cuda() {
+        return Ok(Column::Cuda(reported / 1000, reported % 1000 / 10).into());
+    }
+    let alike = known.iter().find(|(_, version)| *version == reported).map(|(it, _)| it.column());
+    let version = (runtime.version().map(column).or(alike)).unwrap_or(Column::Rocm(
+        reported / 10_000_000,
+        reported / 100_000 % 100,
+        0,
+    ));
+    let architecture =
+        machine.architecture.as_deref().context("the GPU does not name its architecture")?;
+    let gpu = Gpu::new(architecture, starter.gpu.device().is_simulated())?;
+    Ok(Setup::new(RuntimeId::identify(runtime.name(), version), Some(gpu)))
 }
 
 /// The version of NVIDIA's driver where there is one, else what HIP calls the driver's version.
@@ -149,43 +136,4 @@ fn driver(machine: &Machine) -> String {
         }
         _ => machine.driver.to_string(),
     }
-}
-
-/// Starts children on a runtime and a device.
-pub(super) struct Starter {
-    pub(super) runtime: Runtime,
-    pub(super) device: Device,
-    sim_model: String,
-    pub(super) time_limit: Duration,
-}
-
-impl Starter {
-    /// The launch of a child that writes its messages to this file.
-    pub(super) fn launch(&self, messages: &Path, job: Option<Job>) -> Result<Launch> {
-        let order = serde_json::to_string(&Order { messages: messages.to_owned(), job })?;
-        Ok(Launch::new(&self.runtime, &self.device, env::current_exe()?)
-            .args([child::FLAG, &order])
-            .env("HIPTAPE_SIM_MODEL", &self.sim_model)
-            // Loading a kernel on first use waits for the device, which a case may be holding.
-            .env("CUDA_MODULE_LOADING", "EAGER")
-            .time_limit(self.time_limit))
-    }
-
-    fn describe(&self) -> Result<Machine> {
-        let scratch = TempDir::with_prefix("hiptape-machine-")?;
-        let messages = scratch.path().join("messages");
-        let launch = self.launch(&messages, None)?.gpus(2);
-        // A feature that was switched off is a gap for a case to meet, not a reason to skip it.
-        let outcome = launch.env_remove("HIPTAPE_SIM_DISABLE").output()?;
-        match read_messages(&messages)?.into_iter().next() {
-            Some(Message::Machine(machine)) => Ok(machine),
-            _ => bail!("{}\n{}", outcome.status, String::from_utf8_lossy(&outcome.stderr).trim()),
-        }
-    }
-}
-
-/// What a child has said: nothing, if it never got as far as creating the file.
-pub(super) fn read_messages(path: &Path) -> Result<Vec<Message>> {
-    let text = if path.exists() { fs::read_to_string(path)? } else { String::new() };
-    Ok(text.lines().map(serde_json::from_str).collect::<Result<_, _>>()?)
 }

@@ -4,21 +4,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use hiptape_drift::{Absence, Timeline, text};
+use hiptape_drift::{Absence, text};
 
 use super::driver::Driver;
 use super::ledger::{Ledger, Posting};
 use super::options::{Options, in_ci, in_nextest, show_command};
 use super::summary::State;
-use super::target::Target;
-use super::verdict::{self, Verdict};
-use crate::case::Case;
+use super::target::Standing;
+use super::verdict::{Expectation, Verdict};
 
 pub(super) struct Trial<'a> {
-    pub(super) case: &'a Case,
-    pub(super) target: &'a Target,
-    /// The case's snapshots when the run began.
-    pub(super) timeline: Timeline,
+    pub(super) expected: Expectation<'a>,
     pub(super) kernels: PathBuf,
     pub(super) options: &'a Options,
     pub(super) ledger: &'a Ledger,
@@ -28,35 +24,40 @@ impl Trial<'_> {
     /// Whether to list the test as ignored: its declaration or the manifest says that it has no
     /// result here, and nothing says otherwise.
     pub(super) fn is_expected_absent(&self) -> bool {
-        let target = self.target;
-        let known = self.timeline.result(target.column);
-        match (target.rules_out(self.case), known) {
-            (Some(_), Some(Ok(_))) => target.base().is_none(),
+        let expected = &self.expected;
+        match (expected.target.rules_out(expected.case), expected.known()) {
+            _ if self.options.undefined.is_some() => false,
+            (Some(_), Some(Ok(_))) => !expected.is_declared(),
             (Some(_), _) => true,
-            (None, Some(Err(Absence::Skipped(_)))) => true,
-            (None, Some(Err(Absence::Unsupported(_)))) => target.held_to[0].architecture.is_none(),
-            (None, _) => false,
+            (None, Some(known)) => {
+                matches!(known, Err(Absence::Skipped(_) | Absence::Unsupported(_)))
+            }
+            // Until it has run on this GPU, the reference tells what the runtime lacks.
+            (None, None) => {
+                let reference = expected.results.result(expected.target.setup.column());
+                matches!(reference, Some(Err(Absence::Skipped(_))))
+            }
         }
     }
 
     /// Runs and judges the case. Gives its state and what else the run should say of it.
     pub(super) fn run(&self) -> Result<(State, Vec<String>)> {
-        let mut driver = Driver::new(self.target, self.case, &self.kernels)?;
-        let mut verdict = match self.target.rules_out(self.case) {
-            Some(absence) => verdict::absent(self.target, &self.timeline, absence),
+        let Expectation { case, target, .. } = self.expected;
+        let mut driver = Driver::new(target, case, &self.kernels)?;
+        let mut verdict = match target.rules_out(case) {
+            Some(absence) => self.expected.absent(absence),
             None => self.judge(&mut driver)?,
         };
-        let writes = self.target.writes.clone().filter(|_| !in_ci());
-        // On an AMD GPU only a difference, or the end of one, has anything to write.
-        let news = self.target.base().is_some() || verdict.absence.is_none();
-        let posting = writes.zip(verdict.result.take()).filter(|_| news);
-        let posted = posting.is_some();
-        if let Some((key, result)) = posting {
-            let (area, case) = (self.case.area, self.case.name.clone());
-            self.ledger.post(Posting { area, case, key, result })?;
+        let writes = target.standing != Standing::ReadOnly && !in_ci();
+        let result = verdict.result.take().filter(|_| writes);
+        let (posted, accept) =
+            (result.is_some(), self.options.accept && verdict.failures.is_empty());
+        if let Some(result) = result {
+            let (area, case, setup) = (case.area, case.name.clone(), target.setup.clone());
+            self.ledger.post(Posting { area, case, setup, accept, result })?;
         }
 
-        let accepted = posted && self.options.accept && verdict.difference.is_some();
+        let accepted = posted && accept && verdict.difference.is_some();
         let mut report = verdict.failures;
         if let Some(difference) = verdict.difference.filter(|_| !accepted) {
             report.push(difference.trim_end().to_owned());
@@ -89,7 +90,8 @@ impl Trial<'_> {
         };
         let mut first = driver.observe()?;
         for round in 2..=self.options.repeat.get() {
-            let again = Driver::new(self.target, self.case, &self.kernels)?.observe()?;
+            let again =
+                Driver::new(self.expected.target, self.expected.case, &self.kernels)?.observe()?;
             if describe(&again) != describe(&first) {
                 let diff = text::diff(&describe(&first), &describe(&again));
                 let failure = format!(
@@ -106,19 +108,17 @@ impl Trial<'_> {
             }
         }
         Ok(match first {
-            Ok(observation) => {
-                verdict::observed(self.target, self.case, &self.timeline, observation)
-            }
-            Err(absence) => verdict::absent(self.target, &self.timeline, absence),
+            Ok(observation) => self.expected.observed(observation),
+            Err(absence) => self.expected.absent(absence),
         })
     }
 
     /// Copies the case's tapes to `RUNTIME/AREA/CASE.tape`, `CASE.2.tape` and so on below a folder.
     fn keep(&self, driver: &Driver, root: &Path) -> Result<Vec<PathBuf>> {
-        let folder = root.join(&self.target.label).join(self.case.area);
+        let folder = root.join(&self.expected.target.label).join(self.expected.case.area);
         let copy = |(index, tape): (usize, &PathBuf)| {
             let number = if index == 0 { String::new() } else { format!(".{}", index + 1) };
-            let kept = folder.join(format!("{}{number}.tape", self.case.name));
+            let kept = folder.join(format!("{}{number}.tape", self.expected.case.name));
             let copied = fs::create_dir_all(&folder).and_then(|()| fs::copy(tape, &kept));
             copied.with_context(|| format!("cannot write {}", kept.display())).map(|_| kept)
         };

@@ -1,10 +1,9 @@
 //! Holds what a case did against its declaration and its snapshots.
 
-use hiptape_drift::{Absence, Key, Snapshot, Timeline, text};
+use hiptape_drift::{Absence, Held, Judgement, Results, Snapshot, text};
 
 use super::driver::Observation;
-use super::options::in_ci;
-use super::target::Target;
+use super::target::{Standing, Target};
 use crate::case::Case;
 
 const STALE_MANIFEST: &str = "the manifest is out of date: run this case outside CI and commit it";
@@ -22,106 +21,124 @@ pub(super) struct Verdict {
     pub(super) absence: Option<Absence>,
     /// Whether a gap of ours hides a result that the folder has.
     pub(super) lost: bool,
-    /// What the folder should hold, unless the case failed.
+    /// What the folder should hold, if anything.
     pub(super) result: Option<Result<Snapshot, Absence>>,
 }
 
-/// Judges a case that has no result.
-pub(super) fn absent(target: &Target, timeline: &Timeline, absence: Absence) -> Verdict {
-    let mut verdict = Verdict::default();
-    let known = |key: &Key| timeline.result(key.column);
-    let used_to_run = target.held_to.iter().all(|key| matches!(known(key), Some(Ok(_))));
-    if used_to_run && matches!(absence, Absence::Unsupported(_)) {
-        verdict.lost = true;
-    } else if let Some(column) = target.base() {
-        if used_to_run {
-            verdict.difference = Some(format!("it used to run on {column}, and is now {absence}"));
-        } else if in_ci() && timeline.result(column) != Some(Err(&absence)) {
+/// What a case is held to on a target.
+pub(super) struct Expectation<'a> {
+    pub(super) case: &'a Case,
+    pub(super) target: &'a Target,
+    /// The case's snapshots when the run began.
+    pub(super) results: Results,
+    /// Whether the manifest must already say what comes of the case.
+    pub(super) checks_manifest: bool,
+}
+
+impl Expectation<'_> {
+    /// What the folder has for the target itself.
+    pub(super) fn known(&self) -> Option<Result<&Snapshot, &Absence>> {
+        self.results.result(&self.target.setup)
+    }
+
+    pub(super) fn is_declared(&self) -> bool {
+        self.target.standing == Standing::Declared
+    }
+
+    /// Whether the folder has a result that this run should give again. A target that may write has
+    /// none until it has run once.
+    fn used_to_run(&self) -> bool {
+        let setups = match self.target.standing {
+            Standing::ReadOnly => self.results.neighbours(&self.target.setup),
+            _ => vec![self.target.setup.clone()],
+        };
+        !setups.is_empty() && setups.iter().all(|it| matches!(self.results.result(it), Some(Ok(_))))
+    }
+
+    /// Judges a case that has no result.
+    pub(super) fn absent(&self, absence: Absence) -> Verdict {
+        let mut verdict = Verdict::default();
+        if self.used_to_run() && matches!(absence, Absence::Unsupported(_)) {
+            verdict.lost = true;
+        } else if self.used_to_run() && self.is_declared() {
+            let setup = &self.target.setup;
+            verdict.difference = Some(format!("it used to run on {setup}, and is now {absence}"));
+        } else if self.checks_manifest && self.known() != Some(Err(&absence)) {
             verdict.failures.push(format!("{STALE_MANIFEST} ({absence})"));
         }
+        // A lab machine with fewer GPUs takes nothing away from one that had more.
+        let is_news = self.is_declared() || !self.used_to_run();
+        let result = is_news.then(|| Err(absence.clone()));
+        Verdict { result, absence: Some(absence), ..verdict }
     }
-    Verdict { result: Some(Err(absence.clone())), absence: Some(absence), ..verdict }
-}
 
-/// Judges a case that ran.
-pub(super) fn observed(
-    target: &Target,
-    case: &Case,
-    timeline: &Timeline,
-    observation: Observation,
-) -> Verdict {
-    let mut verdict = Verdict::default();
-    match (target.reason(&case.traits.deviations), observation.failures.is_empty()) {
-        (None, true) | (Some(_), false) => {}
-        (None, false) => {
-            verdict.failures = observation.failures;
-            let printed = observation.stderr.trim();
-            verdict
-                .failures
-                .extend((!printed.is_empty()).then(|| format!("it printed:\n{printed}")));
+    /// Judges a case that ran.
+    pub(super) fn observed(&self, observation: Observation) -> Verdict {
+        let Observation { text, failures, stderr } = observation;
+        let mut verdict = Verdict::default();
+        match (self.target.reason(&self.case.traits.deviations), failures.is_empty()) {
+            (None, true) | (Some(_), false) => {}
+            (None, false) => {
+                verdict.failures = failures;
+                let printed = Some(stderr.trim()).filter(|printed| !printed.is_empty());
+                verdict.failures.extend(printed.map(|printed| format!("it printed:\n{printed}")));
+            }
+            (Some(reason), true) => {
+                let news = format!("it passes, though it is declared to deviate: {reason}");
+                // Only the runs that the declaration was made from can show it to be wrong.
+                if self.is_declared() { &mut verdict.failures } else { &mut verdict.notices }
+                    .push(news);
+            }
         }
-        (Some(reason), true) => {
-            let news = format!("it passes, though it is declared to deviate: {reason}");
-            // Only the runs that the declaration was made from can show it to be wrong.
-            if target.base().is_some() { &mut verdict.failures } else { &mut verdict.notices }
-                .push(news);
+        let lost = self.lost_sections(&text);
+        let gap = lost.iter().find_map(|(_, line)| line.strip_prefix(text::UNSUPPORTED));
+        if let Some(gap) = gap.filter(|_| verdict.failures.is_empty() && self.used_to_run()) {
+            let absence = Some(Absence::Unsupported(gap.to_owned()));
+            return Verdict { lost: true, absence, ..verdict };
         }
+        if !self.is_declared() {
+            let notice =
+                |(label, line): &(&str, &str)| line.replacen('!', &format!("`{label}` is"), 1);
+            verdict.notices.extend(lost.iter().map(notice));
+        }
+        self.compare(&text, &mut verdict);
+        // What fails in a lab is what it has to bring back. Elsewhere it must be declared first.
+        if verdict.failures.is_empty() || !self.is_declared() {
+            verdict.result = Some(Ok(Snapshot { text, description: self.target.hardware.clone() }));
+        }
+        verdict
     }
-    let lost = lost_sections(target, timeline, &observation.text);
-    let gap = lost.iter().find_map(|(_, line)| line.strip_prefix(text::UNSUPPORTED));
-    if let Some(gap) = gap.filter(|_| verdict.failures.is_empty()) {
-        return Verdict {
-            lost: true,
-            absence: Some(Absence::Unsupported(gap.to_owned())),
-            ..verdict
-        };
-    }
-    if target.base().is_none() {
-        let notice = |(label, line): &(&str, &str)| line.replacen('!', &format!("`{label}` is"), 1);
-        verdict.notices.extend(lost.iter().map(notice));
-    }
-    compare(target, case, timeline, &observation.text, &mut verdict);
-    if verdict.failures.is_empty() {
-        let description = target.hardware.clone();
-        verdict.result = Some(Ok(Snapshot { text: observation.text, description }));
-    }
-    verdict
-}
 
-/// The sections that have lost their result, if that is all that differs from a snapshot.
-fn lost_sections<'a>(
-    target: &Target,
-    timeline: &Timeline,
-    text: &'a str,
-) -> Vec<(&'a str, &'a str)> {
-    let held = target.held_to.iter().filter_map(|key| Some(&timeline.held(key)?.1.text));
-    let agreeing = held.filter(|held| text::agree(held, text));
-    agreeing.map(|held| text::lost(held, text)).min_by_key(Vec::len).unwrap_or_default()
-}
+    /// The sections that have lost their result, if that is all that differs from a snapshot.
+    fn lost_sections<'t>(&self, text: &'t str) -> Vec<(&'t str, &'t str)> {
+        let setups = self.results.neighbours(&self.target.setup);
+        let held = setups.iter().filter_map(|setup| Some(self.results.held(setup)?.snapshot));
+        let agreeing = held.filter(|held| text::agree(&held.text, text));
+        agreeing.map(|held| text::lost(&held.text, text)).min_by_key(Vec::len).unwrap_or_default()
+    }
 
-fn compare(target: &Target, case: &Case, timeline: &Timeline, text: &str, verdict: &mut Verdict) {
-    // Elsewhere than on the base's own device, a section may be supported that is not there.
-    let same = |held: &str| held == text || target.base().is_none() && text::agree(held, text);
-    let candidates: Vec<_> =
-        target.held_to.iter().filter_map(|key| Some((key.column, timeline.held(key)?))).collect();
-    let matching: Vec<_> = candidates.iter().filter(|(_, (_, held))| same(&held.text)).collect();
-
-    if let [(column, _)] = matching[..] {
-        if candidates.len() > 1 {
-            verdict.notices.push(format!("it behaves like {column}"));
+    fn compare(&self, text: &str, verdict: &mut Verdict) {
+        // On another device than the snapshots', a section may have a result that has none there.
+        let judge = if self.is_declared() { Results::judge } else { Results::judge_known_sections };
+        match judge(&self.results, &self.target.setup, text) {
+            Judgement::Same { like } => {
+                verdict.notices.extend(like.map(|setup| format!("it behaves like {setup}")));
+                if self.checks_manifest && !matches!(self.known(), Some(Ok(_))) {
+                    verdict.failures.push(STALE_MANIFEST.to_owned());
+                }
+            }
+            Judgement::Differs(candidates) => {
+                let Case { area, name, .. } = self.case;
+                let diffs = candidates.iter().map(|Held { file, snapshot, .. }| {
+                    let (key, diff) = (file.file_key(), text::diff(&snapshot.text, text));
+                    format!("it differs (+) from {area}/{name}@{key}.snap (-):\n{diff}")
+                });
+                verdict.difference = Some(diffs.collect());
+            }
+            _ => {
+                verdict.difference =
+                    Some(format!("it has no snapshot yet:\n{}", text::diff("", text)));
+            }
         }
-        if in_ci() && target.base().is_some() && !matches!(timeline.result(*column), Some(Ok(_))) {
-            verdict.failures.push(STALE_MANIFEST.to_owned());
-        }
-    } else if candidates.is_empty() {
-        verdict.difference = Some(format!("it has no snapshot yet:\n{}", text::diff("", text)));
-    } else if matching.is_empty() {
-        let mut files: Vec<_> = candidates.into_iter().map(|(_, file)| file).collect();
-        files.dedup();
-        let diffs = files.into_iter().map(|(key, held)| {
-            let diff = text::diff(&held.text, text);
-            format!("it differs (+) from {}/{}@{key}.snap (-):\n{diff}", case.area, case.name)
-        });
-        verdict.difference = Some(diffs.collect());
     }
 }

@@ -22,6 +22,14 @@ pub fn enum_of(abi: Abi, function: &str, name: &str) -> &'static Enum {
     }
 }
 
+/// The value that the runtime under test gives to one of a parameter's flags.
+pub fn native_flag(function: &str, name: &str, flag: &str) -> u32 {
+    match parameter(table().abi(), function, name) {
+        Type::Flags { of, .. } => of.value_of(flag).expect("the model has the flag") as u32,
+        _ => panic!("{name} of {function} is not a set of flags"),
+    }
+}
+
 fn record_of(abi: Abi, function: &str, name: &str) -> &'static Record {
     match parameter(abi, function, name) {
         Type::Struct(record) => record,

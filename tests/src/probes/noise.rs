@@ -1,11 +1,11 @@
 //! The probes that are not made, because their outcome varies from run to run or for another reason.
 
 use hiptape_api::model::Function;
-use hiptape_drift::Column;
 use hiptape_drift::text::SKIPPED;
 
 use super::recipe::matches;
-use crate::case::{CUDA, On, ROCM, only, until};
+use crate::case::{CUDA, On, ROCM, until};
+use crate::harness::{self, Driver};
 
 /// Patterns of functions and of labels (with `_` for a space), where, and why.
 type Entry = (&'static str, &'static str, On, &'static str);
@@ -31,12 +31,6 @@ const UNDEFINED: &[Entry] = &[
 const NO_COMMAND: &str = "it enqueues a command that it never made";
 
 const SKIPS: &[Entry] = &[
-    (
-        "hipGraphExecMemcpyNodeSetParams",
-        "*height_huge",
-        only(6, 4),
-        "it does not return in ten seconds",
-    ),
     ("hipMallocManaged", "size_huge", CUDA, "more managed memory than the GPU has can hang it"),
     (
         "hipMemPoolImportPointer hipIpcOpenMemHandle",
@@ -47,15 +41,16 @@ const SKIPS: &[Entry] = &[
 ];
 
 /// The line that stands for a probe that is not made.
-pub(super) fn excuse(function: &Function, label: &str, runtime: Column) -> Option<String> {
+pub(super) fn excuse(function: &Function, label: &str, driver: &Driver) -> Option<String> {
     let label = label.replace(' ', "_");
     let find = |entries: &[Entry]| {
         let applies = |(functions, labels, on, _): &&Entry| {
-            on.contains(runtime) && matches(functions, function.base) && matches(labels, &label)
+            driver.is_among(*on) && matches(functions, function.base) && matches(labels, &label)
         };
         entries.iter().find(applies).map(|&(.., why)| why)
     };
-    let undefined = find(UNDEFINED).map(|why| format!("! undefined: {why}"));
+    let undefined = find(UNDEFINED).filter(|_| !driver.runs_undefined());
+    let undefined = undefined.map(|why| format!("{}{why}", harness::UNDEFINED));
     undefined.or_else(|| find(SKIPS).map(|why| format!("{SKIPPED}{why}")))
 }
 

@@ -21,7 +21,7 @@ const FAULT_ERROR: &str = "hipErrorIllegalAddress";
 
 pub(super) fn probe(driver: &mut Driver, function: &'static Function) -> Result<String> {
     let probes = variation::probes(function, &Recipe::of(function));
-    let excuse = |label: &str| noise::excuse(function, label, driver.runtime());
+    let excuse = |label: &str| noise::excuse(function, label, driver);
     let mut sections: Vec<_> = probes.iter().map(|probe| excuse(&probe.label)).collect();
     let mut waiting: VecDeque<_> =
         (0..probes.len()).filter(|&number| sections[number].is_none()).collect();
@@ -31,6 +31,7 @@ pub(super) fn probe(driver: &mut Driver, function: &'static Function) -> Result<
         let numbers: Vec<_> = waiting.iter().take(per_process).map(usize::to_string).collect();
         let run = driver.run(&numbers.join(","))?;
         ensure!(run.failures.is_empty(), "{}", run.failures.join("\n"));
+        ensure!(run.children.is_empty(), "a probe started a process that called HIP");
         let reports: Vec<_> = run.notes.split(|note| note == STARTED).skip(1).collect();
         ensure!(!reports.is_empty(), "no probe started ({:?}): {}", run.end, run.stderr);
         for (position, notes) in reports.iter().enumerate() {

@@ -31,9 +31,9 @@ fn all(area: &mut Area) {
     area.case("copy_out_of_bounds", copy_out_of_bounds);
     area.case("freed_twice", freed_twice).undefined(CUDA, "the handle is freed memory");
     area.case("mipmap_halves_at_each_level", mipmap_halves_at_each_level)
-        .deviates(ROCM, "it has no mipmaps on Linux");
+        .deviates(until(7, 2), "it has no mipmaps on Linux");
     area.case("mipmap_of_the_driver", mipmap_of_the_driver)
-        .deviates(ROCM, "it has no mipmaps on Linux");
+        .deviates(until(7, 2), "it has no mipmaps on Linux");
     area.case("mipmap_that_is_null", mipmap_that_is_null);
 }
 

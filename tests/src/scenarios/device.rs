@@ -12,7 +12,7 @@ pub(super) fn cases(area: &mut Area) {
     area.case("valid_devices_set_the_default", valid_devices_set_the_default)
         .gpus(2)
         .needs(&["hipSetValidDevices"])
-        .deviates(until(6, 4), "the function is a stub");
+        .deviates(until(7, 0), "the function is a stub");
     area.case("identity", identity);
     area.case("attributes", attributes);
     area.case("properties_agree_with_attributes", properties_agree_with_attributes)
@@ -21,7 +21,7 @@ pub(super) fn cases(area: &mut Area) {
     area.case("flags", flags);
     area.case("limits", limits)
         .deviates(until(6, 1), "it gives the size of all memory as the heap size");
-    area.case("scratch_limits", scratch_limits).skip(until(6, 4), "HIP 7 added these limits");
+    area.case("scratch_limits", scratch_limits);
     area.case("cache_config", cache_config);
     area.case("cache_config_out_of_range", || {
         expect!(hipErrorInvalidValue, hipDeviceSetCacheConfig(hipFuncCache_t(99)));

@@ -1,4 +1,4 @@
-//! Handles for other processes. A case has one process, so it imports only where HIP allows that.
+//! Handles for other processes.
 
 use std::ptr::without_provenance_mut;
 
@@ -11,6 +11,8 @@ pub(super) fn cases(area: &mut Area) {
     area.case("export_event", export_event);
     area.case("open_own_memory", open_own_memory);
     area.case("open_own_event", open_own_event);
+    area.two_processes("share_memory", lend_memory, borrow_memory);
+    area.two_processes("share_an_event", lend_an_event, wait_for_a_borrowed_event);
     area.case("export_a_range", export_a_range).needs(&["hipMemGetHandleForAddressRange"]);
     area.case("export_physical_memory", || _ = export_physical_memory())
         .uses(Feature::VirtualMemory)
@@ -18,7 +20,7 @@ pub(super) fn cases(area: &mut Area) {
     area.case("import_physical_memory", import_physical_memory)
         .uses(Feature::VirtualMemory)
         .deviates(until(6, 1), "it has no shareable physical memory")
-        .deviates(since(6, 3).until(6, 4), "it takes the descriptor for the address of one");
+        .deviates(since(6, 3).until(7, 0), "it takes the descriptor for the address of one");
     area.case("export_a_pool", || _ = export_a_pool()).uses(Feature::MemoryPools);
     area.case("import_a_pool", import_a_pool).uses(Feature::MemoryPools);
 }
@@ -30,6 +32,11 @@ fn shareable_event() -> Event {
 /// A file descriptor as the import functions take it.
 fn as_handle(descriptor: i32) -> *mut c_void {
     without_provenance_mut(descriptor as usize)
+}
+
+/// The one flag of `hipIpcOpenMemHandle`, which is 0 in HIP 5 and 1 later.
+fn lazy_peer_access() -> u32 {
+    native_flag("hipIpcOpenMemHandle", "flags", "hipIpcMemLazyEnablePeerAccess")
 }
 
 fn export_memory() {
@@ -50,7 +57,7 @@ fn export_event() {
 fn open_own_memory() {
     let memory = DeviceBuffer::<u8>::new(4096);
     let handle = out!(|handle| hipIpcGetMemHandle(handle, memory.ptr()));
-    refused!(hipIpcOpenMemHandle(sink(), handle, hipIpcMemLazyEnablePeerAccess));
+    refused!(hipIpcOpenMemHandle(sink(), handle, lazy_peer_access()));
     refused!(hipIpcCloseMemHandle(host_mut(&mut [0])));
 }
 
@@ -58,6 +65,39 @@ fn open_own_event() {
     let event = shareable_event();
     let handle = out!(|handle| hipIpcGetEventHandle(handle, event.0));
     refused!(hipIpcOpenEventHandle(sink(), handle));
+}
+
+fn lend_memory(other: &mut Pipe) {
+    let memory = DeviceBuffer::from_slice(&[1, 2]);
+    other.send(out!(|handle: hipIpcMemHandle_t| hipIpcGetMemHandle(handle, memory.ptr())).reserved);
+    other.receive::<u8>();
+    check_eq!(memory.read(), [3, 2], "the other process's write arrives");
+}
+
+fn borrow_memory(other: &mut Pipe) {
+    let handle = hipIpcMemHandle_t { reserved: other.receive() };
+    let memory = out!(|memory| hipIpcOpenMemHandle(memory, handle, lazy_peer_access()));
+    check_eq!(download::<i32>(memory, 2), [1, 2], "the memory has the other process's data");
+    ok!(hipMemcpy(memory, host(&[3]), 4, hipMemcpyHostToDevice));
+    ok!(hipIpcCloseMemHandle(memory));
+    other.send(0_u8);
+}
+
+fn lend_an_event(other: &mut Pipe) {
+    let (event, stream) = (shareable_event(), Stream::create());
+    let handle = out!(|handle: hipIpcEventHandle_t| hipIpcGetEventHandle(handle, event.0));
+    event.record(stream.0);
+    other.send(handle.reserved);
+    other.receive::<u8>();
+}
+
+fn wait_for_a_borrowed_event(other: &mut Pipe) {
+    let handle = hipIpcEventHandle_t { reserved: other.receive() };
+    let event = Event(out!(|event| hipIpcOpenEventHandle(event, handle)));
+    event.synchronize();
+    expect!(hipSuccess, hipEventQuery(event.0));
+    drop(event);
+    other.send(0_u8);
 }
 
 fn export_a_range() {

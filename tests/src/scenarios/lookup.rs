@@ -80,7 +80,7 @@ fn driver_entry_point() {
 
 fn built_in_profiler() {
     ok!(hipInit(0));
-    ok!(hipProfilerRegisterChunkCallbackExt(null(), null_mut()));
+    refused!(hipProfilerRegisterChunkCallbackExt(null(), null_mut()));
     let first = out!(|first| hipProfilerEnableExt(first, 0));
     ok!(hipDeviceSynchronize());
     let end = out!(|end| hipProfilerDisableExt(end));

@@ -27,6 +27,8 @@ mod stream;
 mod texture;
 mod virtual_memory;
 
+use hiptape_drift::{COST_AREA, FOOTPRINT_AREA};
+
 use crate::case::Declaration;
 
 /// Every area, by the name of its folder in `snapshots/`.
@@ -35,11 +37,13 @@ pub const AREAS: &[Declaration] = &[
     ("capture", capture::cases),
     ("context", context::cases),
     ("copy", copy::cases),
+    (COST_AREA, crate::footprint::costs),
     ("device", device::cases),
     ("error", error::cases),
     ("event", event::cases),
     ("execution_context", execution_context::cases),
     ("fill", fill::cases),
+    (FOOTPRINT_AREA, crate::footprint::cases),
     ("graph", graph::cases),
     ("interop", interop::cases),
     ("ipc", ipc::cases),

@@ -26,7 +26,11 @@ fn all(area: &mut Area) {
     area.case("sizes_at_the_limits", sizes_at_the_limits)
         .deviates(until(6, 1), "hipMallocFromPoolAsync reports success when it has no memory");
     area.case("has_a_maximum_size", has_a_maximum_size)
-        .skip(until(6, 1), "ROCm 6.2 added the property");
+        .skip(until(5, 7), "its properties have no such member")
+        .deviates(until(6, 1), "it ignores the property");
+    area.case("keeps_a_block_that_another_stream_uses", keeps_a_block_that_another_stream_uses)
+        .about("hipMallocAsync")
+        .deviates(ROCM, "it hands the block out again to the stream that first had it");
     area.case("grants_access_to_a_peer", grants_access_to_a_peer)
         .gpus(2)
         .uses(Feature::PeerAccess)
@@ -131,6 +135,27 @@ fn has_a_maximum_size() {
     expect!(hipErrorOutOfMemory, hipMallocFromPoolAsync(sink(), 64 * BYTES, pool.0, stream.0));
     ok!(hipFreeAsync(pool.allocate(BYTES, stream.0), stream.0));
     stream.synchronize();
+}
+
+/// A block is allocated on one stream, and freed on a second that has yet to read it.
+fn keeps_a_block_that_another_stream_uses() {
+    let journal = Journal::create();
+    let [first, second] = [(); 2].map(|()| Stream::with_flags(hipStreamNonBlocking));
+    let seen = DeviceBuffer::<u8>::zeroed(4);
+    let filled = |value| {
+        let block = out!(|block| hipMallocAsync(block, 256, first.0));
+        ok!(hipMemsetAsync(block, value, 256, first.0));
+        first.synchronize();
+        block
+    };
+    let block = filled(1);
+    let gate = journal.hold(second.0);
+    ok!(hipMemcpyAsync(seen.ptr(), block, 4, hipMemcpyDeviceToDevice, second.0));
+    ok!(hipFreeAsync(block, second.0));
+    check!(filled(2) != block, "the block is not handed out before its free has run");
+    gate.open();
+    second.synchronize();
+    check_eq!(seen.read(), [1; 4], "the copy reads what the block held");
 }
 
 fn grants_access_to_a_peer() {

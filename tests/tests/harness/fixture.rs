@@ -35,6 +35,7 @@ fn cases(area: &mut Area) {
     area.case("cured", healthy).deviates(ROCM, "it once failed");
     area.case("varies", || check::note(std::process::id().to_string()));
     area.case("undefined", crash).undefined(ROCM, "it reads freed memory");
+    area.case("random", || check::note(std::process::id().to_string())).undefined(ROCM, "a pid");
     area.case("declares_new_function", healthy).needs(&["hipGraphAddBatchMemOpNode"]);
     area.case("calls_new_function", || {
         // SAFETY: the function refuses null pointers.
@@ -53,6 +54,10 @@ fn cases(area: &mut Area) {
         let result =
             unsafe { table().hipMemcpy2DToArray(array.0, 0, 0, source.ptr(), 16, 16, 4, kind) };
         check::succeeded("hipMemcpy2DToArray", result);
+    });
+    area.two_processes("pair", |_| healthy(), |_| _ = Event::create());
+    area.case("switches", || {
+        check::note(format!("{:?}", std::env::var_os("HIP_LAUNCH_BLOCKING")));
     });
     area.scripted("scripted", script, |step| if step == "crash" { crash() } else { healthy() });
 }

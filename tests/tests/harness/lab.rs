@@ -5,10 +5,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use hiptape_drift::{Entry, Store};
+use hiptape_drift::{Setup, Store};
 use tempfile::TempDir;
 
 use crate::fixture;
+
+/// The releases that every machine can fetch.
+const RELEASES: [&str; 6] = ["5.7.1", "6.0.2", "6.1.0", "6.3.3", "6.4.3", "7.2.4"];
 
 pub(crate) struct Lab {
     folder: TempDir,
@@ -34,15 +37,17 @@ impl Lab {
         lab
     }
 
-    /// A folder with the project's ROCm snapshots of one case.
+    /// A folder with the project's snapshots of one case, on those releases.
     pub(crate) fn with(id: &str) -> Lab {
         let (area, case) = id.split_once("::").unwrap();
         let project =
             Store::open(Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("snapshots"));
-        let accepted = project.unwrap().read(area).unwrap()[case].accepted.within(|c| c.is_rocm());
-        let entry = Entry { proposed: accepted.clone(), accepted };
+        let mut stored = project.unwrap().cases(area).unwrap().remove(case).unwrap();
+        let is_kept = |setup: &Setup| RELEASES.iter().any(|release| setup.to_string() == *release);
+        stored.proposed = stored.accepted.within(is_kept);
+        stored.accept();
         let lab = Lab::new();
-        lab.store().edit(area, |entries| drop(entries.insert(case.into(), entry))).unwrap();
+        lab.store().edit_cases(area, |cases| drop(cases.insert(case.into(), stored))).unwrap();
         lab
     }
 
@@ -107,6 +112,7 @@ impl Lab {
             .env("HIPTAPE_TEST_RUNTIME", "7.2.4")
             .env("HIPTAPE_TEST_DEVICE", "sim")
             .env_remove("CI")
+            .env_remove("HIPTAPE_TEST_BUILDS")
             .env_remove("NEXTEST")
             .envs(self.environment.iter().copied())
             .output()

@@ -14,6 +14,9 @@ crate::tests![
     skips_give_their_reasons_and_write_no_snapshot,
     a_case_sees_the_gpus_that_it_declares,
     a_script_goes_on_after_a_crash,
+    a_second_process_is_in_the_snapshot,
+    the_machines_switches_do_not_reach_a_case,
+    what_is_undefined_can_be_run_again,
     a_feature_switched_off_is_unsupported_and_writes_nothing,
 ];
 
@@ -81,6 +84,29 @@ fn a_script_goes_on_after_a_crash() {
     let end = "in hipGetDeviceCount\n## carry on\nhipGetDeviceCount() -> hipSuccess";
     assert!(snapshot.contains(end), "{snapshot}");
     assert!(lab.path("kept/7.2.4/fixture/scripted.2.tape").exists());
+}
+
+fn a_second_process_is_in_the_snapshot() {
+    let lab = Lab::new();
+    lab.fixture("pair --accept", 0);
+    let snapshot = &lab.files()["pair@rocm-7.2.4.snap"];
+    assert!(
+        snapshot.contains("\n# in a child process:\nhipEventCreate() -> hipSuccess"),
+        "{snapshot}"
+    );
+}
+
+fn the_machines_switches_do_not_reach_a_case() {
+    Lab::new().env("HIP_LAUNCH_BLOCKING", "1").fixture("switches", 1).says("\n+# None\n");
+}
+
+fn what_is_undefined_can_be_run_again() {
+    let lab = Lab::new();
+    lab.fixture("fixture:: --undefined 2", 0)
+        .says("undefined on 7.2.4: it is declared undefined, but was the same in 2 runs")
+        .says("random on 7.2.4: it still varies")
+        .says("7.2.4: 2 passed");
+    assert!(lab.files().is_empty());
 }
 
 fn a_feature_switched_off_is_unsupported_and_writes_nothing() {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use hiptape_drift::{Entry, Store};
+use hiptape_drift::{Entry, Setup, Snapshot, Store};
 use hiptape_runtimes::RuntimeSpec;
 use object::{Object, ObjectSection, ObjectSymbol};
 
@@ -20,6 +20,7 @@ crate::tests![
     a_release_between_two_may_match_either,
     a_release_newer_than_all_is_held_to_the_latest,
     an_amd_gpu_writes_an_override_and_leaves_the_base,
+    a_lab_run_on_an_unknown_release_brings_its_results_back,
     the_snapshots_hold_on_another_simulated_device,
 ];
 
@@ -133,8 +134,15 @@ fn a_change_in_one_version_pins_the_next() {
 
 fn stale_files_are_reported_and_removed() {
     let lab = Lab::with(CASE);
+    // A release that the catalogue lacks is not stale: a lab may have sent it.
+    let result = Ok(Snapshot { text: "# from a lab".into(), description: None });
+    let setup = "6.2.0".parse().unwrap();
+    let edit = lab.store().edit_cases("event", |cases| {
+        cases.get_mut("record_null_event").unwrap().post(&setup, result, true);
+    });
+    edit.unwrap();
     let before = lab.files();
-    let stale = ["gone@rocm-5.7.1", "record_null_event@rocm-6.2.0", "record_null_event@rocm-6.4.3"];
+    let stale = ["gone@rocm-5.7.1", "record_null_event@rocm-6.4.3"];
     for name in stale {
         let folder = lab.path("snapshots");
         fs::copy(folder.join(FILE), folder.join(format!("event/{name}.snap"))).unwrap();
@@ -142,7 +150,6 @@ fn stale_files_are_reported_and_removed() {
     lab.suite(CASE, 0);
     lab.suite("none_is_stale", 1)
         .says("gone@rocm-5.7.1.snap: there is no such case")
-        .says("6.2.0.snap: that release is not in the catalogue")
         .says("6.4.3.snap: the case does not change at that version");
     lab.suite("none_is_stale --accept", 0);
     assert_eq!(lab.files(), before);
@@ -150,9 +157,9 @@ fn stale_files_are_reported_and_removed() {
 
 fn a_release_between_two_may_match_either() {
     let lab = Lab::with(DRIFTING);
-    rename_runtime(&lab, 70_000_000);
+    rename_runtime(&lab, 70_100_000);
     let run = format!("{DRIFTING} --runtime ./runtime");
-    lab.suite(&run, 0).says("on 7.0: it behaves like 7.2.4");
+    lab.suite(&run, 0).says("on 7.1.0: it behaves like 7.2.4");
 
     let file = "graph/batch_node_update_invalid_params@rocm-7.2.4.snap";
     lab.spoil(file, "hipErrorInvalidValue", "hipErrorUnknown");
@@ -165,8 +172,8 @@ fn a_release_newer_than_all_is_held_to_the_latest() {
     let lab = Lab::with(DRIFTING);
     rename_runtime(&lab, 90_100_000);
     lab.suite(&format!("{DRIFTING} --runtime ./runtime"), 0)
-        .says("held to rocm-7.2.4")
-        .says("9.1: 1 passed");
+        .says("is rocm-9.1.0; it writes no snapshots")
+        .says("9.1.0: 1 passed");
 }
 
 /// The simulator stands in for the hardware: preloaded by the user, it is just a GPU to the harness.
@@ -182,6 +189,26 @@ fn an_amd_gpu_writes_an_override_and_leaves_the_base() {
     assert_eq!(lab.snapshots(), ["rocm-5.7.1.snap", "rocm-7.2.4+gfx1030.snap"]);
     lab.suite(&on_gpu, 0);
     lab.suite(CASE, 1);
+}
+
+fn a_lab_run_on_an_unknown_release_brings_its_results_back() {
+    let simulator = hiptape_preloads::Preload::Simulator.path().unwrap();
+    let (home, lab) = (Lab::with(CASE), Lab::new());
+    home.store().export(&lab.store()).unwrap();
+    rename_runtime(&lab, 90_100_000);
+    let lab = lab.env("LD_PRELOAD", simulator.display().to_string().leak());
+    lab.suite(&format!("{CASE} --device gpu --runtime ./runtime"), 0);
+    // Nobody could have declared this crash, so it comes back as it is.
+    lab.fixture("undeclared_crash --device gpu --runtime ./runtime", 1);
+
+    home.store().import(&lab.store()).unwrap();
+    let proposed = |area, case: &str| {
+        let results = home.store().cases(area).unwrap().remove(case).unwrap().proposed;
+        let setup: Setup = "9.1.0+gfx1030".parse().unwrap();
+        results.result(setup).unwrap().unwrap().text.clone()
+    };
+    assert!(proposed("event", "record_null_event").contains("hipErrorInvalidHandle"));
+    assert!(proposed("fixture", "undeclared_crash").contains("! crashed with SIGSEGV"));
 }
 
 fn the_snapshots_hold_on_another_simulated_device() {

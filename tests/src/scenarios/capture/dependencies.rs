@@ -11,7 +11,7 @@ pub(super) fn cases(area: &mut Area) {
         .deviates(until(6, 0), "it repeats the dependency, and then refuses the next kernel");
     area.case("fork_of_a_fork", fork_of_a_fork)
         .about("hipStreamWaitEvent")
-        .deviates(until(6, 4), "ending the capture recurses until the stack overflows");
+        .deviates(until(7, 0), "ending the capture recurses until the stack overflows");
     area.case("event_recorded_twice", event_recorded_twice).about("hipEventRecord");
     area.case("node_added_by_hand", node_added_by_hand).about("hipStreamUpdateCaptureDependencies");
     area.case("into_an_existing_graph", into_an_existing_graph)

@@ -16,7 +16,7 @@ pub(super) fn cases(area: &mut Area) {
         .deviates(ROCM, "the failed capture leaves the stream with its freed graph");
     area.case("after_invalidation", after_invalidation)
         .deviates(until(6, 1), "a forbidden call leaves the capture valid")
-        .deviates(since(6, 3), "the stream stays invalidated after the end");
+        .deviates(since(6, 3).until(7, 2), "the stream stays invalidated after the end");
     area.case("with_a_copy_on_the_null_stream", with_a_copy_on_the_null_stream)
         .about("hipMemcpy")
         .deviates(until(6, 1), "the refusal leaves the capture valid");
@@ -25,7 +25,7 @@ pub(super) fn cases(area: &mut Area) {
         .deviates(ROCM, "it accepts the work");
     area.case("with_a_kernel_on_the_legacy_stream", with_a_kernel_on_the_legacy_stream)
         .about("hipLaunchKernel")
-        .skip(until(6, 1), "it does not know hipStreamLegacy")
+        .deviates(until(6, 1), "it takes hipStreamLegacy for an address")
         .deviates(ROCM, "it accepts the kernel");
     area.case("with_a_callback_on_the_null_stream", with_a_callback_on_the_null_stream)
         .about("hipStreamAddCallback")

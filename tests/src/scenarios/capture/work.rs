@@ -24,13 +24,14 @@ pub(super) fn cases(area: &mut Area) {
     area.case("work_of_size_zero", work_of_size_zero);
     area.case("host_function", host_function).about("hipLaunchHostFunc");
     area.case("host_function_on_another_stream", host_function_on_another_stream)
-        .about("hipLaunchHostFunc");
+        .about("hipLaunchHostFunc")
+        .deviates(only(7, 0), "it refuses the function, and invalidates the capture");
     area.case("launch_between_events", launch_between_events)
         .about("hipExtLaunchKernel")
         .skip(CUDA, "the bridge records the events, so the graph is its own");
     area.case("external_wait", external_wait)
         .about("hipStreamWaitEvent")
-        .skip(until(6, 3), "ROCm 6.4 added the flag");
+        .deviates(until(6, 3), "ROCm 6.4 added the flag");
     area.case("allocation", allocation).about("hipMallocAsync").uses(Feature::MemoryPools);
     area.case("written_value", written_value)
         .about("hipStreamWriteValue32")

@@ -13,8 +13,7 @@ pub(super) fn cases(area: &mut Area) {
     area.case("of_nothing", of_nothing);
     area.case("past_the_end", past_the_end);
     area.case("with_the_wrong_direction", with_the_wrong_direction);
-    area.case("without_compute_units", without_compute_units)
-        .skip(until(6, 0), "ROCm 6.1 added this kind of copy");
+    area.case("without_compute_units", without_compute_units);
     area.case("batch", batch).needs(&["hipMemcpyBatchAsync"]);
 }
 

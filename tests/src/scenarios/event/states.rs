@@ -6,7 +6,9 @@ pub(super) fn cases(area: &mut Area) {
     area.case("never_recorded", never_recorded);
     area.case("pending_until_its_work_is_done", pending_until_its_work_is_done);
     area.case("flag_combinations", flag_combinations);
-    area.case("record_with_flags", record_with_flags).needs(&["hipEventRecordWithFlags"]);
+    area.case("record_with_flags", record_with_flags)
+        .needs(&["hipEventRecordWithFlags"])
+        .deviates(only(7, 0), "it refuses hipEventRecordExternal during a capture");
     area.case("across_devices", across_devices).gpus(2);
 }
 

@@ -14,7 +14,7 @@ pub(super) fn cases(area: &mut Area) {
     area.case("partial_last_block", || partial_last_block(false));
     area.case("partial_last_block_captured", || partial_last_block(true))
         .about("hipExtModuleLaunchKernel")
-        .deviates(until(6, 4), "the node drops the partial block");
+        .deviates(until(7, 0), "the node drops the partial block");
 }
 
 /// The arguments of `add_mixed`, as the kernel lays them out.

@@ -10,7 +10,7 @@ pub(super) fn cases(area: &mut Area) {
     area.case("of_an_unknown_stub", || {
         refused!(hipLaunchKernel(host(&[0_u8; 256]), dim(1), dim(1), null_mut(), 0, NULL_STREAM));
     })
-    .deviates(since(7, 0), "it takes the address for a module's function");
+    .deviates(since(7, 2), "it takes the address for a module's function");
     area.case("on_a_stream_of_another_device", on_a_stream_of_another_device).gpus(2);
     area.case("cooperative_grid_too_large", cooperative_grid_too_large)
         .uses(Feature::CooperativeLaunch);
@@ -19,7 +19,7 @@ pub(super) fn cases(area: &mut Area) {
         .uses(Feature::CooperativeLaunch);
     area.case("cooperative_multi_device_on_the_legacy_stream", || multi_device_on(hipStreamLegacy))
         .uses(Feature::CooperativeLaunch)
-        .skip(until(6, 1), "it does not know hipStreamLegacy")
+        .deviates(until(6, 1), "it does not know hipStreamLegacy")
         .deviates(until(6, 4), "it takes 1 for an address");
     area.case("cooperative_multi_device_on_the_null_stream", || multi_device_on(NULL_STREAM))
         .uses(Feature::CooperativeLaunch);

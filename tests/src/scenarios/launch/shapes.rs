@@ -26,8 +26,8 @@ fn escapes_a_capture(function: &str) -> Option<On> {
         "hipExtLaunchMultiKernelMultiDevice"
         | "hipLaunchCooperativeKernelMultiDevice"
         | "hipModuleLaunchCooperativeKernel" => Some(until(6, 4)),
-        "hipDrvLaunchKernelEx"
-        | "hipHccModuleLaunchKernel"
+        "hipDrvLaunchKernelEx" => Some(until(7, 2)),
+        "hipHccModuleLaunchKernel"
         | "hipHccModuleLaunchKernel_cxx"
         | "hipModuleLaunchCooperativeKernelMultiDevice" => Some(ROCM),
         _ => None,

@@ -9,7 +9,7 @@ pub(super) fn cases(area: &mut Area) {
         // Without it, releases up to 6.1 give no fine-grained memory to a GPU on PCIe.
         .env("HSA_FORCE_FINE_GRAIN_PCIE", "1");
     area.case("contiguous", || holds_data(hipDeviceMallocContiguous))
-        .skip(until(6, 1), "ROCm 6.2 added the flag");
+        .deviates(until(6, 1), "ROCm 6.2 added the flag");
     area.case("with_a_pitch", with_a_pitch);
     area.case("freed_wrongly", freed_wrongly)
         .deviates(ROCM, "either function frees either kind, by any address inside it");

@@ -8,7 +8,8 @@ pub(super) fn cases(area: &mut Area) {
     area.case("pinned_by_its_other_names", pinned_by_its_other_names)
         .deviates(until(6, 1), "hipHostAlloc gives device memory");
     area.case("registered", registered);
-    area.case("registered_twice", registered_twice).deviates(ROCM, "it registers the memory again");
+    area.case("registered_twice", registered_twice)
+        .deviates(until(7, 2), "it registers the memory again");
 }
 
 /// A page of ordinary host memory, which no other data shares.

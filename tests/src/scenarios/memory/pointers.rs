@@ -15,7 +15,8 @@ pub(super) fn cases(area: &mut Area) {
     area.case("attribute_of_ordinary_memory", || {
         let (kind, mut memory) = (HIP_POINTER_ATTRIBUTE_MEMORY_TYPE, [0_u8; 256]);
         refused!(hipPointerGetAttribute(sink::<u32>().cast(), kind, host_mut(&mut memory)));
-    });
+    })
+    .deviates(since(7, 14), "it answers that the memory is unregistered");
     area.case("attributes_several_at_once", attributes_several_at_once);
     area.case("attribute_is_set", attribute_is_set)
         .deviates(until(6, 1), "it always reads back as 1");

@@ -14,7 +14,7 @@ pub(super) fn cases(area: &mut Area) {
         case.deviates(until(6, 1), UNKNOWN_LEGACY).deviates(only(6, 3), "it takes 1 for an address")
     });
     area.cases("work_on", built_in, |stream| work_on(stream.handle()))
-        .with("legacy", |case| case.skip(until(6, 1), UNKNOWN_LEGACY));
+        .with("legacy", |case| case.deviates(until(6, 1), UNKNOWN_LEGACY));
     area.case("wait_for_an_event_on_legacy", wait_for_an_event_on_legacy)
         .deviates(until(6, 1), UNKNOWN_LEGACY)
         .deviates(since(6, 3), "the wait takes the event's stream, 1, for an address");

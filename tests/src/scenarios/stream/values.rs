@@ -7,7 +7,7 @@ pub(super) fn cases(area: &mut Area) {
     area.case("runs_a_batch_of_memory_operations", runs_a_batch)
         .needs(&["hipStreamBatchMemOp"])
         .uses(Feature::StreamWaitValue)
-        .deviates(since(7, 0), "it refuses every batch");
+        .deviates(since(7, 0).until(7, 2), "it refuses every batch");
 }
 
 fn writes_and_waits() {

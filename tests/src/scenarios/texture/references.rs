@@ -12,9 +12,9 @@ fn all(area: &mut Area) {
     area.case("reference_is_bound_by_the_driver", is_bound_by_the_driver);
     area.case("reference_tells_its_array", tells_its_array);
     area.case("reference_is_bound_to_a_mipmap", is_bound_to_a_mipmap)
-        .deviates(ROCM, "it has no mipmaps on Linux");
+        .deviates(until(7, 2), "it has no mipmaps on Linux");
     area.case("reference_is_set_to_a_mipmap", is_set_to_a_mipmap)
-        .deviates(ROCM, "it has no mipmaps on Linux");
+        .deviates(until(7, 2), "it has no mipmaps on Linux");
     area.case("reference_to_a_null_mipmap", to_a_null_mipmap);
     area.case("reference_keeps_its_sampling", keeps_its_sampling)
         .deviates(until(6, 3), "hipTexRefGetMaxAnisotropy always reports failure");
