@@ -1,6 +1,6 @@
 //! Writes one thread's calls to one tape, with the memory that belongs to them.
 
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 
 use hiptape_api::model::{HandleKind, Type};
 use hiptape_trace::write::{ImageSlot, Program, ThreadWriter};
@@ -80,6 +80,7 @@ impl Recorder {
     /// Returns `None` if the call's return is plain after all.
     #[inline(never)]
     pub(crate) fn enter(&mut self, plan: &Plan, bytes: &[u8]) -> Option<Box<Started>> {
+        let turn = self.take_turn(plan);
         let mut view = self.view(bytes);
         if plan.hands_over_pointers {
             if !plan.has_kernel_arguments {
@@ -104,7 +105,7 @@ impl Recorder {
             }
         }
         if plan.is_tracked {
-            started.entered = self.track(plan, id, frame, |tracker, call, handed_over| {
+            started.entered = self.track(plan, id, frame, turn, |tracker, call, handed_over| {
                 tracker.before(call, handed_over)
             });
         }
@@ -113,6 +114,7 @@ impl Recorder {
 
     #[inline(never)]
     pub(crate) fn leave(&mut self, plan: &Plan, bytes: &[u8], result: &[u8], started: Started) {
+        let turn = self.take_turn(plan);
         self.writer.returned();
         let mut view = self.view(bytes);
         let mut frame = Frame { address: bytes.as_ptr() as u64, memory: &mut view.memory };
@@ -151,11 +153,17 @@ impl Recorder {
             }
         }
         if plan.is_tracked {
-            self.track(plan, started.id, frame, |tracker, call, _| {
+            self.track(plan, started.id, frame, turn, |tracker, call, _| {
                 tracker.after(call, started.entered, outcome)
             });
         }
         self.writer.leave(bytes, result, &mut view);
+    }
+
+    #[inline(always)]
+    fn take_turn(&self, plan: &Plan) -> Option<MutexGuard<'static, ()>> {
+        let session: &'static Session = self.session;
+        if plan.is_tracked { session.take_turn() } else { None }
     }
 
     /// Shows the tracker one side of a call, and attaches what it asks for.
@@ -167,10 +175,12 @@ impl Recorder {
         plan: &Plan,
         id: CallId,
         frame: Frame,
+        turn: Option<MutexGuard<'static, ()>>,
         work: impl FnOnce(&mut Tracker, &mut Call, &mut Vec<u8>) -> T,
     ) -> T {
         let (session, address) = (self.session, frame.address);
         let result = session.track(|tracker| {
+            drop(turn);
             let Frame { address, memory } = frame;
             let frame = Frame { address, memory };
             let mut call =

@@ -25,6 +25,8 @@ pub(crate) struct Session {
     kernels: Mutex<Kernels>,
     kernels_version: AtomicU64,
     tracker: Mutex<Tracker>,
+    /// Held from when a call is timed until it has the tracker.
+    turn: Mutex<()>,
     /// Whether the tracker has nothing to follow, so that a launch need not wait for its lock.
     tracks_nothing: AtomicBool,
     stopped: AtomicBool,
@@ -59,6 +61,7 @@ impl Session {
             writer,
             kernels_version: AtomicU64::new(0),
             tracker: Mutex::default(),
+            turn: Mutex::default(),
             tracks_nothing: AtomicBool::new(true),
             stopped: AtomicBool::new(false),
         })
@@ -78,6 +81,13 @@ impl Session {
     #[inline]
     pub(crate) fn kernels_version(&self) -> u64 {
         self.kernels_version.load(Relaxed)
+    }
+
+    /// Makes the tape's order that in which the tracker sees calls, as samples of shared memory need.
+    #[inline]
+    pub(crate) fn take_turn(&self) -> Option<MutexGuard<'_, ()>> {
+        let is_needed = !self.tracks_nothing.load(Relaxed);
+        is_needed.then(|| self.turn.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     pub(crate) fn track<T>(&self, work: impl FnOnce(&mut Tracker) -> T) -> T {

@@ -9,24 +9,35 @@ const CALLS_AHEAD: usize = 256;
 pub(super) struct Lookahead {
     calls: Calls,
     ahead: VecDeque<Call>,
+    /// The call that was taken last, if it has samples. The player may still be making way for it.
+    current: Option<Call>,
     /// The ordinal of the last call that was taken from each thread.
     taken: HashMap<u32, u64>,
 }
 
 impl Lookahead {
     pub(super) fn new(tape: &Tape) -> Lookahead {
-        Lookahead { calls: tape.calls(), ahead: VecDeque::new(), taken: HashMap::new() }
+        Lookahead {
+            calls: tape.calls(),
+            ahead: VecDeque::new(),
+            current: None,
+            taken: HashMap::new(),
+        }
     }
 
     pub(super) fn take(&mut self) -> Option<Call> {
         self.ahead.extend(self.calls.by_ref().take(CALLS_AHEAD.saturating_sub(self.ahead.len())));
         let call = self.ahead.pop_front()?;
         self.taken.insert(call.id.thread, call.id.ordinal);
+        self.current = call.attachments.iter().any(|it| it.sample.is_some()).then(|| call.clone());
         Some(call)
     }
 
-    /// A call that has not been taken yet.
+    /// A call with samples that was the last to be taken, or has not been yet.
     pub(super) fn peek(&mut self, index: u64) -> Option<&Call> {
+        if self.current.as_ref().is_some_and(|call| call.index == index) {
+            return self.current.as_ref();
+        }
         while self.ahead.back().is_none_or(|last| last.index < index) {
             self.ahead.push_back(self.calls.next()?);
         }

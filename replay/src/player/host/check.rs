@@ -132,7 +132,7 @@ impl HostMemory {
     }
 
     /// Whether a word has a value that the CPU may have put back after reading a result.
-    pub(super) fn is_reset(&self, address: u64, value: &[u8]) -> bool {
+    fn is_reset(&self, address: u64, value: &[u8]) -> bool {
         self.assumed.has(Assumption::Overwrites)
             && self.pauses.is_since_wait
             && (matches!(value, [0, 0, 0, 0] | [0xff, 0xff, 0xff, 0xff])
@@ -148,6 +148,8 @@ impl HostMemory {
             let address = sides.address(offset);
             if let Some(own) = self.displaced.remove(&address)
                 && self.assumed.has(Assumption::Overwrites)
+                && own != word(&sides.recorded, offset)
+                && !self.is_reset(address, word(&sides.recorded, offset))
                 && own.len() == word(&sides.now, offset).len()
                 && self.seen.holds(address, word(&sides.now, offset)) == Some(true)
             {

@@ -56,18 +56,20 @@ impl HostMemory {
                 let (expected, now) = (word(&sides.expected, offset), word(&sides.now, offset));
                 if self.seen.holds(address, now) == Some(true) {
                     sides.write(offset, world);
-                    self.displaced.remove(&address);
+                    if self.displaced.get(&address).is_some_and(|own| own == expected) {
+                        self.displaced.remove(&address);
+                    }
                     taken += 1;
                     continue;
                 }
                 // The work may not have been done on the tape, or the CPU may have overwritten it.
-                if self.is_reset(address, expected) {
-                    self.displaced.remove(&address);
-                } else if self.seen.holds(address, expected) == Some(false) {
-                    self.displaced.insert(address, now.to_vec());
-                }
-                if self.pauses.is_since_work && self.assumed.assumes(Assumption::Overwrites) {
+                let is_overwritten =
+                    self.pauses.is_since_work && self.assumed.assumes(Assumption::Overwrites);
+                if is_overwritten {
                     sides.write(offset, world);
+                }
+                if is_overwritten || self.seen.holds(address, expected) == Some(false) {
+                    self.displaced.insert(address, now.to_vec());
                 }
             }
             self.report_taken(*call, taken);

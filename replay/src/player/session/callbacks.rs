@@ -189,10 +189,13 @@ impl Session {
                 let later =
                     carriers.into_iter().filter_map(|call| self.calls.peek(call).map(steps_of));
                 for step in later.flatten().filter(|step| step.run == run).collect::<Vec<_>>() {
-                    if self.steps.early.insert((run, step.is_exit)) {
+                    let was_played = !step.is_exit && self.steps.running.contains(&run);
+                    if !was_played && self.steps.early.insert((run, step.is_exit)) {
                         self.play_step(&step, true);
                     }
                 }
+                // Whatever was not found must not be waited for.
+                self.steps.early.extend([(run, false), (run, true)]);
                 gates::release(run);
             }
         }
