@@ -65,6 +65,18 @@ fn main() -> Result<()> {
         println!("{label:<32}{plain:>12.1}{recorded:>12.1}{ratio:>7.2}x{bytes:>12.1}");
     }
 
+    for (label, workload) in [
+        ("100 launches on 256 MiB of managed memory", Workload::ManagedLaunches),
+        ("200 jobs with a managed buffer each", Workload::FewJobs),
+        ("2,000 such jobs", Workload::ManyJobs),
+    ] {
+        let (plain, recorded) = bench.side_by_side(workload, 3)?;
+        println!(
+            "{label} take {plain:.0} ms, and {recorded:.0} ms recorded: {:.1}x",
+            recorded / plain
+        );
+    }
+
     let memcpy = bench.plain(Workload::Memcpy)?;
     let write = bench.plain(Workload::FileWrite)?;
     println!(

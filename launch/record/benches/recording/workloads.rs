@@ -32,6 +32,10 @@ pub(crate) enum Workload {
     UploadSame,
     Memcpy,
     FileWrite,
+    /// Milliseconds of the whole process, with the simulated GPU.
+    ManagedLaunches,
+    FewJobs,
+    ManyJobs,
     /// The peak of resident memory in KiB.
     MillionCalls,
     TenMillionCalls,
@@ -65,6 +69,9 @@ impl Workload {
                 let mut file = tempfile::tempfile()?;
                 time_copies(true, |source| Ok(file.write_all(object::pod::bytes_of_slice(source))?))
             }
+            Self::ManagedLaunches => managed(hip, bundle, 256 << 20, 100, 100),
+            Self::FewJobs => managed(hip, bundle, 4096, 200, 1),
+            Self::ManyJobs => managed(hip, bundle, 4096, 2000, 1),
             Self::MillionCalls => query(hip, 1_000_000).and_then(|_| peak_memory()),
             Self::TenMillionCalls => query(hip, 10_000_000).and_then(|_| peak_memory()),
         }
@@ -143,6 +150,38 @@ fn launch(hip: &Hip, bundle: &Path, pinned_bytes: usize, step: i32) -> Result<f6
         let total: Duration = (0..LAUNCHES / LAUNCH_BATCH).map(|_| batch()).sum::<Result<_>>()?;
         Ok(total.as_nanos() as f64 / f64::from(LAUNCHES))
     }
+}
+
+/// Makes `launches`, each with a wait, and takes a new managed buffer for every `each` of them. An
+/// uploaded descriptor names the buffer, and a launch writes one word of it.
+fn managed(hip: &Hip, bundle: &Path, bytes: usize, launches: i32, each: i32) -> Result<f64> {
+    let code = fs::read(bundle)?;
+    let (mut module, mut fill) = (ptr::null_mut(), ptr::null_mut());
+    let (mut descriptor, mut buffer) = (ptr::null_mut(), ptr::null_mut::<c_void>());
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: each pointer is to what its call expects, and one thread of `fill` writes one `int`.
+    unsafe {
+        check(hip.hipModuleLoadData(&mut module, code.as_ptr().cast()))?;
+        check(hip.hipModuleGetFunction(&mut fill, module, c"fill".as_ptr()))?;
+        check(hip.hipMalloc(&mut descriptor, size_of::<usize>()))?;
+        for mut value in 0..launches {
+            if value % each == 0 {
+                check(hip.hipMallocManaged(&mut buffer, bytes, sys::hipMemAttachGlobal))?;
+                check(hip.hipMemcpyHtoD(
+                    descriptor,
+                    (&raw const buffer).cast(),
+                    size_of::<usize>(),
+                ))?;
+            }
+            let mut arguments = [(&raw mut buffer).cast(), (&raw mut value).cast::<c_void>()];
+            let (stream, arguments, extra) =
+                (ptr::null_mut(), arguments.as_mut_ptr(), ptr::null_mut());
+            check(hip.hipModuleLaunchKernel(fill, 1, 1, 1, 1, 1, 1, 0, stream, arguments, extra))?;
+            check(hip.hipDeviceSynchronize())?;
+        }
+        libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time);
+    }
+    Ok(time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 / 1e6)
 }
 
 fn upload(hip: &Hip, changing: bool) -> Result<f64> {

@@ -184,6 +184,11 @@ impl HostMemory {
         Ok(())
     }
 
+    /// Whether a callback has written at an address sooner than on the tape, which has older bytes there.
+    fn is_ahead(&self, address: u64) -> bool {
+        self.ahead.iter().any(|(_, start, bytes)| address.wrapping_sub(*start) < bytes.len() as u64)
+    }
+
     /// An upload may be older than what a callback has written in the replay by now.
     fn keep_early_writes(&self, region: &Region, bytes: &mut [u8]) {
         for (_, start, written) in self.ahead.iter().filter(|_| is_linear(region)) {

@@ -53,6 +53,9 @@ impl HostMemory {
             let mut taken = 0;
             for &offset in &sides.differing {
                 let address = sides.address(offset);
+                if self.is_ahead(address) {
+                    continue;
+                }
                 let (expected, now) = (word(&sides.expected, offset), word(&sides.now, offset));
                 if self.seen.holds(address, now) == Some(true) {
                     sides.write(offset, world);
@@ -111,7 +114,9 @@ impl HostMemory {
 
     /// Takes in that the tape has come to a callback that was played early.
     pub(in crate::player) fn catch_up(&mut self, run: u64) {
-        self.ahead.retain(|&(other, ..)| other != run);
+        for (_, start, bytes) in self.ahead.extract_if(.., |it| it.0 == run) {
+            self.seen.put(start, &bytes);
+        }
     }
 
     fn account_for_overwriting(&mut self, old: &Carried, new: &Carried, world: &mut World) {

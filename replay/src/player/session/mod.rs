@@ -199,6 +199,7 @@ impl Session {
             return;
         }
         self.play_steps(time.min(u64::MAX - 1));
+        self.unchecked.sort_by_key(|it| it.0);
         for (_, results) in self.unchecked.extract_if(.., |it| it.0 <= time).collect::<Vec<_>>() {
             // One thread's wait may have covered another's work on the tape by a hair, and not here.
             if self.has_several_threads && results.iter().any(|it| it.attachment.origin.is_some()) {

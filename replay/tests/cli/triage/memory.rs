@@ -66,6 +66,22 @@ shapes! {
     a_module_file_that_failed_to_load_fails_again: failed_module_loads;
 }
 
+/// A varying answer is overwritten here while another stream uses the same block.
+#[test]
+fn callbacks_and_kernels_of_two_streams_share_a_block() {
+    record("shared", "", "callbacks_between_kernels").replay(HOME, "--no-control", 0);
+    assert_ne!(verdict(&record("shared", "", "callbacks_between_kernels varying")).0, Some(0));
+}
+
+#[test]
+fn a_spinning_kernel_gets_the_data_behind_its_flag() {
+    record("shared", "", "data_behind_a_spinning_kernel").replay(
+        HOME,
+        "--no-control --timeout 5",
+        0,
+    );
+}
+
 #[test]
 fn a_context_selects_its_device() {
     assert_followed("shared", "--sim-gpus 2", ["context_of_another_gpu"]);
