@@ -7,7 +7,7 @@ use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline};
 use crate::line::{self, Call};
 
 /// After this long a comparison settles for a coarser answer. The suite's cases take microseconds.
-const PATIENCE: Duration = Duration::from_secs(5);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
 
 /// A line of each version, by its position. One is missing where only the other version has the line.
 #[derive(Clone, Copy, Debug)]

@@ -6,6 +6,9 @@ use crate::compare::{self, Context};
 use crate::text::{self, Section};
 use crate::{Absence, Category, Change, History, Results, Setup, Snapshot};
 
+/// The area of a snapshot folder in which `hiptape test` keeps a user's programs.
+pub const PROGRAMS_AREA: &str = "programs";
+
 /// A case, with what CUDA does in it.
 pub(crate) struct Case<'a> {
     pub(crate) id: &'a str,
@@ -88,7 +91,8 @@ impl Case<'_> {
         });
         // A label of the footprint starts with its function.
         let labelled = self.layer.and(before.label.split(' ').next()).filter(|it| !it.is_empty());
-        let context = Context { case: self.id, subject: labelled.or(subject), cuda };
+        let is_program = self.id.split("::").next() == Some(PROGRAMS_AREA);
+        let context = Context { case: self.id, subject: labelled.or(subject), is_program, cuda };
         let mut changes = compare::changes(context, before, after);
         for (change, layer) in changes.iter_mut().zip(self.layer.iter().cycle()) {
             change.category = *layer;

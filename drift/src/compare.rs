@@ -1,5 +1,7 @@
 //! Finds the changes between two versions of a section.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use similar::DiffTag;
 
 use crate::align::{Pair, align, distance, operations};
@@ -16,6 +18,8 @@ pub(crate) struct Context<'a> {
     pub(crate) case: &'a str,
     /// The function that the case says it is about.
     pub(crate) subject: Option<&'a str>,
+    /// Whether it is a user's program, which is about every function that it calls.
+    pub(crate) is_program: bool,
     /// The section on CUDA, or why there is none. `None` if CUDA has no say.
     pub(crate) cuda: Option<Result<&'a Section<'a>, &'a str>>,
 }
@@ -35,7 +39,10 @@ pub(crate) fn changes(context: Context, before: &Section, after: &Section) -> Ve
     }
     let comparison =
         Comparison { context, before, after, pairs: align(&before.lines, &after.lines) };
-    let mut changes = comparison.of_behaviour();
+    let mut changes = match context.is_program {
+        true => comparison.of_each_function(),
+        false => comparison.of_behaviour(),
+    };
     changes.extend(comparison.of_layouts());
     changes
 }
@@ -80,6 +87,39 @@ impl<'a> Comparison<'a> {
         let (category, summary) = self.classify(function, start, first);
         earlier.push(self.change(function, category, summary, &self.pairs));
         earlier
+    }
+
+    /// A change for each function with a call that goes differently, and one for a crash.
+    fn of_each_function(&self) -> Vec<Change> {
+        let mut by_function = BTreeMap::<_, Vec<_>>::new();
+        for (pair, old, new) in self.calls() {
+            if pair.differs && old.returned() && new.returned() {
+                by_function.entry(old.function).or_default().push((pair, old, new));
+            }
+        }
+        let mut changes = Vec::from_iter(by_function.into_iter().map(|(function, calls)| {
+            let (category, summary) =
+                match calls.iter().find(|(_, old, new)| other_result(old, new)) {
+                    Some((_, old, new)) => {
+                        (Category::Result, format!("{} -> {}", old.result, new.result))
+                    }
+                    None => (Category::Output, first_difference(self.lines(calls[0].0))),
+                };
+            let own: BTreeSet<_> = calls.iter().map(|(pair, ..)| pair.before).collect();
+            let shown =
+                self.pairs.iter().filter(|pair| !pair.differs || own.contains(&pair.before));
+            self.change(function, category, summary, &Vec::from_iter(shown.copied()))
+        }));
+        if changes.is_empty() || self.before.fatality() != self.after.fatality() {
+            let lines = self.after.lines.iter().chain(&self.before.lines);
+            let unfinished =
+                lines.filter_map(|line| Call::parse(line)).find(|call| !call.returned());
+            changes.extend(self.of_behaviour().pop().map(|change| Change {
+                function: unfinished.map_or(change.function, |call| call.function.to_owned()),
+                ..change
+            }));
+        }
+        changes
     }
 
     fn classify(&self, function: &str, start: usize, first: &Pair) -> (Category, String) {

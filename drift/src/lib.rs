@@ -38,6 +38,7 @@ mod trigger;
 mod usage;
 
 pub use amd::{AmdNote, Listing};
+pub use case::PROGRAMS_AREA;
 pub use change::{Category, Change, CudaAnswer, Direction, Kind, Row, Totals};
 pub use column::{Column, Key};
 pub use coverage::Coverage;

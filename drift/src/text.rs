@@ -13,6 +13,7 @@
 pub(crate) use hiptape_trace::without_revision as spelling;
 use similar::TextDiff;
 
+use crate::align::PATIENCE;
 pub(crate) use crate::line::Call;
 
 /// How a snapshot names the function that its case is about.
@@ -111,7 +112,8 @@ pub fn lost<'a>(held: &str, new: &'a str) -> Vec<(&'a str, &'a str)> {
 pub fn diff(old: &str, new: &str) -> String {
     let ended = |text: &str| text.lines().flat_map(|line| [line, "\n"]).collect::<String>();
     let (old, new) = (ended(old), ended(new));
-    TextDiff::from_lines(&old, &new).unified_diff().context_radius(4).to_string()
+    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&old, &new);
+    diff.unified_diff().context_radius(4).to_string()
 }
 
 /// The calls among some lines.

@@ -67,6 +67,11 @@ impl Usage {
         }
     }
 
+    /// Starts on the calls of another process of the program.
+    pub fn next_process(&mut self) {
+        self.tracker = Tracker::default();
+    }
+
     fn record(&mut self, call: &Call, symbol: &str, thread: u32) {
         let pattern = self.tracker.step(call, thread);
         let usage = self.functions.entry(base(call.function).to_owned()).or_default();

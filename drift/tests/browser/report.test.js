@@ -65,7 +65,8 @@ describe(`the report in ${env.ENGINE}`, () => {
   it("gives CUDA's answer, or says that the case did not run there", async () => {
     await reader.open("function=hipFreeAsync");
     deepEqual(await reader.texts(".change th"), ["6.4.3", "7.2.4", "CUDA"]);
-    match(await reader.text(".change .cuda"), /-> hipSuccess$/);
+    const outcomes = ["hipErrorInvalidValue", "hipSuccess", "hipSuccess"];
+    deepEqual((await reader.texts(".differs td")).slice(0, 3), outcomes);
     await reader.pick("hipMallocAsync");
     equal(await reader.text(".no-cuda"), "CUDA did not run it: skipped: it is ROCm's own");
     equal(await reader.text(".picked td:last-child"), "?");

@@ -36,6 +36,26 @@ fn a_change_of_value_shows_through_a_change_of_order() {
 }
 
 #[test]
+fn a_users_program_has_a_change_for_each_function_that_differs() {
+    let text = |count, free, end| {
+        format!(
+            "hipGetDeviceCount() -> hipSuccess, count: {count}\n{free}\n{free}\nhipFree(ptr: null) -> {end}"
+        )
+    };
+    let after = text(2, FREE_WORKS, "never returned\n! hung in hipFree");
+    let drift =
+        Folder::new().change("programs::app", &text(1, FREE_FAILS, "hipSuccess"), &after).drift();
+    let found =
+        drift.changes.iter().map(|change| format!("{}: {}", change.function, change.summary));
+    let expected = [
+        "hipFree: now hangs in hipFree",
+        "hipFreeAsync: hipErrorInvalidValue -> hipSuccess",
+        "hipGetDeviceCount: count: 1 -> count: 2",
+    ];
+    assert_eq!(Vec::from_iter(found), expected);
+}
+
+#[test]
 fn totals_keep_crashes_twins_and_declarations_apart() {
     let folder = Folder::new();
     let ends = |how: &str| format!("hipFree(ptr: null) -> never returned\n! {how} in hipFree");

@@ -32,3 +32,20 @@ fn impact_lists_the_changes_in_the_functions_that_a_program_calls() {
     );
     impact(&["--to", "9.9"]).exits(2).says("there are for 5.7.1, ");
 }
+
+#[test]
+fn a_launch_on_another_gpus_stream_is_likely_to_change_whatever_its_kernel_takes() {
+    let folder = tempfile::tempdir().unwrap();
+    let tape = folder.path().join("app.tape");
+    let mut record =
+        hiptape(["record", "--runtime", "6.4.3", "--device", "sim", "--sim-gpus", "2", "-o"]);
+    record.arg(&tape).arg("--").arg(&*crate::guarding::GUARDED).arg("other_gpu").ran().exits(0);
+    let json = hiptape(["impact", "--to", "7.2.4", "--json"]).arg(&tape).ran().exits(1).stdout;
+    let report: Value = serde_json::from_str(&json).unwrap();
+    let likely =
+        report["findings"].as_array().unwrap().iter().filter(|it| it["likelihood"] == "likely");
+    assert_eq!(
+        Vec::from_iter(likely.map(|it| &it["case"])),
+        ["launch::on_a_stream_of_another_device"]
+    );
+}

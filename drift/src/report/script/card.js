@@ -29,6 +29,7 @@ const LISTED = {
   contradicted: "AMD lists otherwise",
   unlisted: "Not listed",
 };
+const ARROW = ") -> ";
 const COMMITS = "https://github.com/ROCm/clr/commit/";
 
 /**
@@ -49,24 +50,43 @@ function marked(line, other) {
 }
 
 /**
- * @param {Row} row
- * @param {string[]} heads
+ * A row that takes the whole width.
+ * @param {string} classes
+ * @param {string} text
+ * @param {number} columns
  * @returns {HTMLElement}
  */
-function cardRow(row, heads) {
-  const [before, after, cuda] = row.map((at) => (at === null ? "" : data.lines[at]));
-  if (row[0] === row[1]) {
-    const cell = element("td", "", before || "…");
-    cell.setAttribute("colspan", `${heads.length}`);
-    return element("tr", "context", cell);
-  }
+function wideRow(classes, text, columns) {
+  const cell = element("td", "", text);
+  cell.setAttribute("colspan", `${columns}`);
+  return element("tr", classes, cell);
+}
+
+/**
+ * A line on each version. A call that all of them make alike stands once, above its outcomes.
+ * @param {Row} row
+ * @param {string[]} heads
+ * @returns {HTMLElement[]}
+ */
+function cardRows(row, heads) {
+  const lines = row.map((at) => (at === null ? "" : data.lines[at]));
+  if (row[0] === row[1]) return [wideRow("context", lines[0] || "…", heads.length)];
+  const call = lines[0].slice(0, lines[0].indexOf(ARROW) + ARROW.length);
+  const isShared = call.endsWith(ARROW) && lines[1].startsWith(call);
+  const [before, after, cuda] = lines.map((line) =>
+    isShared && line.startsWith(call) ? line.slice(call.length) : line,
+  );
   const cells = [
     element("td", "before", ...marked(before, after)),
     element("td", "after", ...marked(after, before)),
     element("td", "cuda", ...marked(cuda, cuda === after || !after ? before : after)),
   ].slice(0, heads.length);
-  for (const [at, cell] of cells.entries()) cell.dataset.head = heads[at];
-  return element("tr", "differs", ...cells);
+  for (const [at, cell] of cells.entries()) {
+    cell.dataset.head = heads[at];
+    cell.classList.toggle("blank", lines[at] === "");
+  }
+  const above = isShared ? [wideRow("call", call.trimEnd(), heads.length)] : [];
+  return [...above, element("tr", "differs", ...cells)];
 }
 
 /**
@@ -107,7 +127,7 @@ export function changeCard(view, change) {
   const ranOnCuda = change.cuda || change.rows.some((row) => row[2] !== null);
   const heads = [titleOf(view.from), titleOf(view.to), ...(ranOnCuda ? ["CUDA"] : [])];
   const head = element("tr", "", ...heads.map((name) => element("th", "", name)));
-  const table = element("table", "", head, ...change.rows.map((row) => cardRow(row, heads)));
+  const table = element("table", "", head, ...change.rows.flatMap((row) => cardRows(row, heads)));
   const card = element("article", `change ${tone}`, header, table);
   card.classList.toggle("linked", place === view.change);
   return card;

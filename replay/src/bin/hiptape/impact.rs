@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use hiptape_drift::cli::GpuOption;
 use hiptape_drift::{Column, Gpu, History, Impact, Setup, Usage};
-use hiptape_trace::{Tape, normal, printable};
+use hiptape_trace::{Tape, TapeSet, normal, printable};
 
 use crate::exit::Exit;
 use crate::snapshots::Snapshots;
@@ -31,6 +31,9 @@ pub(crate) struct Args {
     /// The version to move to, or `cuda` [default: the newest]
     #[arg(long, value_name = "B")]
     to: Option<String>,
+    /// Take the calls of every process of the recording
+    #[arg(long)]
+    all: bool,
     /// Show the calls of every change, and the calls around them
     #[arg(long)]
     full: bool,
@@ -50,8 +53,13 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
     let [from, to] = pair(&args, &history, &tape, own.as_ref())?;
 
     let mut usage = own.map_or_else(Usage::default, |own| Usage::recorded_on(own.column()));
-    for call in normal::calls(&tape) {
-        usage.add_call(&call.to_string(), &call.function, call.thread);
+    let set = if args.all { TapeSet::around(&tape)? } else { TapeSet::single(&tape) };
+    for tape in set.tapes() {
+        normal::calls(tape).for_each(|it| usage.add_call(&it.to_string(), &it.function, it.thread));
+        usage.next_process();
+    }
+    if !args.all && !tape.companions().is_empty() {
+        eprintln!("hiptape: the recording has other processes, whose calls --all takes too");
     }
     let impact = Impact::compare(&history, &usage, &from, &to);
     if args.json {
@@ -60,7 +68,7 @@ pub(crate) fn run(args: Args) -> Result<Exit> {
         print!("{}", impact.text(args.full));
     }
 
-    let doubts = tape.doubts();
+    let doubts: Vec<_> = set.tapes().iter().flat_map(Tape::doubts).collect();
     for doubt in &doubts {
         eprintln!("hiptape: the tape may lack calls: {}", printable(doubt));
     }

@@ -3,10 +3,9 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use hiptape_drift::{Judgement, Setup, Snapshot, Store, StoredCase, text};
+use hiptape_drift::{Judgement, PROGRAMS_AREA, Setup, Snapshot, Store, StoredCase, text};
 use hiptape_runtimes::Runtime;
 
-use super::AREA;
 use super::observe::{NoResult, Observation, Observer};
 use super::summary::{Outcome, Row};
 
@@ -20,7 +19,7 @@ pub(super) struct Case<'a> {
 
 impl<'a> Case<'a> {
     pub(super) fn open(store: Store, name: &'a str, accept: bool) -> Result<Case<'a>> {
-        let stored = store.cases(AREA)?.remove(name).unwrap_or_default();
+        let stored = store.cases(PROGRAMS_AREA)?.remove(name).unwrap_or_default();
         Ok(Case { store, name, accept, stored })
     }
 
@@ -57,7 +56,7 @@ impl<'a> Case<'a> {
             }
             Judgement::Differs(held) => {
                 let diffs = held.iter().map(|held| {
-                    let path = self.store.snapshot_path(AREA, self.name, &held.file);
+                    let path = self.store.snapshot_path(PROGRAMS_AREA, self.name, &held.file);
                     let diff = text::diff(&held.snapshot.text, &snapshot.text);
                     format!("it differs (+) from {} (-)\n{diff}", path.display())
                 });
@@ -81,7 +80,7 @@ impl<'a> Case<'a> {
         self.post(setup, snapshot)?;
         Ok(match (self.accept, outcome) {
             (true, Outcome::New) => {
-                let path = self.store.snapshot_path(AREA, self.name, setup);
+                let path = self.store.snapshot_path(PROGRAMS_AREA, self.name, setup);
                 (Outcome::Accepted, format!("its first snapshot is {}", path.display()))
             }
             (true, _) => (Outcome::Accepted, detail),
@@ -90,7 +89,7 @@ impl<'a> Case<'a> {
     }
 
     fn post(&mut self, setup: &Setup, snapshot: Snapshot) -> Result<()> {
-        let posted = self.store.edit_cases(AREA, |cases| {
+        let posted = self.store.edit_cases(PROGRAMS_AREA, |cases| {
             let case = cases.entry(self.name.to_owned()).or_default();
             case.post(setup, Ok(snapshot), self.accept);
             self.stored = case.clone();

@@ -22,8 +22,6 @@ use self::summary::Summary;
 use crate::exit::Exit;
 use crate::output::print;
 
-/// The folder, in a snapshot folder, of the snapshots of programs.
-const AREA: &str = "programs";
 /// A name that is made from a command is cut to this many bytes.
 const MAX_NAME: usize = 64;
 

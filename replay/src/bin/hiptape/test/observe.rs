@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use hiptape::{Finding, Options, Replayer, Target, Verdict};
+use hiptape::{Blame, Control, Finding, Options, Replayer, Target};
 use hiptape_drift::{Column, RuntimeId, Setup, Snapshot};
 use hiptape_record::Recording;
 use hiptape_runtimes::cli::GpuOptions;
@@ -224,27 +224,17 @@ impl<'a> Observer<'a> {
         let mut options = Options::default();
         options.keep_going = true;
         let replayer = Replayer::open(tape.path(), options)?;
-        let on = |runtime: &Runtime| {
-            let target = Target { runtime: runtime.clone(), device: base.gpu.device().clone() };
-            let mut report = progress::shown(|progress| replayer.replay(&target, None, progress))?;
-            report.findings.retain(|finding| self.options.filter.keeps(finding));
-            let is_whole = report.verdict != Verdict::CouldNotTell && report.unsupported.is_empty();
-            anyhow::Ok((report, is_whole))
-        };
-        let (report, is_whole) = on(runtime)?;
-        if !is_whole {
-            return Ok(Err(NoResult::Unknown(format!(
-                "not all of it could be replayed\n{report}"
-            ))));
-        }
+        let target = Target { runtime: runtime.clone(), device: base.gpu.device().clone() };
+        let control = Control::Runtime(base.runtime.clone());
+        let mut report = progress::shown(|shown| replayer.check(&target, &control, None, shown))?;
+        report.findings.retain(|finding| self.options.filter.keeps(finding));
         // A runtime is blamed only for what the same replay on the tape's own runtime does not show.
-        if !report.findings.is_empty() {
-            let (control, is_whole) = on(&base.runtime)?;
-            if !is_whole || !control.findings.is_empty() {
-                let why =
-                    format!("it does not replay as recorded even on its own runtime\n{control}");
-                return Ok(Err(NoResult::Unknown(why)));
-            }
+        let is_sound = report.unsupported.is_empty()
+            && report.unchecked.iter().all(|it| !it.may_hide)
+            && report.findings.iter().all(|it| it.certain && it.blame == Some(Blame::Release));
+        if !is_sound {
+            let why = format!("its replay does not settle the question\n{report}");
+            return Ok(Err(NoResult::Unknown(why)));
         }
         Ok(Ok(report.findings))
     }

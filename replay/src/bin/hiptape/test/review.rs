@@ -3,16 +3,15 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Result, ensure};
-use hiptape_drift::Store;
+use hiptape_drift::{PROGRAMS_AREA, Store};
 use hiptape_trace::printable;
 
-use super::AREA;
 use crate::exit::Exit;
 
 /// Shows each test that waits for a review, or the one with this name. `decision` says whether to
 /// accept them all or to reject them all; without one, a user at a terminal is asked.
 pub(super) fn run(store: &Store, name: Option<&str>, decision: Option<bool>) -> Result<Exit> {
-    let mut cases = store.cases(AREA)?;
+    let mut cases = store.cases(PROGRAMS_AREA)?;
     if let Some(name) = name {
         cases.retain(|other, _| other == name);
         ensure!(!cases.is_empty(), "{} has no test named {name}", store.root().display());
@@ -23,7 +22,7 @@ pub(super) fn run(store: &Store, name: Option<&str>, decision: Option<bool>) -> 
         println!("=== {}", printable(name));
         shown.describe().lines().for_each(|line| println!("{}", printable(line)));
         let Some(accept) = decision.map_or_else(ask, |accept| Ok(Some(accept)))? else { continue };
-        store.edit_cases(AREA, |cases| {
+        store.edit_cases(PROGRAMS_AREA, |cases| {
             // A run may have changed the proposal since it was shown.
             let Some(case) = cases.get_mut(name).filter(|case| *case == shown) else { return };
             if accept {

@@ -8,7 +8,7 @@ use hiptape_api::model::{self, Abi, Type};
 use hiptape_drift::text::{CRASHED, HUNG};
 use hiptape_runtimes::Status;
 use hiptape_trace::normal::{self, NormalCall, Term};
-use hiptape_trace::{AttachmentKind, Name, Tape, signal_name};
+use hiptape_trace::{AttachmentKind, Ending, Name, Tape, is_registration, printable, signal_name};
 
 /// What to leave out of a snapshot.
 #[derive(clap::Args)]
@@ -50,7 +50,9 @@ impl Filter {
 
     /// The lines of a tape, as they would be with what a replay on another runtime `found`.
     pub(super) fn process(&self, tape: &Tape, found: &[Finding]) -> Result<Process> {
-        let is_fatal = |it: &&Finding| matches!(it.kind, FindingKind::Crash | FindingKind::Hang);
+        let is_fatal = |it: &&Finding| {
+            matches!(it.kind, FindingKind::Crash | FindingKind::Hang | FindingKind::Aftermath)
+        };
         let death = found.iter().find(is_fatal);
         let mut by_call = BTreeMap::<_, Vec<_>>::new();
         found.iter().for_each(|finding| by_call.entry(finding.call).or_default().push(finding));
@@ -62,29 +64,38 @@ impl Filter {
                 return false;
             }
             self.trim(call);
-            by_call.get(&call.index).into_iter().flatten().for_each(|finding| apply(finding, call));
+            // A registration has no line of its own.
+            let has_line =
+                !is_registration(&call.function) || death.is_some_and(|it| it.call == call.index);
+            let own = has_line.then(|| by_call.remove(&call.index)).flatten().unwrap_or_default();
+            own.iter().for_each(|finding| apply(finding, call));
             let order = (call.result.is_none(), call.index);
             if last.as_ref().is_none_or(|&(is_stuck, index, _)| (is_stuck, index) < order) {
                 last = Some((order.0, order.1, call.name().to_owned()));
             }
-            call.result.is_none() || !self.ignores(&call.function)
+            call.result.is_none() || !own.is_empty() || !self.ignores(&call.function)
         })?;
 
+        // What belongs to no line, such as the end of the process, must show all the same.
+        for Finding { function, field, replayed, .. } in by_call.into_values().flatten() {
+            text += &format!("! {}\n", printable(&format!("{function}, {field}: {replayed}")));
+        }
         let place = match last {
             Some((true, _, function)) => format!("in {function}"),
             Some((false, _, function)) => format!("after {function}"),
             None => "before any call".to_owned(),
         };
         match (death, tape.ending()) {
-            (Some(death), _) if death.kind == FindingKind::Hang => {
-                text += &format!("{HUNG} {place}")
-            }
             (Some(death), _) => {
                 let signal = death.replayed.split(' ').find(|word| word.starts_with("SIG"));
-                let cause = signal.map(|signal| format!(" with {signal}")).unwrap_or_default();
-                text += &format!("{CRASHED}{cause} {place}");
+                text += &match (signal, death.kind) {
+                    (Some(signal), _) => format!("{CRASHED} with {signal} {place}"),
+                    (None, FindingKind::Hang) => format!("{HUNG} {place}"),
+                    (None, FindingKind::Crash) => format!("{CRASHED} {place}"),
+                    (None, _) => format!("! the replay ended {place}"),
+                };
             }
-            (None, Some(hiptape_trace::Ending::Signalled(signal))) => {
+            (None, Some(Ending::Signalled(signal))) => {
                 text += &format!("{} {place}", crashed(signal));
             }
             _ => {}
@@ -114,7 +125,7 @@ fn crashed(signal: i32) -> String {
 
 /// Gives a call the outcome that it had in a replay.
 fn apply(finding: &Finding, call: &mut NormalCall) {
-    let term = |text: &str| Term::from(Name::from(hiptape_trace::printable(text).to_string()));
+    let term = |text: &str| Term::from(Name::from(printable(text).to_string()));
     let result = match finding.kind {
         FindingKind::Crash | FindingKind::Hang => None,
         FindingKind::Absent => Some(term("not exported")),
