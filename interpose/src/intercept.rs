@@ -7,6 +7,7 @@ use hiptape_api::invoke;
 use hiptape_api::model::Effect;
 
 use crate::callbacks::{self, Substitutes};
+use crate::descriptors;
 use crate::exports::Arrival;
 use crate::frame::Frame;
 use crate::link::Route;
@@ -58,6 +59,11 @@ pub(crate) unsafe fn intercept(index: usize, frame: *const u8, result: *mut u8) 
         && let Some(stubbed) = stubs::frame(plan, frame)
     {
         real(stubbed.as_ptr().cast());
+    } else if let Some(field) = plan.descriptor {
+        descriptors::note_around(runtime, field, frame, || {
+            real(frame.as_ptr());
+            Outcome::of(plan, result()) == Outcome::Success
+        });
     } else {
         real(frame.as_ptr());
     }

@@ -9,6 +9,7 @@
 
 mod callbacks;
 mod code;
+mod descriptors;
 mod exports;
 mod frame;
 mod intercept;

@@ -1,6 +1,6 @@
 //! What a function needs beyond its arguments and outputs, worked out once from the model.
 
-use hiptape_api::model::{Effect, Field, Function, HandleKind, Life, Property, Type};
+use hiptape_api::model::{Effect, Field, Function, HandleKind, Life, Nature, Property, Type};
 use hiptape_trace::Contexts;
 
 pub(crate) struct Plan {
@@ -28,6 +28,8 @@ pub(crate) struct Plan {
     pub(crate) only_enqueues: bool,
     /// Whether it ends the current device's allocations, which no effect can say.
     pub(crate) resets_device: bool,
+    /// The parameter in which it exports or imports a file descriptor.
+    pub(crate) descriptor: Option<&'static Field>,
     /// The handle that it ends, and its parameter.
     pub(crate) destroys: Option<(HandleKind, &'static Field)>,
     /// The parameter that receives a new stream.
@@ -102,6 +104,7 @@ impl Plan {
             only_enqueues: enqueues_unknown_work
                 && !has(|effect| !matches!(effect, Effect::Enqueues(_) | Effect::Launches)),
             resets_device: function.has(Property::ResetsDevice),
+            descriptor: function.shared_handle().filter(|it| it.nature == Nature::Volatile),
             destroys,
             new_stream,
             variable_size,

@@ -3446,7 +3446,7 @@ static hipInit: Function = Function { index: 276, name: "hipInit", symbol: "hipI
   params: &Record { name: "hipInit", size: 4, fields: &[
     field("flags", 0, "unsigned int", &Type::Flags { bytes: 4, of: &NO_FLAGS }),
   ] }, effects: &[] };
-static hipIpcCloseMemHandle: Function = Function { index: 277, name: "hipIpcCloseMemHandle", symbol: "hipIpcCloseMemHandle", base: "hipIpcCloseMemHandle", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
+static hipIpcCloseMemHandle: Function = Function { index: 277, name: "hipIpcCloseMemHandle", symbol: "hipIpcCloseMemHandle", base: "hipIpcCloseMemHandle", area: "ipc", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipIpcCloseMemHandle", size: 8, fields: &[
     field("devPtr", 0, "void*", &Type::Address),
@@ -3471,13 +3471,13 @@ static hipIpcGetMemHandle: Function = Function { index: 279, name: "hipIpcGetMem
 static hipIpcMemHandle_t: Record = Record { name: "hipIpcMemHandle_t", size: 64, fields: &[
     Field { nature: Nature::Volatile, ..field("reserved", 0, "char[64]", &Type::Bytes(64)) },
   ] };
-static hipIpcOpenEventHandle: Function = Function { index: 280, name: "hipIpcOpenEventHandle", symbol: "hipIpcOpenEventHandle", base: "hipIpcOpenEventHandle", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
+static hipIpcOpenEventHandle: Function = Function { index: 280, name: "hipIpcOpenEventHandle", symbol: "hipIpcOpenEventHandle", base: "hipIpcOpenEventHandle", area: "ipc", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipIpcOpenEventHandle", size: 72, fields: &[
     field("event", 0, "hipEvent_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Event, Life::Create), direction: Direction::Out, count: None }),
     field("handle", 8, "hipIpcEventHandle_t", &Type::Struct(&hipIpcEventHandle_t)),
   ] }, effects: &[] };
-static hipIpcOpenMemHandle: Function = Function { index: 281, name: "hipIpcOpenMemHandle", symbol: "hipIpcOpenMemHandle", base: "hipIpcOpenMemHandle", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
+static hipIpcOpenMemHandle: Function = Function { index: 281, name: "hipIpcOpenMemHandle", symbol: "hipIpcOpenMemHandle", base: "hipIpcOpenMemHandle", area: "ipc", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipIpcOpenMemHandle", size: 80, fields: &[
     field("devPtr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -3486,7 +3486,7 @@ static hipIpcOpenMemHandle: Function = Function { index: 281, name: "hipIpcOpenM
   ] }, effects: &[
     Effect::Allocates { kind: MemoryKind::Device, address: path(8, &[Step::Field("devPtr", 0), Step::Deref]), size: None },
   ] };
-static hipIpcOpenMemHandle_V5: Function = Function { index: 281, name: "hipIpcOpenMemHandle", symbol: "hipIpcOpenMemHandle", base: "hipIpcOpenMemHandle", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
+static hipIpcOpenMemHandle_V5: Function = Function { index: 281, name: "hipIpcOpenMemHandle", symbol: "hipIpcOpenMemHandle", base: "hipIpcOpenMemHandle", area: "ipc", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipIpcOpenMemHandle", size: 80, fields: &[
     field("devPtr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -4271,7 +4271,7 @@ static hipMemGetMemPool: Function = Function { index: 338, name: "hipMemGetMemPo
 static hipMemHandleType: Enum = Enum { name: "hipMemHandleType", values: &[
     ("hipMemHandleTypeGeneric", 0),
   ] };
-static hipMemImportFromShareableHandle: Function = Function { index: 339, name: "hipMemImportFromShareableHandle", symbol: "hipMemImportFromShareableHandle", base: "hipMemImportFromShareableHandle", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
+static hipMemImportFromShareableHandle: Function = Function { index: 339, name: "hipMemImportFromShareableHandle", symbol: "hipMemImportFromShareableHandle", base: "hipMemImportFromShareableHandle", area: "ipc", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemImportFromShareableHandle", size: 24, fields: &[
     field("handle", 0, "hipMemGenericAllocationHandle_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Allocation, Life::Create), direction: Direction::Out, count: None }),
@@ -4369,7 +4369,7 @@ static hipMemPoolGetAttribute: Function = Function { index: 347, name: "hipMemPo
     Field { nature: Nature::Fact, when: Some(Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(5)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(6)))), ..field("value", 16, "void*", &Type::Pointer { to: &int(8, false, Role::Plain), direction: Direction::Out, count: None }) },
     Field { when: Some(Expr::Binary(Operator::Eq, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(1)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(2))), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(3))), &Expr::Binary(Operator::Or, &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(5)), &Expr::Binary(Operator::Eq, &load(4, &[Step::Field("attr", 8)]), &Expr::Const(6)))), &Expr::Const(0))), ..field("value", 16, "void*", &Type::Pointer { to: &int(8, false, Role::Plain), direction: Direction::Out, count: None }) },
   ] }, effects: &[] };
-static hipMemPoolImportFromShareableHandle: Function = Function { index: 348, name: "hipMemPoolImportFromShareableHandle", symbol: "hipMemPoolImportFromShareableHandle", base: "hipMemPoolImportFromShareableHandle", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
+static hipMemPoolImportFromShareableHandle: Function = Function { index: 348, name: "hipMemPoolImportFromShareableHandle", symbol: "hipMemPoolImportFromShareableHandle", base: "hipMemPoolImportFromShareableHandle", area: "ipc", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemPoolImportFromShareableHandle", size: 24, fields: &[
     field("mem_pool", 0, "hipMemPool_t*", &Type::Pointer { to: &Type::Handle(HandleKind::Pool, Life::Create), direction: Direction::Out, count: None }),
@@ -4377,7 +4377,7 @@ static hipMemPoolImportFromShareableHandle: Function = Function { index: 348, na
     field("handle_type", 16, "hipMemAllocationHandleType", &Type::Enum { bytes: 4, of: &hipMemAllocationHandleType }),
     field("flags", 20, "unsigned int", &Type::Flags { bytes: 4, of: &NO_FLAGS }),
   ] }, effects: &[] };
-static hipMemPoolImportPointer: Function = Function { index: 349, name: "hipMemPoolImportPointer", symbol: "hipMemPoolImportPointer", base: "hipMemPoolImportPointer", area: "ipc", refusal: Some("it needs a handle from another process, which a tape does not hold"),
+static hipMemPoolImportPointer: Function = Function { index: 349, name: "hipMemPoolImportPointer", symbol: "hipMemPoolImportPointer", base: "hipMemPoolImportPointer", area: "ipc", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipMemPoolImportPointer", size: 24, fields: &[
     field("dev_ptr", 0, "void**", &Type::Pointer { to: &Type::Address, direction: Direction::Out, count: None }),
@@ -8917,10 +8917,10 @@ pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[], // hipImportExternalSemaphore
     &[], // hipInit
     &[], // hipIpcCloseMemHandle
-    &[], // hipIpcGetEventHandle
-    &[Property::DescribesMemory], // hipIpcGetMemHandle
-    &[], // hipIpcOpenEventHandle
-    &[], // hipIpcOpenMemHandle
+    &[Property::ExportsHandle], // hipIpcGetEventHandle
+    &[Property::ExportsHandle, Property::DescribesMemory], // hipIpcGetMemHandle
+    &[Property::ImportsHandle], // hipIpcOpenEventHandle
+    &[Property::ImportsHandle], // hipIpcOpenMemHandle
     &[], // hipKernelGetAttribute
     &[], // hipKernelGetFunction
     &[], // hipKernelGetLibrary
@@ -8970,25 +8970,25 @@ pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[Property::SizesInGranules], // hipMemCreate
     &[Property::OnlyAdvises], // hipMemDiscardAndPrefetchBatchAsync
     &[Property::OnlyAdvises], // hipMemDiscardBatchAsync
-    &[], // hipMemExportToShareableHandle
+    &[Property::ExportsHandle], // hipMemExportToShareableHandle
     &[], // hipMemGetAccess
     &[Property::DescribesMemory], // hipMemGetAddressRange
     &[Property::GivesGranularity, Property::SizesInGranules], // hipMemGetAllocationGranularity
     &[], // hipMemGetAllocationPropertiesFromHandle
-    &[Property::DescribesMemory], // hipMemGetHandleForAddressRange
+    &[Property::ExportsHandle, Property::DescribesMemory], // hipMemGetHandleForAddressRange
     &[Property::GivesFreeMemory], // hipMemGetInfo
     &[], // hipMemGetMemPool
-    &[], // hipMemImportFromShareableHandle
+    &[Property::ImportsHandle], // hipMemImportFromShareableHandle
     &[Property::SizesInGranules], // hipMemMap
     &[Property::SizesInGranules], // hipMemMapArrayAsync
     &[], // hipMemPoolCreate
     &[], // hipMemPoolDestroy
-    &[Property::DescribesMemory], // hipMemPoolExportPointer
-    &[], // hipMemPoolExportToShareableHandle
+    &[Property::ExportsHandle, Property::DescribesMemory], // hipMemPoolExportPointer
+    &[Property::ExportsHandle], // hipMemPoolExportToShareableHandle
     &[], // hipMemPoolGetAccess
     &[Property::ReadsPoolCounter], // hipMemPoolGetAttribute
-    &[], // hipMemPoolImportFromShareableHandle
-    &[], // hipMemPoolImportPointer
+    &[Property::ImportsHandle], // hipMemPoolImportFromShareableHandle
+    &[Property::ImportsHandle], // hipMemPoolImportPointer
     &[], // hipMemPoolSetAccess
     &[], // hipMemPoolSetAttribute
     &[], // hipMemPoolTrimTo

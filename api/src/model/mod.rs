@@ -75,6 +75,17 @@ impl Function {
     pub fn has(&self, property: Property) -> bool {
         PROPERTIES[self.index].contains(&property)
     }
+
+    /// The parameter in which it exports or imports a handle that processes share. That is a file
+    /// descriptor if its nature is volatile, and else a struct of opaque bytes.
+    pub fn shared_handle(&self) -> Option<&'static Field> {
+        let is_handle = |field: &&Field| {
+            field.nature == Nature::Volatile
+                || matches!(field.ty, Type::Struct(_) | Type::Pointer { to: Type::Struct(_), .. })
+        };
+        let shares = self.has(Property::ExportsHandle) || self.has(Property::ImportsHandle);
+        self.params.fields.iter().find(is_handle).filter(|_| shares)
+    }
 }
 
 /// Every function that a catalogue runtime exports, sorted by name.

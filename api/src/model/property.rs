@@ -46,6 +46,10 @@ pub enum Property {
     DescribesMemory,
     /// What it allocates belongs to a graph.
     AllocatesInGraph,
+    /// It gives a handle for another process, in [`Function::shared_handle`](super::Function::shared_handle).
+    ExportsHandle,
+    /// It takes such a handle, in that parameter.
+    ImportsHandle,
     /// The file that it names is one that it writes.
     WritesFile,
     /// It gives the unit in which virtual memory is mapped.

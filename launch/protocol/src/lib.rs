@@ -2,6 +2,7 @@
 //!
 //! This crate is internal. It runs inside other people's programs, so it has no dependencies.
 
+pub mod descriptors;
 pub mod footprint;
 pub mod gaps;
 pub mod switches;

@@ -146,6 +146,10 @@ impl<'a> Pair<'a> {
             times: Some(unseen.len() as u64),
             ..Unchecked::new("waits of calls that kept the processor busy for seconds")
         }));
+        if self.replayer.has_peers() {
+            let what = "waits, since work that is held may hold up the recording's other processes";
+            self.found.unchecked.push(Unchecked::new(what));
+        }
         if self.replayer.hold_plan().is_partial {
             self.found
                 .unchecked

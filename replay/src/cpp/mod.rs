@@ -143,6 +143,10 @@ impl Statement<'_> {
         if let Some(reason) = function.refusal.filter(|_| !call.failed()) {
             bail!(reason);
         }
+        ensure!(
+            call.failed() || !function.has(Property::ImportsHandle),
+            "it imports a shared handle, and a reproducer is one process"
+        );
 
         let (mut arguments, mut outputs) = (Vec::new(), Vec::new());
         for member in call.args.iter() {

@@ -6,6 +6,7 @@
 mod assumed;
 mod callbacks;
 mod compiler;
+mod exchange;
 mod frame;
 mod gates;
 mod helper;
@@ -19,6 +20,7 @@ mod probe;
 mod session;
 mod storage;
 mod threads;
+mod turns;
 mod watchdog;
 mod world;
 
@@ -35,6 +37,7 @@ use self::compiler::Compiler;
 pub(crate) use self::journal::{Event, Journal, Obstacle};
 use self::placement::Placement;
 use self::session::Session;
+pub(crate) use self::turns::{Board, Seat};
 use crate::Options;
 use crate::footprint::Probing;
 use crate::recorded::Survey;
@@ -51,6 +54,8 @@ pub(crate) struct Order {
     pub(crate) survey: Survey,
     pub(crate) architecture: String,
     pub(crate) probing: Probing,
+    /// `None` if no other process is replayed beside it.
+    pub(crate) seat: Option<Seat>,
 }
 
 impl Order {

@@ -37,6 +37,7 @@ struct Awaited {
     took: Duration,
     read_backs: Shared,
     may_await_host: bool,
+    is_paused: bool,
 }
 
 impl Watchdog {
@@ -55,8 +56,21 @@ impl Watchdog {
     pub(super) fn attend(&self, call: &Call, read_backs: Shared, may_await_host: bool) {
         let took = call.returned.map_or(0, |returned| returned.saturating_sub(call.entered));
         let mut awaited = self.awaited();
-        *awaited = Awaited { took: Duration::from_nanos(took), read_backs, may_await_host };
+        *awaited = Awaited {
+            took: Duration::from_nanos(took),
+            read_backs,
+            may_await_host,
+            is_paused: false,
+        };
         self.journal.set_position(call.index);
+    }
+
+    /// Does not count the time that `wait` takes: that is another process's.
+    pub(super) fn pause_for<T>(&self, wait: impl FnOnce() -> T) -> T {
+        self.awaited().is_paused = true;
+        let result = wait();
+        self.awaited().is_paused = false;
+        result
     }
 
     fn awaited(&self) -> MutexGuard<'_, Awaited> {
@@ -68,7 +82,7 @@ impl Watchdog {
         loop {
             thread::sleep(TICK);
             let mut awaited = self.awaited();
-            if position != self.journal.position() {
+            if awaited.is_paused || position != self.journal.position() {
                 (position, since) = (self.journal.position(), Instant::now());
             }
             let overdue = since.elapsed().saturating_sub(awaited.took * SLOWDOWN);

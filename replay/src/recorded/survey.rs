@@ -69,6 +69,8 @@ pub(crate) struct Survey {
     pub(crate) threads: Vec<ThreadSpan>,
     /// In the order in which they began.
     pub(crate) callback_runs: Vec<SampledRun>,
+    /// Whether it exports or imports a handle that processes share.
+    pub(crate) shares_handles: bool,
     /// How many GPUs the program counted.
     gpus_counted: Option<u64>,
     /// How many GPUs the program used.
@@ -110,6 +112,7 @@ impl Survey {
             });
             if call.succeeded() {
                 survey.count_gpus(call);
+                survey.shares_handles |= function.shared_handle().is_some();
                 let new = loaded_images(call)
                     .into_iter()
                     .filter(|it| images.insert(it.hash()) && !tape.is_unused(it));

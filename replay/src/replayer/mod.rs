@@ -5,6 +5,7 @@ mod assuming;
 mod comparison;
 pub(crate) mod explain;
 mod pairing;
+mod peers;
 mod report;
 mod resource_limits;
 mod run;
@@ -22,13 +23,14 @@ use hiptape_runtimes::{DeferredStop, Device, Runtime, SimArch};
 use hiptape_trace::Tape;
 use hiptape_trace::diff::Tolerance;
 
+use self::peers::Peers;
 pub use self::report::Report;
 use self::run::Run;
 pub(crate) use self::setting::sim_arch_for;
 use crate::Options;
 use crate::assumption::Doubts;
 use crate::footprint::{HoldPlan, Probing};
-use crate::player::{Event, Journal, Order};
+use crate::player::{Event, Journal, Order, Seat};
 use crate::recorded::Survey;
 
 /// How often a player is started in the hope that the recorded addresses are free in it.
@@ -67,6 +69,7 @@ pub struct Replayer {
     pub(crate) probing: Probing,
     /// Made when it is first needed, and shared by all clones.
     hold_plan: Arc<OnceLock<HoldPlan>>,
+    peers: Arc<Peers>,
 }
 
 impl Replayer {
@@ -77,6 +80,7 @@ impl Replayer {
         let damage: String = tape.damage().iter().map(|damage| format!("; {damage}")).collect();
         ensure!(survey.calls > 0, "{} holds no calls{damage}", tape.path().display());
         Ok(Replayer {
+            peers: Peers::of(&tape, &survey)?.into(),
             sim_arch: options.sim_arch.unwrap_or_else(|| sim_arch_for(&tape, &survey)),
             tape,
             survey,
@@ -100,7 +104,9 @@ impl Replayer {
     }
 
     pub(crate) fn hold_plan(&self) -> &HoldPlan {
-        self.hold_plan.get_or_init(|| HoldPlan::of(&self.tape))
+        // Another process may be waiting for work that is held here.
+        let plan = || if self.has_peers() { HoldPlan::default() } else { HoldPlan::of(&self.tape) };
+        self.hold_plan.get_or_init(plan)
     }
 
     /// Makes the tape's calls again, and compares them with the tape. The replay's own tape goes to
@@ -152,7 +158,7 @@ impl Replayer {
                 .context("cannot make a temporary folder")?;
             let folder = &path::absolute(folder.path())?;
             let journal = Journal::open(folder)?;
-            let recorded = self.play(target, folder, &journal, progress)?;
+            let recorded = self.play_with_peers(target, folder, &journal, progress)?;
             let events = Journal::read(folder)?;
             if events.contains(&Event::AddressesTaken) {
                 continue;
@@ -175,9 +181,11 @@ impl Replayer {
         target: &Target,
         folder: &Path,
         journal: &Journal,
+        seat: Option<Seat>,
         progress: &dyn Fn(Progress<'_>),
     ) -> Result<Recorded> {
         let order = Order {
+            seat,
             options: self.options.clone(),
             survey: self.survey.clone(),
             architecture: self.gpu(target).architecture().to_owned(),

@@ -31,6 +31,9 @@ pub(crate) struct Args {
     /// Replay on every runtime, even where more than 12 would be searched by halving
     #[arg(long)]
     exhaustive: bool,
+    /// Take each tape of the recording in turn, with a report for each
+    #[arg(long)]
+    all: bool,
     /// Count notices as differences
     #[arg(long)]
     strict: bool,
@@ -40,10 +43,14 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
+    args.source.for_each(args.all, args.json, |source| bisect(&args, source))
+}
+
+fn bisect(args: &Args, source: &Source) -> anyhow::Result<Exit> {
     let mut options = Options::default();
     options.strict = args.strict;
-    let replayer = args.source.open(options)?;
-    let candidates = candidates(&args)?;
+    let replayer = source.open(options)?;
+    let candidates = candidates(args)?;
     let width = candidates.iter().map(|it| it.name().len()).max().unwrap_or(0);
     let bisection = progress::shown_with_output(|progress, between| {
         // If stdout fails, the conclusion will say so.

@@ -41,6 +41,9 @@ pub(crate) struct Args {
     /// Replay only once; leaks, waits and the device's answers are then not compared
     #[arg(long, conflicts_with_all = ["control", "strict"])]
     no_control: bool,
+    /// Take each tape of the recording in turn, with a report for each
+    #[arg(long, conflicts_with_all = ["output", "stop_at"])]
+    all: bool,
     /// Count notices as differences
     #[arg(long)]
     strict: bool,
@@ -50,13 +53,17 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
+    args.source.for_each(args.all, args.json, |source| replay(&args, source))
+}
+
+fn replay(args: &Args, source: &Source) -> anyhow::Result<Exit> {
     let mut options = Options::default();
     (options.stop_at, options.keep_going) = (args.stop_at, args.keep_going);
     options.strict = args.strict;
-    let replayer = args.source.open(options)?;
+    let replayer = source.open(options)?;
     let output = args.output.as_deref();
     output.map(|output| check_new_tape(replayer.tape().path(), output)).transpose()?;
-    let target = args.source.target(args.runtime.resolve()?)?;
+    let target = source.target(args.runtime.resolve()?)?;
     let control = match &args.control {
         Some(control) => Control::Runtime(control.resolve()?),
         None if args.no_control => Control::None,

@@ -1,5 +1,6 @@
 //! The options that `replay`, `bisect` and `reduce` share.
 
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -7,11 +8,13 @@ use std::time::Duration;
 use hiptape::{Acceptance, Kernels, Options, Replayer, Target};
 use hiptape_runtimes::Runtime;
 use hiptape_runtimes::cli::GpuOptions;
+use hiptape_trace::{TapeSet, printable};
 
+use crate::Exit;
 use crate::tolerance::ToleranceOptions;
 
 /// A tape, and how to replay it.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(about = None, long_about = None)]
 pub(crate) struct Source {
     /// The tape
@@ -59,6 +62,28 @@ impl Source {
             options.accept.extend(Acceptance::read_file(file)?);
         }
         Ok(Replayer::open(&self.tape, options)?.tolerance(self.tolerance.resolve()))
+    }
+
+    /// Runs a verb on the tape or, with `all`, on each tape of its recording. The verdict is the gravest.
+    pub(crate) fn for_each(
+        &self,
+        all: bool,
+        json: bool,
+        verb: impl Fn(&Source) -> anyhow::Result<Exit>,
+    ) -> anyhow::Result<Exit> {
+        if !all {
+            return verb(self);
+        }
+        let mut exits = Vec::new();
+        for tape in TapeSet::open(&self.tape)?.tapes() {
+            if !json {
+                let (gap, path) = (if exits.is_empty() { "" } else { "\n" }, tape.path());
+                writeln!(io::stdout(), "{gap}== {}", printable(&path.to_string_lossy()))?;
+            }
+            exits.push(verb(&Source { tape: tape.path().into(), ..self.clone() })?);
+        }
+        let gravest = [Exit::Different, Exit::Trouble].into_iter().find(|it| exits.contains(it));
+        Ok(gravest.unwrap_or(Exit::Success))
     }
 
     pub(crate) fn target(&self, runtime: Runtime) -> anyhow::Result<Target> {

@@ -3,7 +3,7 @@
 use hiptape_trace::diff::{Float, Tolerance};
 
 /// How far data may differ. By default it may not.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(crate) struct ToleranceOptions {
     /// Read data as floating-point numbers, which may differ by this part of their size
     #[arg(long, value_name = "RELATIVE", value_parser = parse_bound)]

@@ -16,6 +16,7 @@ use self::callbacks::{STALL, Steps};
 use super::assumed::Assumed;
 use super::callbacks::StandIns;
 use super::compiler::Compiler;
+use super::exchange::Exchange;
 use super::frame::Builder;
 use super::helper::{self, Helper};
 use super::host::{Carried, HostMemory};
@@ -25,6 +26,7 @@ use super::placement::Placement;
 use super::probe::Probe;
 use super::storage::Storage;
 use super::threads::Threads;
+use super::turns::Turns;
 use super::watchdog::Watchdog;
 use super::world::World;
 use super::{Event, Job, Obstacle};
@@ -60,6 +62,8 @@ pub(super) struct Session {
     /// The thread that each recorded thread's last call went to.
     last_threads: HashMap<u32, ThreadKey>,
     watchdog: Watchdog,
+    exchange: Exchange,
+    turns: Option<Turns>,
     probe: Probe,
     placement: Option<(Placement, Helper)>,
     synchronizer: Option<Helper>,
@@ -82,6 +86,9 @@ pub(super) struct Session {
 impl Session {
     pub(super) fn new(mut job: Job, placement: Option<Placement>) -> io::Result<Session> {
         let probe = Probe::new(&job)?;
+        let seat = job.order.seat.as_ref();
+        let exchange = Exchange::new(seat.map_or(&job.folder, |it| &it.folder), &job.tape)?;
+        let turns = seat.map(Turns::new).transpose()?;
         let assumed = Rc::new(Assumed::new(&job));
         let host = HostMemory::new(&job, Rc::clone(&assumed));
         let (hip, options, survey) = (job.hip, &job.order.options, &mut job.order.survey);
@@ -102,6 +109,8 @@ impl Session {
             running: Vec::new(),
             last_threads: HashMap::new(),
             watchdog: Watchdog::start(job.journal, job.tape.clone(), options.timeout)?,
+            exchange,
+            turns,
             probe,
             placement: placement.map(|it| Helper::recorded(hip).map(|on| (it, on))).transpose()?,
             synchronizer: (options.sync_launches || was_aborted)
@@ -128,6 +137,13 @@ impl Session {
                 break;
             }
             calls += 1;
+            if let Some(turns) = &self.turns
+                && let Err(why) = self.watchdog.pause_for(|| turns.wait_for(&call))
+            {
+                self.watchdog.attend(&call, Default::default(), false);
+                self.pass_over(&call, why.into())?;
+                break;
+            }
             self.play(call)?;
         }
 
@@ -147,6 +163,9 @@ impl Session {
         // A kernel's fault may have aborted the program at any moment, so it gets its chance here too.
         if is_whole && self.running.is_empty() {
             self.await_kernels();
+        }
+        if let Some(turns) = self.turns.as_ref().filter(|_| is_whole) {
+            self.watchdog.pause_for(|| turns.finish());
         }
         self.job.journal.write(&Event::Finished { calls });
 
@@ -210,6 +229,7 @@ impl Session {
     }
 
     fn attend(&self, call: &Call) {
+        self.turns.iter().for_each(|turns| turns.attend(call));
         let may_stall = |it: &&Function| waits(it) || has_effect!(it, Effect::Polls(_));
         let to_come = call
             .model(self.abi)
@@ -308,7 +328,9 @@ impl Session {
         let frame = Builder { job, world, stand_ins, call, recorded, storage: &mut storage }
             .frame(function)?;
         let result = storage.zeroed(function.result.ty.size()) as u64;
-        Ok(Invocation { function, address, frame, result, storage })
+        let mut invocation = Invocation { function, address, frame, result, storage };
+        self.exchange.import(call, &mut invocation)?;
+        Ok(invocation)
     }
 
     fn device_of(&self, call: &Call) -> i32 {
@@ -332,6 +354,11 @@ impl Session {
         let made =
             (has_succeeded && call.succeeded()).then(|| invocation.counterparts(call, recorded));
         self.world.leave(call, recorded, made.as_ref());
+        if made.is_some()
+            && let Err(error) = self.exchange.export(call, &invocation)
+        {
+            self.job.journal.write(&Event::Failed(format!("cannot pass a handle on: {error}")));
+        }
         if made.is_some() && !call.attachments.is_empty() {
             self.unchecked.push((call.returned.unwrap_or(0), Carried::results(call)));
         }

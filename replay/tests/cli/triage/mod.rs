@@ -6,6 +6,7 @@ mod controls;
 mod findings;
 mod footprint;
 mod memory;
+mod processes;
 mod reproducers;
 mod same;
 
