@@ -1,11 +1,14 @@
 //! `hiptape bisect`
 
+mod write_up;
+
 use std::io::{self, Write};
 
 use hiptape::{Candidate, Options, Report, Search};
 use hiptape_runtimes::cli::RuntimeOptions;
 use hiptape_runtimes::{Catalogue, Runtime, RuntimeSpec};
 
+use self::write_up::WriteUp;
 use crate::output::print;
 use crate::source::Source;
 use crate::{Exit, progress};
@@ -37,6 +40,8 @@ pub(crate) struct Args {
     /// Count notices as differences
     #[arg(long)]
     strict: bool,
+    #[command(flatten)]
+    write_up: WriteUp,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
@@ -50,6 +55,7 @@ fn bisect(args: &Args, source: &Source) -> anyhow::Result<Exit> {
     let mut options = Options::default();
     options.strict = args.strict;
     let replayer = source.open(options)?;
+    args.write_up.check(replayer.tape())?;
     let candidates = candidates(args)?;
     let width = candidates.iter().map(|it| it.name().len()).max().unwrap_or(0);
     let bisection = progress::shown_with_output(|progress, between| {
@@ -66,6 +72,7 @@ fn bisect(args: &Args, source: &Source) -> anyhow::Result<Exit> {
     } else {
         write!(io::stdout(), "{}", bisection.conclusion())?;
     }
+    args.write_up.write(&bisection, replayer.tape())?;
     Ok(bisection.verdict.into())
 }
 
