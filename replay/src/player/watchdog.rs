@@ -65,7 +65,7 @@ impl Watchdog {
         self.journal.set_position(call.index);
     }
 
-    /// Does not count the time that `wait` takes: that is another process's.
+    /// Does not count the time that `wait` takes: that is the player's own, or another process's.
     pub(super) fn pause_for<T>(&self, wait: impl FnOnce() -> T) -> T {
         self.awaited().is_paused = true;
         let result = wait();

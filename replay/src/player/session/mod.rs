@@ -220,11 +220,15 @@ impl Session {
         self.play_steps(time.min(u64::MAX - 1));
         self.unchecked.sort_by_key(|it| it.0);
         for (_, results) in self.unchecked.extract_if(.., |it| it.0 <= time).collect::<Vec<_>>() {
-            // One thread's wait may have covered another's work on the tape by a hair, and not here.
-            if self.has_several_threads && results.iter().any(|it| it.attachment.origin.is_some()) {
-                self.host.let_work_run(&results, &mut self.world);
-            }
-            self.host.check(&results, true, &mut self.world);
+            self.watchdog.pause_for(|| {
+                // One thread's wait may have covered another's work on the tape by a hair, and not here.
+                if self.has_several_threads
+                    && results.iter().any(|it| it.attachment.origin.is_some())
+                {
+                    self.host.let_work_run(&results, &mut self.world);
+                }
+                self.host.check(&results, true, &mut self.world);
+            });
         }
     }
 
@@ -304,7 +308,7 @@ impl Session {
         call: &Call,
         recorded: &'static Function,
     ) -> Result<Invocation, Obstacle> {
-        self.host.restore(call, &mut self.world)?;
+        self.watchdog.pause_for(|| self.host.restore(call, &mut self.world))?;
         if support::is_passed_over(call, recorded) {
             return Err(Obstacle::Compiles);
         }
