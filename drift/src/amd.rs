@@ -2,35 +2,10 @@
 
 use std::sync::LazyLock;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use crate::change::base;
-use crate::{Change, Column, History};
-
-/// How a change stands to AMD's published list of changes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Listing {
-    /// The list describes it.
-    Listed,
-    /// The list describes other behaviour for this call.
-    Contradicted,
-    /// The list does not mention it.
-    Unlisted,
-}
-
-/// What AMD says of a change, and where its source shows it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-#[non_exhaustive]
-pub struct AmdNote {
-    /// Whether AMD lists it.
-    pub listing: Listing,
-    /// What the list says, or for a change that it lacks, what the source does.
-    pub text: String,
-    /// The commit in ROCm/clr that made the change, if it has been found.
-    pub commit: Option<String>,
-}
+use crate::change::{AmdNote, Change, Listing, base};
+use crate::{Column, History};
 
 /// All the notes.
 #[derive(Deserialize)]

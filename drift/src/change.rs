@@ -3,9 +3,7 @@
 use std::collections::HashSet;
 
 use hiptape_api::model::{self, Abi};
-use serde::Serialize;
-
-use crate::amd::AmdNote;
+use serde::{Deserialize, Serialize};
 
 /// What sort of change it is, the gravest first. A [`Category`] says more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -95,6 +93,31 @@ pub enum CudaAnswer {
     Lines(Vec<Option<String>>),
     /// Why the case has no result on CUDA.
     DidNotRun(String),
+}
+
+/// How a change stands to AMD's published list of changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Listing {
+    /// The list describes it.
+    Listed,
+    /// The list describes other behaviour for this call.
+    Contradicted,
+    /// The list does not mention it.
+    Unlisted,
+}
+
+/// What AMD says of a change, and where its source shows it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub struct AmdNote {
+    /// Whether AMD lists it.
+    pub listing: Listing,
+    /// What the list says, or for a change that it lacks, what the source does.
+    pub text: String,
+    /// The commit in ROCm/clr that made the change, if it has been found.
+    pub commit: Option<String>,
 }
 
 /// A case, or a section of one, that behaves differently on two versions.

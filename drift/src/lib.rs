@@ -37,9 +37,8 @@ mod timeline;
 mod trigger;
 mod usage;
 
-pub use amd::{AmdNote, Listing};
 pub use case::PROGRAMS_AREA;
-pub use change::{Category, Change, CudaAnswer, Direction, Kind, Row, Totals};
+pub use change::{AmdNote, Category, Change, CudaAnswer, Direction, Kind, Listing, Row, Totals};
 pub use column::{Column, Key};
 pub use coverage::Coverage;
 pub use drift::Drift;

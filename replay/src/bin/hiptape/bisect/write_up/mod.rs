@@ -47,8 +47,9 @@ impl WriteUp {
 fn blocks(bisection: &Bisection, tape: &Tape) -> Vec<Block> {
     let mut blocks = vec![Block::Heading(1, title(bisection))];
     blocks.push(Block::Paragraph(
-            "The HIP calls of one run of a program were recorded, and then made again on each runtime below.",
-        ));
+        "The HIP calls of one run of a program were recorded, and then made again on each runtime \
+         below.",
+    ));
     blocks.push(recording(bisection, tape));
     let replays = (bisection.replays.iter())
         .map(|it| vec![it.runtime.clone(), it.device.clone(), it.summary()]);
@@ -79,9 +80,10 @@ fn blocks(bisection: &Bisection, tape: &Tape) -> Vec<Block> {
         let runtimes = format!("--runtime {} --runtime {}", quoted(from), quoted(to));
         blocks.push(Block::Heading(2, "To reproduce it".to_owned()));
         blocks.push(Block::Paragraph(
-                "With the recording as app.tape, and any further options that the bisection had, these \
-                 commands show the first change and write a C++ program with only the calls that it takes.",
-            ));
+            "With the recording as app.tape, and any further options that the bisection had, \
+             these commands show the first change and write a C++ program with only the calls \
+             that it takes.",
+        ));
         blocks.push(Block::Code(vec![
             format!("hiptape bisect app.tape {runtimes}"),
             format!("hiptape reduce app.tape {runtimes} -o small.tape"),
