@@ -4,11 +4,11 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use hiptape_runtimes::SimArch;
+use hiptape_trace::Tape;
 use serde::{Deserialize, Serialize};
 
-use crate::assumption::Assumptions;
-
 use crate::accept::Acceptance;
+use crate::assumption::Assumptions;
 
 /// Which device code a replay runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -18,6 +18,13 @@ pub enum Kernels {
     Recorded,
     /// Empty kernels with the same arguments; read-backs are then not compared
     Stub,
+}
+
+impl Kernels {
+    /// A tape that was recorded with stubs has their results, and so is replayed with stubs.
+    pub(crate) fn for_tape(self, tape: &Tape) -> Kernels {
+        if tape.fact("kernels") == Some("stub") { Kernels::Stub } else { self }
+    }
 }
 
 /// How a tape is replayed.

@@ -34,6 +34,10 @@ pub(super) fn of<'a>(
         notes: replays.iter().flat_map(|it| it.notes.clone()).collect(),
         replays,
     };
+    if contrasts.is_empty() && bisection.replays.iter().any(|it| it.horizon > 0) {
+        let what = "leaks, waits and the device's answers, which take a second runtime";
+        bisection.unchecked.push(Unchecked::new(what));
+    }
     let acceptances = &replayer.options.accept;
     let mut unsteady = BTreeSet::new();
     for (sides, mut found) in contrasts {

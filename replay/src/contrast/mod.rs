@@ -121,6 +121,10 @@ impl<'a> Pair<'a> {
 
     /// Waits, queries and pool counters, with the work held.
     fn compare_waits(&mut self) -> Result<()> {
+        if self.replayer.has_peers() {
+            let what = "waits and pool counters, since another process may need the work to run";
+            self.found.unchecked.push(Unchecked::new(what));
+        }
         let [Some(first), Some(second)] = self.sides.map(Behaviour::held) else { return Ok(()) };
         let held = self.replay([first, second], 0)?;
         let held = [&*held[0], &*held[1]];

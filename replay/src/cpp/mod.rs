@@ -50,7 +50,7 @@ const HEAD: &str = "\
 /// and any other that differs from the tape. That of a reduced tape also shows the leak, the wait or
 /// the answer that the tape was reduced for. With [`Kernels::Stub`], the stubs are for `architecture`.
 pub fn export_cpp(tape: &Tape, kernels: Kernels, architecture: &str) -> Result<String> {
-    let survey = Survey::of(tape);
+    let (survey, kernels) = (Survey::of(tape), kernels.for_tape(tape));
     ensure!(survey.calls > 0, "the tape holds no calls");
     ensure!(survey.calls <= MAX_CALLS, "the tape has more than {MAX_CALLS} calls; {ADVICE}");
     let first_shown = if survey.calls <= FEW_CALLS { 0 } else { survey.calls - 1 };

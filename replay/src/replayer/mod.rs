@@ -18,7 +18,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use hiptape_record::{Recorded, Recording};
+use hiptape_record::{CodeFor, Recorded, Recording};
 use hiptape_runtimes::{DeferredStop, Device, Runtime, SimArch};
 use hiptape_trace::Tape;
 use hiptape_trace::diff::Tolerance;
@@ -67,6 +67,8 @@ pub struct Replayer {
     pub(crate) tolerance: Option<Tolerance>,
     pub(crate) sim_arch: SimArch,
     pub(crate) probing: Probing,
+    /// Whether a replay's own tape holds device code, which the comparison does not need.
+    stores_code: bool,
     /// Made when it is first needed, and shared by all clones.
     hold_plan: Arc<OnceLock<HoldPlan>>,
     peers: Arc<Peers>,
@@ -74,8 +76,9 @@ pub struct Replayer {
 
 impl Replayer {
     /// Reads a tape through once.
-    pub fn open(path: impl AsRef<Path>, options: Options) -> Result<Replayer> {
+    pub fn open(path: impl AsRef<Path>, mut options: Options) -> Result<Replayer> {
         let tape = Tape::open(path)?;
+        options.kernels = options.kernels.for_tape(&tape);
         let survey = Survey::of(&tape);
         let damage: String = tape.damage().iter().map(|damage| format!("; {damage}")).collect();
         ensure!(survey.calls > 0, "{} holds no calls{damage}", tape.path().display());
@@ -87,6 +90,7 @@ impl Replayer {
             options,
             tolerance: None,
             probing: Probing::Nothing,
+            stores_code: false,
             hold_plan: Arc::default(),
         })
     }
@@ -152,13 +156,14 @@ impl Replayer {
         if !report.unsupported.is_empty() {
             return Ok(report);
         }
+        let player = Replayer { stores_code: output.is_some(), ..self.clone() };
         let stop = DeferredStop::start();
         for _ in 0..ATTEMPTS {
             let folder = tempfile::TempDir::with_prefix("hiptape-")
                 .context("cannot make a temporary folder")?;
             let folder = &path::absolute(folder.path())?;
             let journal = Journal::open(folder)?;
-            let recorded = self.play_with_peers(target, folder, &journal, progress)?;
+            let recorded = player.play_with_peers(target, folder, &journal, progress)?;
             let events = Journal::read(folder)?;
             if events.contains(&Event::AddressesTaken) {
                 continue;
@@ -193,7 +198,8 @@ impl Replayer {
         };
         let arguments = order.place(folder, &path::absolute(self.tape.path())?)?;
         let launch = self.launch(target)?.args(arguments).current_dir(folder);
-        let recording = Recording::new(launch, folder.join("replay.tape"));
+        let code_for = if self.stores_code { CodeFor::All } else { CodeFor::None };
+        let recording = Recording::new(launch, folder.join("replay.tape")).code_for(code_for);
 
         let stage = match self.probing {
             Probing::Hold(_) => format!("replaying on {} with work held", target.runtime),
