@@ -9,6 +9,10 @@
 
 use std::borrow::Cow;
 
+use hiptape_api::model::Type;
+
+use crate::roles;
+
 const NEVER_RETURNED: &str = "never returned";
 const IN_CALLBACK: &str = " [in a callback]";
 /// Structs that nest deeper than this are taken as they stand.
@@ -40,7 +44,13 @@ impl<'a> Call<'a> {
 
     /// Whether it returned an error.
     pub(crate) fn failed(&self) -> bool {
-        self.result.starts_with("hipError") || self.result.starts_with("HIPRTC_ERROR")
+        // A code that the model has no name for is printed as a number.
+        let gives_code = || {
+            let result = roles::model(self.function).map(|function| function.result.ty);
+            matches!(result, Some(Type::Enum { .. }))
+        };
+        let is_unnamed = self.result.parse::<i64>().is_ok_and(|code| code != 0 && gives_code());
+        is_unnamed || self.result.starts_with("hipError") || self.result.starts_with("HIPRTC_ERROR")
     }
 
     pub(crate) fn returned(&self) -> bool {

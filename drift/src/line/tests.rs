@@ -109,3 +109,10 @@ fn nesting_past_the_limit_is_taken_as_it_stands() {
     assert!(canonical(&line).starts_with(&line));
     assert_eq!(parts(&line).len(), 3);
 }
+
+#[test]
+fn a_number_is_a_failure_only_where_it_is_an_error_code() {
+    let failed = |line| Call::parse(line).unwrap().failed();
+    assert!(failed("hipFree(ptr: null) -> 914"));
+    assert!(!failed("hipGetStreamDeviceId(stream: null) -> 1"));
+}
