@@ -1,16 +1,19 @@
 //! `cargo xtask ci`
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use hiptape_runtimes::RuntimeSpec;
+use hiptape_runtimes::{RuntimeSpec, SimArch};
 
 use crate::workspace;
 
 /// The hip-sys client, which is outside the workspace because its build needs HIP's headers.
 const CLIENT: &str = "interpose/tests/hip-sys-client/Cargo.toml";
+/// The newest release that has snapshots.
+const NEWEST: &str = "7.14.0";
 /// Where the scenarios leave their tapes for the steps after them.
 const TAPES: &str = "target/ci-tapes";
 
@@ -30,6 +33,7 @@ enum Step {
     Shell,
     Kernels,
     Script,
+    Python,
     Clippy,
     FuzzClippy,
     ClientFormat,
@@ -42,17 +46,18 @@ enum Step {
     Scenarios,
     Coverage,
     Replay,
+    Gpus,
     Install,
 }
 
 impl Step {
-    fn command(self) -> Result<Command> {
+    fn commands(self) -> Result<Vec<Command>> {
         let cargo = |line: &str| {
             let mut cargo = workspace::cargo();
             cargo.args(line.split(' '));
             cargo
         };
-        Ok(match self {
+        let command = match self {
             Self::Format => cargo("fmt --all --check"),
             Self::FuzzFormat => cargo("fmt --check --manifest-path fuzz/Cargo.toml"),
             Self::Kernels => {
@@ -79,6 +84,7 @@ impl Step {
                 npm.args(["run", "check"]).current_dir(workspace::root().join("drift"));
                 npm
             }
+            Self::Python => return Ok(python_checks()),
             Self::Clippy => {
                 cargo("clippy --workspace --all-targets --test install --locked -- -D warnings")
             }
@@ -109,29 +115,59 @@ impl Step {
                 if earlier.exists() {
                     fs::remove_dir_all(earlier)?;
                 }
-                cargo(&format!("xtask test --runtime all --keep-tapes {TAPES}"))
+                // `cargo test` has run the default release whole, and coverage needs the newest whole.
+                let runs = [format!("--runtime {NEWEST}"), "--runtime all --one-in 4".to_owned()];
+                let test = |run| cargo(&format!("xtask test {run} --keep-tapes {TAPES}"));
+                return Ok(runs.map(test).into());
             }
             Self::Coverage => cargo(&format!("xtask coverage --tapes {TAPES}")),
-            Self::Replay => cargo(&format!("xtask replay-check --tapes {TAPES} --one-in 100")),
+            Self::Replay => cargo(&format!("xtask replay-check --tapes {TAPES} --one-in 50")),
+            Self::Gpus => {
+                let others = SimArch::ALL.iter().filter(|&&gpu| gpu != SimArch::DEFAULT);
+                let test = |gpu| cargo(&format!("xtask test --sim-arch {gpu} --one-in 16"));
+                return Ok(others.map(test).collect());
+            }
             Self::Install => cargo("test --workspace --locked --test install"),
-        })
+        };
+        Ok(vec![command])
     }
+}
+
+/// Installs Python's linter and type checker under `target`, and runs them on the workloads' scripts.
+fn python_checks() -> Vec<Command> {
+    let tools = workspace::root().join("target/python");
+    let run = |program: PathBuf, arguments: &str| {
+        let mut command = Command::new(program);
+        command.args(arguments.split(' ')).current_dir(workspace::root().join("xtask/workloads"));
+        command
+    };
+    let mut create = run("python3".into(), "-m venv");
+    create.arg(&tools);
+    let tool = |name, arguments| run(tools.join("bin").join(name), arguments);
+    vec![
+        create,
+        tool("pip", "install --quiet ruff==0.17.8 mypy==2.5.0 numpy==2.4.6"),
+        tool("ruff", "check ."),
+        tool("ruff", "format --check ."),
+        tool("mypy", "."),
+    ]
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let all = <Step as clap::ValueEnum>::value_variants();
     for step in all.iter().filter(|step| args.steps.is_empty() || args.steps.contains(step)) {
-        let mut command = step.command()?;
-        // No snapshot is written under `CI`, and nothing is skipped for want of a tool or a runtime.
-        command.env("CI", "true").env("HIPTAPE_REQUIRE_RUNTIMES", "1");
-        let line = workspace::command_line(&command);
-        eprintln!("==> {line}");
-        let started = Instant::now();
-        if !workspace::succeeds(&mut command)? {
-            eprintln!("==> failed: {line}");
-            return Ok(ExitCode::FAILURE);
+        for mut command in step.commands()? {
+            // No snapshot is written under `CI`, and nothing is skipped for want of a tool or a runtime.
+            command.env("CI", "true").env("HIPTAPE_REQUIRE_RUNTIMES", "1");
+            let line = workspace::command_line(&command);
+            eprintln!("==> {line}");
+            let started = Instant::now();
+            if !workspace::succeeds(&mut command)? {
+                eprintln!("==> failed: {line}");
+                return Ok(ExitCode::FAILURE);
+            }
+            eprintln!("==> passed in {} s", started.elapsed().as_secs());
         }
-        eprintln!("==> passed in {} s", started.elapsed().as_secs());
     }
     Ok(ExitCode::SUCCESS)
 }

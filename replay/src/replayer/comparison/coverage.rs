@@ -67,7 +67,9 @@ impl Comparison<'_> {
         let others = tape.companions().len() as u64;
         if others > 0 {
             let tapes = count(others, "other tape");
-            unchecked.push(Unchecked::new(format!("the recording's other processes, on {tapes}")));
+            unchecked.push(Unchecked::new(format!(
+                "the recording's other processes, on {tapes}; `--all` takes them too"
+            )));
         } else if tape.fact("forks").is_some() {
             unchecked.push(Unchecked::new("the children that the program forked"));
         }
