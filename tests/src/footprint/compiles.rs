@@ -31,11 +31,12 @@ pub(super) fn script(driver: &mut Driver) -> Result<String> {
     let mut text = String::new();
     for (number, (label, ..)) in SOURCES.iter().enumerate() {
         let run = driver.run_unrecorded(&number.to_string())?;
+        let lines = section(&run)?;
         if number == 0 && (run.end != End::Finished || run.notes != [COMPILES]) {
             let why = "this build's hiprtc cannot compile even an empty kernel";
             return Err(Absence::Unsupported(why.to_owned()).into());
         }
-        text += &format!("## hiprtcCompileProgram of {label}\n{}\n", section(&run));
+        text += &format!("## hiprtcCompileProgram of {label}\n{lines}\n");
     }
     Ok(text)
 }

@@ -10,9 +10,9 @@ mod compiles;
 mod growth;
 mod waits;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use hiptape_drift::Absence;
-use hiptape_drift::text::{CRASHED, HUNG, SKIPPED, UNSUPPORTED};
+use hiptape_drift::text::{CRASHED, SKIPPED, UNSUPPORTED};
 use hiptape_protocol::footprint::Simulator;
 
 use crate::case::{Added, Area, Feature, until};
@@ -54,7 +54,7 @@ fn measure_each<T: Copy + Sync>(
 ) {
     let script = move |driver: &mut Driver| {
         let sections = subjects.iter().enumerate().map(|(number, (label, _))| {
-            Ok(format!("## {label}\n{}\n", section(&driver.run_unrecorded(&number.to_string())?)))
+            Ok(format!("## {label}\n{}\n", section(&driver.run_unrecorded(&number.to_string())?)?))
         });
         sections.collect()
     };
@@ -82,25 +82,26 @@ fn whole(run: Run) -> Result<Run> {
     match run.end {
         End::Absent(absence) => Err(absence.into()),
         End::Finished if run.failures.is_empty() => Ok(run),
-        end => anyhow::bail!("it ended as {end:?}: {}\n{}", run.failures.join("\n"), run.stderr),
+        end => bail!("it ended as {end:?}: {}\n{}", run.failures.join("\n"), run.stderr),
     }
 }
 
 /// The lines for what one process measured.
-fn section(run: &Run) -> String {
+fn section(run: &Run) -> Result<String> {
     // A failure starts with its place in the source, which no snapshot should hold.
     let failure = run.failures.first().map(|it| it.split_once(": ").map_or(&**it, |(_, why)| why));
-    let ending = match (&run.end, failure) {
-        (End::Absent(Absence::Unsupported(gap)), _) => return format!("{UNSUPPORTED}{gap}"),
+    let crash = match (&run.end, failure) {
+        (End::Absent(Absence::Unsupported(gap)), _) => return Ok(format!("{UNSUPPORTED}{gap}")),
         (End::Absent(Absence::Skipped(why) | Absence::Undefined(why)), _) => {
-            return format!("{SKIPPED}{why}");
+            return Ok(format!("{SKIPPED}{why}"));
         }
-        (_, Some(why)) => return format!("{SKIPPED}{why}"),
+        // No footprint may depend on a clock, and on a busy machine a compile can take this long.
+        (End::Hung, _) => bail!("a measurement ran out of time; --time-limit gives it more"),
+        (_, Some(why)) => return Ok(format!("{SKIPPED}{why}")),
         (End::Crashed(cause), _) => Some(format!("{CRASHED} with {cause}")),
-        (End::Hung, _) => Some(HUNG.to_owned()),
         (End::Finished, _) => None,
     };
-    Vec::from_iter(run.notes.iter().map(|note| format!("# {note}")).chain(ending)).join("\n")
+    Ok(Vec::from_iter(run.notes.iter().map(|note| format!("# {note}")).chain(crash)).join("\n"))
 }
 
 /// The simulator that this process runs on.

@@ -4,7 +4,7 @@ use hiptape_api::model::Function;
 use hiptape_drift::text::SKIPPED;
 
 use super::recipe::matches;
-use crate::case::{CUDA, On, ROCM, until};
+use crate::case::{CUDA, On, ROCM, since, until};
 use crate::harness::{self, Driver};
 
 /// Patterns of functions and of labels (with `_` for a space), where, and why.
@@ -13,6 +13,7 @@ type Entry = (&'static str, &'static str, On, &'static str);
 const UNDEFINED: &[Entry] = &[
     ("hipDrvMemcpy* hipMemcpyParam2D*", "*MemoryType_out_of_range", until(6, 4), NO_COMMAND),
     ("hipMemcpyFromArray hipMemcpyToArray", "kind_out_of_range", until(6, 4), NO_COMMAND),
+    ("hipFuncGetAttributes", "valid in_*", since(7, 14), "one attribute is never set"),
     ("hipMemcpy3DBatchAsync", "*.type_out_of_range", ROCM, "it crashes in some runs"),
     (
         "hipCtxDestroy hipDevicePrimaryCtxReset",

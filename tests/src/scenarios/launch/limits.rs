@@ -30,6 +30,8 @@ pub(super) fn cases(area: &mut Area) {
     area.case("that_faults", that_faults)
         .about("hipDeviceSynchronize")
         .sleeps(1)
+        // 7.14 gives a kernel's attributes from memory that it never set. This makes that zero.
+        .env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.perturb=255")
         .deviates(until(6, 4), "it aborts the process");
 }
 

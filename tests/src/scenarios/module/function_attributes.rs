@@ -6,12 +6,15 @@ use crate::prelude::*;
 
 const MAX_THREADS: hipFunction_attribute = HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
 
+const UNSET_CARVEOUT: &str = "preferredShmemCarveout comes from memory that was never set";
+
 pub(super) fn cases(area: &mut Area) {
     area.case("attributes_of_host_stub", || {
         let kernel = host_stub();
         let attributes = out!(|attributes| hipFuncGetAttributes(attributes, kernel.0));
         check!(attributes.maxThreadsPerBlock > 0, "a block may have threads");
-    });
+    })
+    .undefined(since(7, 14), UNSET_CARVEOUT);
     area.case("attributes_into_null", || refused!(hipFuncGetAttributes(null_mut(), host_stub().0)));
     area.case("attributes_of_null_function", || {
         refused!(hipFuncGetAttributes(&mut hipFuncAttributes::default(), null()));
@@ -21,7 +24,8 @@ pub(super) fn cases(area: &mut Area) {
         [64, 128, 256, 512, 1024]
             .map(|threads| (format!("threads_{threads}_words_{words}"), (threads, words)))
     });
-    area.cases("attributes_match_source", pairs, match_source);
+    area.cases("attributes_match_source", pairs, match_source)
+        .undefined(since(7, 14), UNSET_CARVEOUT);
 
     area.case("attribute_of_module_function", || {
         with_module_function(|function| {
