@@ -90,7 +90,8 @@ impl Case<'_> {
             section.absence().map_or(Ok(section), Err)
         });
         // A label of the footprint starts with its function.
-        let labelled = self.layer.and(before.label.split(' ').next()).filter(|it| !it.is_empty());
+        let labelled =
+            self.layer.and(before.label.split([' ', ',']).next()).filter(|it| !it.is_empty());
         let is_program = self.id.split("::").next() == Some(PROGRAMS_AREA);
         let context = Context { case: self.id, subject: labelled.or(subject), is_program, cuda };
         let mut changes = compare::changes(context, before, after);

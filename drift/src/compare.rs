@@ -141,7 +141,21 @@ impl<'a> Comparison<'a> {
                 let by = by.unwrap_or_default();
                 (Category::Result, format!("{by}{} -> {}", old.result, new.result))
             }
-            _ => (Category::Output, first_difference(self.lines(first))),
+            _ => (Category::Output, first_difference(self.with_successor(first))),
+        }
+    }
+
+    /// The lines of the first pair that differs. A remark that has gone is given the one that took
+    /// its place, though the two have no words in common.
+    fn with_successor(&self, first: &Pair) -> [Option<&'a str>; 2] {
+        let next = self.pairs.iter().skip_while(|pair| !pair.differs).nth(1);
+        match (self.lines(first), next.map(|pair| self.lines(pair))) {
+            ([Some(old), None], Some([None, Some(new)]))
+                if [old, new].iter().all(|line| line.starts_with('#')) =>
+            {
+                [Some(old), Some(new)]
+            }
+            (lines, _) => lines,
         }
     }
 

@@ -64,7 +64,7 @@ proptest! {
         let functions = model::functions(Abi::LATEST);
         for function in functions {
             // The marks would be huge counts in a struct, so only functions that take text get them.
-            let takes_text = function.params.fields.iter().any(|it| matches!(it.ty, model::Type::Text));
+            let takes_text = function.params.fields.iter().any(|it| matches!(it.ty, Type::Text));
             let numbers = || words.iter().cycle().flat_map(|word| word.to_le_bytes());
             let mut program = Everywhere(match takes_text {
                 true => marks.concat().into_bytes(),

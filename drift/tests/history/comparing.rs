@@ -267,3 +267,13 @@ fn coverage_keeps_its_floors_and_wants_reasons() {
         ]
     );
 }
+
+#[test]
+fn a_measurement_in_other_words_is_headed_by_both() {
+    let round = |kept| format!("## hipMemUnmap, and more\n# each round keeps {kept}");
+    let drift =
+        Folder::new().change("footprint::growth", &round("nothing"), &round("buffers: 1")).drift();
+    let change = &drift.footprint[0];
+    assert_eq!(change.function, "hipMemUnmap");
+    assert_eq!(change.summary, "each round keeps nothing -> each round keeps buffers: 1");
+}

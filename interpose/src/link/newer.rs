@@ -50,7 +50,10 @@ pub(super) fn watch_lookup(name: &CStr, address: usize) -> Option<usize> {
 pub(super) fn may_be_watched(name: &CStr) -> bool {
     is_newer(name)
         && with_objects(|objects| {
-            objects.find_map(|it| it.function(name).filter(|_| is_runtime(it))).is_some()
+            // The recorder looks like a runtime too, and has functions of its own.
+            let own = objects.own().extent();
+            let is_real = |it: Object<'_>| it.extent() != own && is_runtime(it);
+            objects.find_map(|it| it.function(name).filter(|_| is_real(it))).is_some()
         })
 }
 

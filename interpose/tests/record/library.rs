@@ -24,7 +24,7 @@ fn it_exports_every_runtimes_functions_and_five_more() {
     let mut expected = BTreeSet::from(
         ["dlopen", "dlsym", "dlvsym", "hiptape_ignore_thread", "mprotect"].map(String::from),
     );
-    for runtime in Runtime::catalogue().unwrap() {
+    for runtime in Runtime::all().unwrap() {
         expected.extend(
             exported_functions(runtime.library()).into_iter().filter(|name| name.contains("hip")),
         );

@@ -150,10 +150,6 @@ impl<'a> Pair<'a> {
             times: Some(unseen.len() as u64),
             ..Unchecked::new("waits of calls that kept the processor busy for seconds")
         }));
-        if self.replayer.has_peers() {
-            let what = "waits, since work that is held may hold up the recording's other processes";
-            self.found.unchecked.push(Unchecked::new(what));
-        }
         if self.replayer.hold_plan().is_partial {
             self.found
                 .unchecked
@@ -213,7 +209,7 @@ impl<'a> Pair<'a> {
         for suspect in suspects {
             let last = suspect.leak.as_ref().map_or(suspect.call, |leak| leak.evident_at);
             let again = self.replay([Experiment::Reclaim(last); 2], 0)?;
-            if again.iter().any(|it| it.measurements.is_none()) {
+            if again.iter().any(|it| it.measurements.is_none() || it.horizon <= last) {
                 let what = format!("whether what {} keeps is a leak or a cache", suspect.function);
                 self.found.unchecked.push(Unchecked::hiding(what));
                 continue;

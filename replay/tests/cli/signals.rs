@@ -9,8 +9,10 @@ use hiptape_runtimes::{Device, Launch, Status};
 
 use crate::support::{hiptape, release};
 
-/// Leaves an orphan that ignores signals, and that speaks if it is left alive.
-const STUBBORN: &str = "(trap '' INT TERM; (echo ready; sleep 60; echo survived) &); sleep 60";
+/// Leaves an orphan that ignores signals, and that speaks if it is left alive. The shell starts no
+/// program after that, since dash loses a SIGINT that comes while it does.
+const STUBBORN: &str =
+    "sleep 60 & (trap '' INT TERM; (echo ready; sleep 60; echo survived) &); wait";
 
 /// Starts `script` under `hiptape run` as a job of its own, and waits for its first line.
 fn start(script: &str) -> (Child, impl BufRead) {

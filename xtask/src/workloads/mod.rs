@@ -27,6 +27,9 @@ pub(crate) struct Args {
     /// Stop after this step
     #[arg(long, value_enum, default_value = "bisect")]
     until: Step,
+    /// Take each step this many times, and give its least processor time
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
+    repeat: u8,
     /// The hiptape to try [default: the checkout's]
     #[arg(long, value_name = "PROGRAM")]
     hiptape: Option<PathBuf>,
@@ -57,9 +60,10 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         let program = (workload.fetch)().with_context(|| format!("fetching {}", workload.name))?;
         let asked = Vec::from_iter(args.sim_arch.iter().map(|gpu| gpu.name()));
         for gpu in if asked.is_empty() { workload.gpus } else { &asked } {
-            let trial = Trial { hiptape: &hiptape, workload, program: &program, gpu };
+            let (hiptape, program) = (&hiptape, &program);
+            let trial = Trial { hiptape, workload, program, gpu, repeat: args.repeat };
             match trial.run_until(args.until) {
-                Ok(()) => println!("passed  {} on {gpu}", workload.name),
+                Ok(costs) => println!("passed  {} on {gpu}: {costs}", workload.name),
                 Err(error) => {
                     println!("FAILED  {} on {gpu}: {error:#}", workload.name);
                     failures += 1;
@@ -76,27 +80,51 @@ struct Trial<'a> {
     workload: &'a Workload,
     program: &'a Program,
     gpu: &'a str,
+    repeat: u8,
 }
 
 impl Trial<'_> {
-    fn run_until(&self, last: Step) -> Result<()> {
+    /// Takes the steps up to `last`, and says what they cost.
+    fn run_until(&self, last: Step) -> Result<String> {
         let folder = tempfile::tempdir()?;
         let tape = folder.path().join("workload.tape");
         let steps = <Step as clap::ValueEnum>::value_variants();
+        let (mut costs, mut run) = (Vec::new(), 0.0);
         for &step in steps.iter().filter(|&&step| step <= last) {
-            let output = self.command(step, &tape).stdin(Stdio::null()).output()?;
-            let [stdout, stderr] =
-                [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
-            let problem = if !output.status.success() {
-                output.status.to_string()
-            } else if step <= Step::Record && !(self.workload.is_right)(&stdout) {
-                "a wrong answer".into()
-            } else {
-                continue;
-            };
-            bail!("{step:?} gave {problem}\n{}\n{}", last_lines(&stdout), last_lines(&stderr));
+            let mut seconds = f64::MAX;
+            for _ in 0..self.repeat {
+                seconds = seconds.min(self.take(step, &tape)?);
+            }
+            costs.push(match step {
+                Step::Run => {
+                    run = seconds;
+                    format!("run {seconds:.1} s")
+                }
+                Step::Record => {
+                    let megabytes = tape.metadata()?.len() as f64 / 1e6;
+                    format!("record {:.2}x, tape {megabytes:.2} MB", seconds / run)
+                }
+                Step::Replay => format!("replay {:.2}x", seconds / run),
+                Step::Bisect => format!("bisect {:.2}x", seconds / run),
+            });
         }
-        Ok(())
+        Ok(costs.join(", "))
+    }
+
+    /// Takes one step, and gives its processor time in seconds.
+    fn take(&self, step: Step, tape: &Path) -> Result<f64> {
+        let before = seconds_of_children();
+        let output = self.command(step, tape).stdin(Stdio::null()).output()?;
+        let [stdout, stderr] =
+            [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+        let problem = if !output.status.success() {
+            output.status.to_string()
+        } else if step <= Step::Record && !(self.workload.is_right)(&stdout) {
+            "a wrong answer".into()
+        } else {
+            return Ok(seconds_of_children() - before);
+        };
+        bail!("{step:?} gave {problem}\n{}\n{}", last_lines(&stdout), last_lines(&stderr))
     }
 
     fn command(&self, step: Step, tape: &Path) -> Command {
@@ -119,6 +147,20 @@ impl Trial<'_> {
         }
         command
     }
+}
+
+/// The processor time of all the children that have ended, and of theirs.
+fn seconds_of_children() -> f64 {
+    // SAFETY: zeros are a valid `rusage`, and the call writes only to it.
+    let usage = unsafe {
+        let mut usage = std::mem::zeroed::<libc::rusage>();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    [usage.ru_utime, usage.ru_stime]
+        .iter()
+        .map(|it| it.tv_sec as f64 + it.tv_usec as f64 / 1e6)
+        .sum()
 }
 
 fn last_lines(text: &str) -> String {

@@ -53,8 +53,22 @@ pub(super) const WORKLOADS: &[Workload] = &[
         name: "triton",
         runtime: "7.2.4",
         gpus: &["gfx942"],
-        fetch: triton,
-        is_right: |printed| printed.contains("agree with NumPy"),
+        fetch: || python_program("triton_kernels.py", "TRITON_CACHE_DIR", &[]),
+        is_right: agrees_with_numpy,
+    },
+    Workload {
+        name: "tinygrad",
+        runtime: "7.2.4",
+        gpus: &["gfx1030", "gfx1100", "gfx942"],
+        fetch: || python_program("tinygrad_layer.py", "CACHEDB", &[]),
+        is_right: agrees_with_numpy,
+    },
+    Workload {
+        name: "cupy",
+        runtime: "7.2.4",
+        gpus: &["gfx1030"],
+        fetch: cupy,
+        is_right: agrees_with_numpy,
     },
 ];
 
@@ -144,12 +158,33 @@ fn llama_cpp() -> Result<Program> {
     Ok(program)
 }
 
-fn triton() -> Result<Program> {
-    Ok(Program {
-        command_line: vec![python()?.into(), script("triton_kernels.py").into()],
-        environment: vec![("TRITON_CACHE_DIR", folder().join("triton").into())],
-        folder: workspace::root().into(),
-    })
+fn cupy() -> Result<Program> {
+    let packages = ["libhipblas3", "librocblas5", "librocfft0", "librocsolver0", "libroctx64-4"];
+    let libraries = fetch_debian_packages("experimental", &packages)?.join(LIBRARIES);
+    // CuPy is linked to ROCm's profiler, which Debian lacks, and calls nothing in it.
+    let empty = folder().join("empty");
+    fs::create_dir_all(&empty)?;
+    let mut link = Command::new("cc");
+    succeed(
+        link.args(["-shared", "-xc", "/dev/null", "-o"]).arg(empty.join("libroctracer64.so.4")),
+    )?;
+    let mut program =
+        python_program("cupy_product.py", "CUPY_CACHE_DIR", &[libraries.clone(), empty])?;
+    let kernels = libraries.join("rocblas/5/library");
+    program.environment.push(("ROCBLAS_TENSILE_LIBPATH", kernels.into()));
+    Ok(program)
+}
+
+/// A script, whose library keeps its compiled kernels where the variable `cache` says.
+fn python_program(name: &str, cache: &'static str, libraries: &[PathBuf]) -> Result<Program> {
+    let mut program = Program::new(python()?, "", libraries)?;
+    program.command_line.push(script(name).into());
+    program.environment.push((cache, folder().join(cache).into()));
+    Ok(program)
+}
+
+fn agrees_with_numpy(printed: &str) -> bool {
+    printed.contains("agree with NumPy")
 }
 
 /// Where the model and the Python packages are kept.

@@ -76,7 +76,8 @@ fn a_tape_with_code_for_another_gpu() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/programs/triage.hip");
     let program = hiptape_kernels::program(source, &release(HOME), "gfx942", &[]).unwrap();
     let desk = Desk::record_on(HOME, "--sim-arch gfx1030", &program, "bury-without-kernels free");
-    desk.replay(HOME, "", 0);
+    // It launches nothing, but code with a managed variable counts as used.
+    assert!(mentions(&desk.replay(HOME, "", 2)["unsupported"], "gfx942"));
     assert_eq!(changes(&desk, "--kernels stub", "hipFreeAsync"), ["7.2.4"]);
     let left = reduce(&desk, "--kernels stub --runtime 6.4.3 --runtime 7.2.4");
     assert_eq!(left, ["hipStreamCreate", "hipFreeAsync"]);
