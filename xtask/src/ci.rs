@@ -47,6 +47,7 @@ enum Step {
     Coverage,
     Replay,
     Gpus,
+    Workload,
     Install,
 }
 
@@ -127,6 +128,7 @@ impl Step {
                 let test = |gpu| cargo(&format!("xtask test --sim-arch {gpu} --one-in 16"));
                 return Ok(others.map(test).collect());
             }
+            Self::Workload => cargo("xtask workloads tinygrad --sim-arch gfx1100 --debug"),
             Self::Install => cargo("test --workspace --locked --test install"),
         };
         Ok(vec![command])

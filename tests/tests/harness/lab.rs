@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use crate::fixture;
 
 /// The releases that every machine can fetch.
-const RELEASES: [&str; 6] = ["5.7.1", "6.0.2", "6.1.0", "6.3.3", "6.4.3", "7.2.4"];
+pub(crate) const RELEASES: [&str; 6] = ["5.7.1", "6.0.2", "6.1.0", "6.3.3", "6.4.3", "7.2.4"];
 
 pub(crate) struct Lab {
     folder: TempDir,

@@ -7,7 +7,7 @@ use hiptape_drift::{Entry, Setup, Snapshot, Store};
 use hiptape_runtimes::RuntimeSpec;
 use object::{Object, ObjectSection, ObjectSymbol};
 
-use crate::lab::Lab;
+use crate::lab::{Lab, RELEASES};
 
 crate::tests![
     a_changed_snapshot_fails_with_a_diff,
@@ -110,14 +110,14 @@ fn ci_writes_nothing() {
 }
 
 fn a_first_run_on_every_runtime_leaves_the_fewest_files() {
-    let lab = Lab::new();
-    lab.suite(&format!("{DRIFTING} --runtime all"), 1);
+    let (lab, all) = (Lab::new(), RELEASES.join(","));
+    lab.suite(&format!("{DRIFTING} --runtime {all}"), 1);
     accept_all(&lab.store(), "graph");
     assert_eq!(lab.snapshots(), ["rocm-6.4.3.snap", "rocm-7.2.4.snap"]);
     assert_eq!(lab.files(), Lab::with(DRIFTING).files());
 
     let lab = Lab::new();
-    lab.suite(&format!("{CASE} --runtime all --accept"), 0);
+    lab.suite(&format!("{CASE} --runtime {all} --accept"), 0);
     assert_eq!(lab.snapshots(), ["rocm-5.7.1.snap"]);
     assert_eq!(lab.files(), Lab::with(CASE).files());
 }

@@ -10,6 +10,7 @@ use super::{FieldDifference, Options};
 use crate::AttachmentKind::ReadBack;
 use crate::normal::term::{Data, Form, Measure, Object, State};
 use crate::normal::{NormalCall, Term, Transfer};
+use crate::payload::Place;
 use crate::{Name, Tape};
 
 pub(super) struct Matcher {
@@ -283,8 +284,10 @@ impl Matcher {
         let same_pointers = left.pointers.len() == right.pointers.len()
             && (left.pointers.iter().zip(&right.pointers))
                 .all(|(a, b)| a.0 == b.0 && self.terms(&a.1, &b.1).is_none());
+        // A masked payload's hash leaves its pointers out.
+        let is_whole = |data: &Data| !matches!(data.payload.place, Place::Masked(_));
         (same_pointers && left.hash == right.hash)
-            || left.payload.hash() == right.payload.hash()
+            || (is_whole(left) && is_whole(right) && left.payload.hash() == right.payload.hash())
             || (self.options.tolerance.is_some()
                 && !left.is_argument
                 && matches!(self.compare_bytes(left, right), Outcome::Close))

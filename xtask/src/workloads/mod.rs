@@ -2,7 +2,7 @@
 
 mod programs;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -30,9 +30,9 @@ pub(crate) struct Args {
     /// Take each step this many times, and give its least processor time
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
     repeat: u8,
-    /// The hiptape to try [default: the checkout's]
-    #[arg(long, value_name = "PROGRAM")]
-    hiptape: Option<PathBuf>,
+    /// Take an unoptimised hiptape, which builds sooner
+    #[arg(long)]
+    debug: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd, clap::ValueEnum)]
@@ -51,10 +51,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let chosen: Vec<_> = WORKLOADS.iter().filter(|it| it.name.contains(&args.filter)).collect();
     let names = Vec::from_iter(WORKLOADS.iter().map(|workload| workload.name)).join(", ");
     ensure!(!chosen.is_empty(), "no workload's name holds {:?}; there are {names}", args.filter);
-    let hiptape = match &args.hiptape {
-        Some(program) => std::path::absolute(program)?,
-        None => suite::build_program("hiptape", true)?,
-    };
+    let hiptape = suite::build_program("hiptape", !args.debug)?;
     let mut failures = 0;
     for workload in chosen {
         let program = (workload.fetch)().with_context(|| format!("fetching {}", workload.name))?;

@@ -53,14 +53,14 @@ pub(super) const WORKLOADS: &[Workload] = &[
         name: "triton",
         runtime: "7.2.4",
         gpus: &["gfx942"],
-        fetch: || python_program("triton_kernels.py", "TRITON_CACHE_DIR", &[]),
+        fetch: || python_program("triton_kernels.py", "triton", "TRITON_CACHE_DIR", &[]),
         is_right: agrees_with_numpy,
     },
     Workload {
         name: "tinygrad",
         runtime: "7.2.4",
         gpus: &["gfx1030", "gfx1100", "gfx942"],
-        fetch: || python_program("tinygrad_layer.py", "CACHEDB", &[]),
+        fetch: || python_program("tinygrad_layer.py", "tinygrad", "CACHEDB", &[]),
         is_right: agrees_with_numpy,
     },
     Workload {
@@ -137,7 +137,8 @@ fn llama_cpp() -> Result<Program> {
     let model = folder().join("smollm2-135m-q8_0.gguf");
     if !model.exists() {
         let partial = model.with_extension("partial");
-        succeed(Command::new(python()?).arg(script("smollm2_to_gguf.py")).arg(&partial))?;
+        let python = python(&["gguf", "huggingface_hub"])?;
+        succeed(Command::new(python).arg(script("smollm2_to_gguf.py")).arg(&partial))?;
         fs::rename(partial, &model)?;
     }
     let libraries = root.join(LIBRARIES);
@@ -168,16 +169,25 @@ fn cupy() -> Result<Program> {
     succeed(
         link.args(["-shared", "-xc", "/dev/null", "-o"]).arg(empty.join("libroctracer64.so.4")),
     )?;
-    let mut program =
-        python_program("cupy_product.py", "CUPY_CACHE_DIR", &[libraries.clone(), empty])?;
+    let mut program = python_program(
+        "cupy_product.py",
+        "cupy-rocm-7-0",
+        "CUPY_CACHE_DIR",
+        &[libraries.clone(), empty],
+    )?;
     let kernels = libraries.join("rocblas/5/library");
     program.environment.push(("ROCBLAS_TENSILE_LIBPATH", kernels.into()));
     Ok(program)
 }
 
-/// A script, whose library keeps its compiled kernels where the variable `cache` says.
-fn python_program(name: &str, cache: &'static str, libraries: &[PathBuf]) -> Result<Program> {
-    let mut program = Program::new(python()?, "", libraries)?;
+/// A script that uses `package`, which keeps its compiled kernels where the variable `cache` says.
+fn python_program(
+    name: &str,
+    package: &str,
+    cache: &'static str,
+    libraries: &[PathBuf],
+) -> Result<Program> {
+    let mut program = Program::new(python(&[package])?, "", libraries)?;
     program.command_line.push(script(name).into());
     program.environment.push((cache, folder().join(cache).into()));
     Ok(program)
@@ -196,15 +206,15 @@ fn script(name: &str) -> PathBuf {
     workspace::root().join("xtask/workloads").join(name)
 }
 
-/// A Python that has the scripts' requirements.
-fn python() -> Result<PathBuf> {
+/// A Python that has NumPy and these packages.
+fn python(packages: &[&str]) -> Result<PathBuf> {
     let environment = folder().join("venv");
     let python = environment.join("bin/python");
     if !python.exists() {
         succeed(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
     }
-    let install = ["-m", "pip", "install", "--quiet", "--requirement"];
-    succeed(Command::new(&python).args(install).arg(script("requirements.txt")))?;
+    let install = ["-m", "pip", "install", "--quiet", "numpy", "--constraint"];
+    succeed(Command::new(&python).args(install).arg(script("constraints.txt")).args(packages))?;
     Ok(python)
 }
 

@@ -56,8 +56,7 @@ shapes! {
     callbacks_write_free_and_wait:
         callbacks_fill_and_clear callbacks_on_three_streams callback_frees callback_waits_for_the_cpu
         captured_host_nodes added_host_node;
-    a_flag_may_be_the_only_wait:
-        spin_is_the_last_wait spin_in_each_round spin_then_free data_behind_a_stream_wait;
+    a_flag_may_be_the_only_wait: spin_is_the_last_wait spin_in_each_round;
     pointers_may_be_disguised:
         stored_pointer packed_pointers tagged_pointers large_table one_pointer_among_numbers
         one_based_pointers end_pointers jobs;
@@ -66,11 +65,23 @@ shapes! {
     a_module_file_that_failed_to_load_fails_again: failed_module_loads;
 }
 
-/// A varying answer is overwritten here while another stream uses the same block.
+/// In the first, a varying answer is overwritten while another stream uses the same block. In the
+/// second, the tape may have caught every answer before the flag that says it is there.
 #[test]
-fn callbacks_and_kernels_of_two_streams_share_a_block() {
-    record("shared", "", "callbacks_between_kernels").replay(HOME, "--no-control", 0);
-    assert_ne!(verdict(&record("shared", "", "callbacks_between_kernels varying")).0, Some(0));
+fn an_answer_that_the_tape_may_not_hold_is_never_the_same_if_it_varies() {
+    for shape in ["callbacks_between_kernels", "spin_then_free"] {
+        record("shared", "", shape).replay(HOME, "--no-control", 0);
+        assert_ne!(verdict(&record("shared", "", &format!("{shape} varying"))).0, Some(0));
+    }
+}
+
+/// The replay writes such data only once the wait has all but run out of time.
+#[test]
+fn a_waiting_stream_gets_the_data_behind_its_flag() {
+    for (suffix, verdict) in [("", 0), (" varying", 1)] {
+        let desk = record("shared", "", &format!("data_behind_a_stream_wait{suffix}"));
+        desk.replay(HOME, "--no-control --timeout 3", verdict);
+    }
 }
 
 #[test]
