@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, ensure};
 use serde::Serialize;
 
 /// The line above and below the header of an insta file.
@@ -21,7 +21,7 @@ pub struct Snapshot {
 impl Snapshot {
     /// Reads the contents of an insta file. insta's own reader takes only a path, which an embedded
     /// file does not have.
-    pub(crate) fn parse(file: &str) -> Result<Snapshot> {
+    pub(crate) fn parse(file: &str) -> anyhow::Result<Snapshot> {
         let mut lines = file.trim_start_matches('\u{feff}').trim_start().lines();
         ensure!(lines.next().map(str::trim_end) == Some(RULE), "it does not start with `{RULE}`");
         let mut description = None;
@@ -43,7 +43,7 @@ impl Snapshot {
     }
 
     /// The contents of its insta file, whose header says that it comes from `source`.
-    pub(crate) fn file(&self, source: &str) -> Result<String> {
+    pub(crate) fn file(&self, source: &str) -> anyhow::Result<String> {
         let description = match &self.description {
             Some(description) => format!("{DESCRIPTION}{}\n", serde_json::to_string(description)?),
             None => String::new(),

@@ -7,8 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
-
 use crate::column::{Column, Key};
 use crate::results::{Outcome, Results};
 use crate::review::StoredCase;
@@ -172,12 +170,12 @@ impl Store {
     }
 
     /// The cases of an area. [`cases`](Self::cases) gives all that is stored about them.
-    pub fn read(&self, area: &str) -> Result<Entries> {
+    pub fn read(&self, area: &str) -> anyhow::Result<Entries> {
         Ok(entries(&self.cases(area)?))
     }
 
     /// Changes the cases of an area, as [`edit_cases`](Self::edit_cases) does.
-    pub fn edit(&self, area: &str, change: impl FnOnce(&mut Entries)) -> Result<()> {
+    pub fn edit(&self, area: &str, change: impl FnOnce(&mut Entries)) -> anyhow::Result<()> {
         self.edit_cases(area, |cases| {
             let mut entries = entries(&*cases);
             change(&mut entries);

@@ -90,7 +90,12 @@ impl Step {
                 cargo("clippy --workspace --all-targets --test install --locked -- -D warnings")
             }
             Self::FuzzClippy => {
-                cargo("clippy --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings")
+                let line =
+                    "clippy --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings";
+                let mut clippy = cargo(line);
+                // Else its build scripts optimise libFuzzer and zstd, which a check does not link.
+                clippy.env("CARGO_PROFILE_DEV_OPT_LEVEL", "0");
+                clippy
             }
             Self::ClientFormat => cargo(&format!("fmt --check --manifest-path {CLIENT}")),
             Self::ClientClippy => {

@@ -24,7 +24,16 @@ macro_rules! ask {
 const ADDRESSES: [hipDeviceAttribute_t; 2] =
     [hipDeviceAttributeHdpMemFlushCntl, hipDeviceAttributeHdpRegFlushCntl];
 
+/// A runtime leaves the limits of images unset on a GPU that has none, but for each one's first number.
+const NO_IMAGES: &str = "the device has no images";
+
+fn is_image_limit(name: &str) -> bool {
+    ["axTexture", "axSurface"].iter().any(|part| name.contains(part))
+}
+
 pub(super) fn attributes() {
+    let width = native_attribute(hipDeviceAttributeMaxTexture1DWidth).expect("every ABI has it");
+    let has_images = out!(|it| hipDeviceGetAttribute(it, width, 0)) != 0;
     for &(name, value) in enum_of(Abi::LATEST, "hipDeviceGetAttribute", "attr").values {
         let attribute = hipDeviceAttribute_t(value as u32);
         // The names of a range's ends and of unused numbers share their values with no attribute.
@@ -32,6 +41,9 @@ pub(super) fn attributes() {
             ["Begin", "End"].iter().any(|end| name.ends_with(end)) || name.contains("Unused");
         match native_attribute(attribute) {
             _ if is_marker || ADDRESSES.contains(&attribute) => {}
+            _ if !has_images && is_image_limit(name) => {
+                note!("## hipDeviceGetAttribute {name}\n{SKIPPED}{NO_IMAGES}");
+            }
             Some(native) => ask!(|it: i32| hipDeviceGetAttribute(it, native, 0), "{name}"),
             None => note!("## hipDeviceGetAttribute {name}\n{SKIPPED}the runtime lacks it"),
         }
@@ -97,10 +109,15 @@ pub(super) fn ask_for_properties() {
 /// A section for each member of the device's properties, as the tape has them.
 pub(super) fn properties(driver: &mut Driver) -> Result<String> {
     let tape = whole(driver.run("")?)?.tape.context("the call left no tape")?;
-    let facts = tape.calls().flat_map(|call| normal::facts(&call));
+    let facts = Vec::from_iter(tape.calls().flat_map(|call| normal::facts(&call)));
+    let has_images = facts.iter().any(|it| it.path.ends_with("maxTexture1D") && it.value != "0");
     let section = |fact: normal::Fact| {
         let member = fact.path.split_once('.').map_or(&*fact.path, |(_, member)| member);
-        format!("## hipGetDeviceProperties {member}\n# {}\n", fact.value)
+        let answer = match has_images || !is_image_limit(member) {
+            true => format!("# {}", fact.value),
+            false => format!("{SKIPPED}{NO_IMAGES}"),
+        };
+        format!("## hipGetDeviceProperties {member}\n{answer}\n")
     };
-    Ok(facts.map(section).collect())
+    Ok(facts.into_iter().map(section).collect())
 }

@@ -36,7 +36,7 @@ pub struct Run {
     /// Its tape, unless it made no HIP call.
     pub tape: Option<Tape>,
     /// The tapes of the processes that it started.
-    pub children: Vec<Tape>,
+    pub(crate) children: Vec<Tape>,
     /// What it said with `note!`, in order. Notes survive a crash.
     pub notes: Vec<String>,
     /// Its failed assertions.

@@ -15,14 +15,16 @@ use crate::{AttachmentKind, Call, CallId, Fields, Name, Region};
 const MAX_KEPT_WEIGHT: usize = 16 << 10;
 
 /// A tape's calls, read as they are asked for. See [`Tape::calls`].
-pub struct Calls(pub(super) Scan);
+pub struct Calls {
+    scan: Scan,
+}
 
 impl Iterator for Calls {
     type Item = Call;
 
     fn next(&mut self) -> Option<Call> {
         loop {
-            if let Some(call) = self.0.next_call()?.into_call() {
+            if let Some(call) = self.scan.next_call()?.into_call() {
                 return Some(call);
             }
         }
@@ -101,7 +103,7 @@ impl Scan {
 
     /// The remaining calls, each decoded and given away.
     pub fn calls(self) -> Calls {
-        Calls(self)
+        Calls { scan: self }
     }
 }
 
