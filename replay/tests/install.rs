@@ -100,7 +100,8 @@ fn install_from_git(scratch: &Path, prefix: &Path) {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["install", "hiptape", "--debug", "--locked", "--root"]).arg(prefix);
     cargo.arg("--git").arg(format!("file://{}", repository.display()));
-    cargo.arg("--target-dir").arg(scratch.join("a target"));
+    // The workspace's own build has most of the dependencies.
+    cargo.arg("--target-dir").arg(Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name(""));
     stdout_of(cargo.env("HIPTAPE_PREBUILT", prebuilt(scratch)), 0);
 }
 

@@ -81,8 +81,8 @@ fn fill(folder: &Path, args: &Args) -> Result<()> {
     fs::write(folder.join(README.0), README.1)?;
     from.export(&Store::open(to)?)?;
     write_kernels(&folder.join("kernels"), &args.arch)?;
-    for (package, name) in [("hiptape-tests", "run"), ("hiptape", "hiptape")] {
-        let program = crate::suite::build_program(package, !args.debug)?;
+    for (built, name) in [("hiptape-suite", "run"), ("hiptape", "hiptape")] {
+        let program = crate::suite::build_program(built, !args.debug)?;
         let mut strip = Command::new("strip");
         let status =
             strip.arg("-o").arg(folder.join(name)).arg(&program).stdin(Stdio::null()).status();

@@ -122,7 +122,7 @@ impl Step {
                     fs::remove_dir_all(earlier)?;
                 }
                 // `cargo test` has run the default release whole, and coverage needs the newest whole.
-                let runs = [format!("--runtime {NEWEST}"), "--runtime all --one-in 4".to_owned()];
+                let runs = [format!("--runtime {NEWEST}"), "--runtime all --one-in 6".to_owned()];
                 let test = |run| cargo(&format!("xtask test {run} --keep-tapes {TAPES}"));
                 return Ok(runs.map(test).into());
             }

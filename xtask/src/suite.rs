@@ -37,13 +37,17 @@ pub(crate) fn salt() -> String {
     })
 }
 
-/// Builds the one program of a package, and gives its path.
-pub(crate) fn build_program(package: &str, release: bool) -> Result<PathBuf> {
+/// Builds one of the workspace's programs, and gives its path.
+pub(crate) fn build_program(name: &str, release: bool) -> Result<PathBuf> {
     let mut cargo = workspace::cargo();
-    cargo.args(["build", "--message-format=json-render-diagnostics", "--package", package]);
+    cargo.args(["build", "--message-format=json-render-diagnostics", "--workspace", "--bin", name]);
+    // With the suite and any test in the build, dependencies get the features and the profile that
+    // `cargo test` and `cargo bench` give them, and nothing is compiled twice.
+    cargo.args(["--bin", "hiptape-suite", "--test", "model"]);
     let output = cargo.args(release.then_some("--release")).stderr(Stdio::inherit()).output()?;
-    ensure!(output.status.success(), "{package} does not build");
+    ensure!(output.status.success(), "{name} does not build");
     let messages = Deserializer::from_slice(&output.stdout).into_iter::<Value>().flatten();
-    let programs = messages.filter_map(|message| message["executable"].as_str().map(PathBuf::from));
-    programs.last().with_context(|| format!("{package} has no program"))
+    let mut named = messages.filter(|message| message["target"]["name"] == name);
+    let program = named.find_map(|message| message["executable"].as_str().map(PathBuf::from));
+    program.with_context(|| format!("cargo built no {name}"))
 }

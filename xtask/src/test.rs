@@ -15,7 +15,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let suite = suite::build_program("hiptape-tests", false)?;
+    let suite = suite::build_program("hiptape-suite", false)?;
     let mut command = Command::new(suite);
     command.arg("--require-match").args(args.arguments).env(suite::SALT, suite::salt());
     workspace::become_command(&mut command)

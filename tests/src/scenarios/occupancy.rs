@@ -11,7 +11,9 @@ pub(super) fn cases(area: &mut Area) {
     area.case("suggests_a_block_size", suggests_a_block_size)
         .undefined(until(6, 1), UNSET_MODE)
         .deviates(since(6, 3), "it ignores the launch bound");
-    area.case("of_clusters", of_clusters).needs(&["hipOccupancyMaxActiveClusters"]);
+    area.case("of_clusters", of_clusters)
+        .needs(&["hipOccupancyMaxActiveClusters"])
+        .deviates(CUDA, "it takes a launch that has no cluster size");
     area.case("leaves_shared_memory", leaves_shared_memory)
         .needs(&["hipOccupancyAvailableDynamicSMemPerBlock"])
         .deviates(CUDA, "fewer blocks fit than were asked for");

@@ -173,7 +173,8 @@ fn check(hiptape: &Path, tape: &Path, runtime: &str, rerun: &Path) -> Result<Opt
 
     let mut replay = Command::new(hiptape);
     replay.arg("replay").arg(tape).args(["--device", "sim", "--runtime", runtime]);
-    replay.args(["--keep-going", "--json", "--timeout", "10"]);
+    // The case's own run is the control here, and it shows no leaks or waits.
+    replay.args(["--no-control", "--keep-going", "--json", "--timeout", "10"]);
     // A replay that is stopped skips the exit handlers, as a case does.
     replay.arg(format!("--stop-at={last}"));
     let output = replay.output()?;
