@@ -162,13 +162,15 @@ fn llama_cpp() -> Result<Program> {
 fn cupy() -> Result<Program> {
     let packages = ["libhipblas3", "librocblas5", "librocfft0", "librocsolver0", "libroctx64-4"];
     let libraries = fetch_debian_packages("experimental", &packages)?.join(LIBRARIES);
-    // CuPy is linked to ROCm's profiler, which Debian lacks, and calls nothing in it.
+    // CuPy is linked to ROCm's profiler, which Debian lacks. It would call it only to start a profile.
     let empty = folder().join("empty");
     fs::create_dir_all(&empty)?;
-    let mut link = Command::new("cc");
-    succeed(
-        link.args(["-shared", "-xc", "/dev/null", "-o"]).arg(empty.join("libroctracer64.so.4")),
+    fs::write(
+        empty.join("tracer.c"),
+        "void roctracer_start(void) {} void roctracer_stop(void) {}",
     )?;
+    let link = ["-shared", "tracer.c", "-o", "libroctracer64.so.4"];
+    succeed(Command::new("cc").args(link).current_dir(&empty))?;
     let mut program = python_program(
         "cupy_product.py",
         "cupy-rocm-7-0",
