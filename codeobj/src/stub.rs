@@ -67,33 +67,46 @@ pub fn empty_fat_binary(architecture: &str) -> Vec<u8> {
     write_bundle(&[HOST_ENTRY, Entry { id: &id, bytes: &bytes }])
 }
 
-/// A header, and the table of the names of its two sections.
+/// A header, and empty tables of names and symbols. A runtime that has started refuses code without them.
 fn empty_code_object(machine: u8) -> Vec<u8> {
-    const NAMES: &[u8; 16] = b"\0.shstrtab\0\0\0\0\0\0";
-    const SECTIONS_AT: usize = size_of::<Header>() + NAMES.len();
-    const TABLE_AT: usize = SECTIONS_AT + size_of::<Section>();
-    let identity = [elf::ELFCLASS64, elf::ELFDATA2LSB, elf::EV_CURRENT, OS_ABI_HSA, ABI_VERSION_4];
-    let fields: [(usize, &[u8]); 17] = [
-        (0, &elf::ELFMAG),
-        (offset_of!(Header, e_ident.class), &identity),
-        (offset_of!(Header, e_type), &elf::ET_DYN.to_le_bytes()),
-        (offset_of!(Header, e_machine), &elf::EM_AMDGPU.to_le_bytes()),
-        (offset_of!(Header, e_version), &[elf::EV_CURRENT]),
-        (offset_of!(Header, e_shoff), &SECTIONS_AT.to_le_bytes()),
-        (offset_of!(Header, e_flags), &[machine]),
-        (offset_of!(Header, e_ehsize), &[size_of::<Header>() as u8]),
-        (offset_of!(Header, e_phentsize), &[size_of::<elf::ProgramHeader64<LittleEndian>>() as u8]),
-        (offset_of!(Header, e_shentsize), &[size_of::<Section>() as u8]),
-        (offset_of!(Header, e_shnum), &[2]),
-        (offset_of!(Header, e_shstrndx), &[1]),
-        (size_of::<Header>(), NAMES),
-        (TABLE_AT + offset_of!(Section, sh_name), &[1]),
-        (TABLE_AT + offset_of!(Section, sh_type), &elf::SHT_STRTAB.to_le_bytes()),
-        (TABLE_AT + offset_of!(Section, sh_offset), &size_of::<Header>().to_le_bytes()),
-        (TABLE_AT + offset_of!(Section, sh_size), &NAMES.len().to_le_bytes()),
+    const NAMES: &[u8; 32] = b"\0.shstrtab\0.strtab\0.symtab\0\0\0\0\0\0";
+    const SYMBOL: usize = size_of::<elf::Sym64<LittleEndian>>();
+    const SYMBOLS_AT: usize = size_of::<Header>() + NAMES.len();
+    const SECTIONS_AT: usize = SYMBOLS_AT + SYMBOL;
+    // Each has its name's offset, its type, its place and its size.
+    let sections = [
+        (1, elf::SHT_STRTAB, size_of::<Header>(), NAMES.len()),
+        (11, elf::SHT_STRTAB, size_of::<Header>(), 1),
+        (19, elf::SHT_SYMTAB, SYMBOLS_AT, SYMBOL),
     ];
-    let mut file = vec![0; TABLE_AT + size_of::<Section>()];
-    fields.iter().for_each(|(at, bytes)| file[*at..][..bytes.len()].copy_from_slice(bytes));
+    let mut file = vec![0; SECTIONS_AT + (sections.len() + 1) * size_of::<Section>()];
+    let mut put = |at: usize, bytes: &[u8]| file[at..][..bytes.len()].copy_from_slice(bytes);
+    let identity = [elf::ELFCLASS64, elf::ELFDATA2LSB, elf::EV_CURRENT, OS_ABI_HSA, ABI_VERSION_4];
+    put(0, &elf::ELFMAG);
+    put(offset_of!(Header, e_ident.class), &identity);
+    put(offset_of!(Header, e_type), &elf::ET_DYN.to_le_bytes());
+    put(offset_of!(Header, e_machine), &elf::EM_AMDGPU.to_le_bytes());
+    put(offset_of!(Header, e_version), &[elf::EV_CURRENT]);
+    put(offset_of!(Header, e_shoff), &SECTIONS_AT.to_le_bytes());
+    put(offset_of!(Header, e_flags), &[machine]);
+    put(offset_of!(Header, e_ehsize), &[size_of::<Header>() as u8]);
+    put(offset_of!(Header, e_phentsize), &[size_of::<elf::ProgramHeader64<LittleEndian>>() as u8]);
+    put(offset_of!(Header, e_shentsize), &[size_of::<Section>() as u8]);
+    put(offset_of!(Header, e_shnum), &[sections.len() as u8 + 1]);
+    put(offset_of!(Header, e_shstrndx), &[1]);
+    put(size_of::<Header>(), NAMES);
+    for (number, (name, kind, place, size)) in (1..).zip(sections) {
+        let at = SECTIONS_AT + number * size_of::<Section>();
+        put(at + offset_of!(Section, sh_name), &[name]);
+        put(at + offset_of!(Section, sh_type), &kind.to_le_bytes());
+        put(at + offset_of!(Section, sh_offset), &place.to_le_bytes());
+        put(at + offset_of!(Section, sh_size), &size.to_le_bytes());
+        if kind == elf::SHT_SYMTAB {
+            put(at + offset_of!(Section, sh_link), &[2]);
+            put(at + offset_of!(Section, sh_info), &[1]);
+            put(at + offset_of!(Section, sh_entsize), &SYMBOL.to_le_bytes());
+        }
+    }
     file
 }
 

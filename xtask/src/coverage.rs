@@ -47,6 +47,7 @@ fn replay(folder: &Path, version: &str) -> Result<BTreeSet<String>> {
             let mut command = Command::new(&hiptape);
             command.arg("replay").arg(&path).args([
                 "--json",
+                "--timeout=10",
                 "--device",
                 "sim",
                 "--runtime",

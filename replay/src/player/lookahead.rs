@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use hiptape_trace::{Attachment, Call, Calls, Tape};
+use hiptape_trace::{Attachment, Call, CallId, Calls, Moment, Tape};
 
 const CALLS_AHEAD: usize = 256;
 
@@ -48,8 +48,14 @@ impl Lookahead {
     pub(super) fn consequences(&self) -> impl Iterator<Item = &Attachment> {
         self.ahead.iter().take(CALLS_AHEAD).flat_map(|call| &call.attachments).filter(
             |attachment| {
-                attachment.origin.is_some_and(|id| self.taken.get(&id.thread) >= Some(&id.ordinal))
+                let is_taken = |id: CallId| self.taken.get(&id.thread) >= Some(&id.ordinal);
+                attachment.origin.is_some_and(is_taken) || is_unawaited(attachment)
             },
         )
     }
+}
+
+/// Whether it shows, as memory was given up, what work that no call waited for had left there.
+pub(super) fn is_unawaited(attachment: &Attachment) -> bool {
+    attachment.sample.is_some_and(|sample| sample.moment == Moment::End)
 }

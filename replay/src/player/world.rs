@@ -10,6 +10,7 @@ use hiptape_trace::{AllocationMap, Attachment, AttachmentKind, Call, Region, Val
 
 use super::assumed::Assumed;
 use super::journal::Obstacle;
+use super::lookahead::is_unawaited;
 use super::storage::{Pages, Storage, is_readable};
 use super::watchdog::Shared;
 use crate::recorded::{
@@ -191,14 +192,14 @@ impl World {
         self.address(address).ok().filter(|_| is_host_visible)
     }
 
-    /// The first read-back of each place in pinned or managed memory that no copy brought.
+    /// The first result in each place in pinned or managed memory that no copy brought.
     pub(super) fn shared_read_backs<'a>(
         &self,
         attachments: impl Iterator<Item = &'a Attachment>,
     ) -> Shared {
         let mut shared = Shared::new();
-        for Attachment { kind, region, payload, .. } in attachments {
-            if *kind == AttachmentKind::ReadBack
+        for attachment @ Attachment { kind, region, payload, .. } in attachments {
+            if (*kind == AttachmentKind::ReadBack || is_unawaited(attachment))
                 && region.width == payload.size()
                 && !self.copied.contains(&region.address)
                 && self.ledger.holder(region.address, region.width).is_some()

@@ -162,6 +162,7 @@ fn llama_cpp() -> Result<Program> {
 fn cupy() -> Result<Program> {
     let packages = ["libhipblas3", "librocblas5", "librocfft0", "librocsolver0", "libroctx64-4"];
     let libraries = fetch_debian_packages("experimental", &packages)?.join(LIBRARIES);
+    let others = fetch_debian_packages("sid", &["libfmt11", "libsqlite3-0"])?.join(LIBRARIES);
     // CuPy is linked to ROCm's profiler, which Debian lacks. It would call it only to start a profile.
     let empty = folder().join("empty");
     fs::create_dir_all(&empty)?;
@@ -169,13 +170,14 @@ fn cupy() -> Result<Program> {
         empty.join("tracer.c"),
         "void roctracer_start(void) {} void roctracer_stop(void) {}",
     )?;
-    let link = ["-shared", "tracer.c", "-o", "libroctracer64.so.4"];
+    fs::write(empty.join("tracer.map"), "ROCTRACER_4.0 { global: roctracer_*; };")?;
+    let link = ["-shared", "tracer.c", "-Wl,--version-script=tracer.map", "-olibroctracer64.so.4"];
     succeed(Command::new("cc").args(link).current_dir(&empty))?;
     let mut program = python_program(
         "cupy_product.py",
         "cupy-rocm-7-0",
         "CUPY_CACHE_DIR",
-        &[libraries.clone(), empty],
+        &[libraries.clone(), others, empty],
     )?;
     let kernels = libraries.join("rocblas/5/library");
     program.environment.push(("ROCBLAS_TENSILE_LIBPATH", kernels.into()));

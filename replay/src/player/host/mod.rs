@@ -90,6 +90,13 @@ impl Carried {
         self.attachment.sample.is_none_or(|sample| sample.is_settled)
     }
 
+    /// The samples that were taken as a call began.
+    pub(super) fn before(call: &Call) -> Vec<Carried> {
+        Carried::by(call, |it| {
+            it.sample.is_some_and(|it| it.moment == Moment::Call && !it.is_during_call)
+        })
+    }
+
     /// What can be checked once a call has returned.
     pub(super) fn results(call: &Call) -> Vec<Carried> {
         Carried::by(call, |it| match it.sample {
@@ -155,10 +162,7 @@ impl HostMemory {
         if call.attachments.iter().any(|it| is_sample(it, Moment::Skipped)) {
             self.journal.write(&Event::SampleSkipped { call: call.index });
         }
-        let running = Carried::by(call, |it| {
-            is_sample(it, Moment::Call) && it.sample.is_some_and(|it| !it.is_during_call)
-        });
-        self.take_cpu_writes(&running, world);
+        self.take_cpu_writes(&Carried::before(call), world);
         self.check_unawaited(&Carried::by(call, |it| is_sample(it, Moment::End)), world);
 
         for attachment in call.attachments.iter().filter(|it| it.sample.is_none()) {

@@ -45,6 +45,8 @@ pub(super) struct Steps {
     early: HashSet<(u64, bool)>,
     /// The runs whose entry was played in its place, and whose exit was not.
     running: HashSet<u64>,
+    /// What the latest call with attachments found changed as it began.
+    changed: Vec<Carried>,
     are_abandoned: bool,
 }
 
@@ -81,6 +83,7 @@ impl Session {
         if call.attachments.is_empty() || self.steps.are_abandoned {
             return;
         }
+        self.steps.changed = Carried::before(call);
         // An upload is read at the return of its call, and so after these.
         let only_enqueues = function.is_some_and(|it| {
             has_effect!(it, Effect::Reads(_)) && has_effect!(it, Effect::Enqueues(_))
@@ -105,7 +108,7 @@ impl Session {
 
     /// Plays the steps that were over by a time on the tape, each once its stand-in has come.
     pub(super) fn play_steps(&mut self, time: u64) {
-        let mut since = Instant::now();
+        let (mut since, mut has_looked) = (Instant::now(), false);
         while let Some(position) = self
             .steps
             .due
@@ -116,7 +119,7 @@ impl Session {
             if gates::has_arrived(run, STALL / 4) {
                 let step = self.steps.due.remove(position);
                 step.into_iter().for_each(|step| self.play_step(&step, false));
-                since = Instant::now();
+                (since, has_looked) = (Instant::now(), false);
             } else if self.play_waiting(Some(run), since.elapsed()) {
                 since = Instant::now();
             } else if since.elapsed() > LONG_STALL && self.is_spoiled {
@@ -125,10 +128,12 @@ impl Session {
                 let reason = "a host node that had run by now did not run in time".to_owned();
                 self.job.journal.write(&Event::Limit { call, reason });
                 self.abandon_steps();
-            } else if since.elapsed() > LONG_STALL {
-                // The work before the callback may be waiting for a flag that the CPU set.
-                let samples = self.steps.due[position].samples.clone();
-                self.host.take_cpu_writes(&samples, &mut self.world);
+            } else if since.elapsed() > LONG_STALL && !has_looked {
+                has_looked = true;
+                // The work before the callback may be waiting for a flag that the CPU set. The callback's
+                // entry shows it, or else the next call.
+                let samples = [&self.steps.due[position].samples[..], &self.steps.changed].concat();
+                self.watchdog.pause_for(|| self.host.take_cpu_writes(&samples, &mut self.world));
             }
         }
     }

@@ -417,6 +417,21 @@ SHAPE(data_behind_a_stream_wait) {
   REQUIRE(block[31] == tripled(16));
 }
 
+// The callback has run by the time of the wait, which is the first call to see the flag.
+SHAPE(callback_behind_a_spinning_kernel) {
+  int *flag = pinned(), has_run = 0;
+  hipStream_t first = new_stream(), second = new_stream();
+  hipEvent_t event;
+  OK(hipEventCreate(&event));
+  await_flag<<<1, 1, 0, first>>>(flag);
+  OK(hipEventRecord(event, first));
+  OK(hipStreamWaitEvent(second, event, 0));
+  OK(hipLaunchHostFunc(second, [](void* it) { __atomic_store_n((int*)it, 1, __ATOMIC_RELEASE); }, &has_run));
+  __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+  spin(&has_run, 1);
+  OK(hipStreamSynchronize(second));
+}
+
 SHAPE(data_behind_a_spinning_kernel) {
   int *in = pinned(), *out = device(), *flag = pinned();
   hipStream_t stream = new_stream();

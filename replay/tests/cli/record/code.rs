@@ -72,6 +72,18 @@ fn unused_code_is_left_out_and_every_runtime_replays_without_it() {
     }
 }
 
+/// A runtime that has started reads a fat binary as it is registered.
+#[test]
+fn unused_code_that_comes_after_the_runtimes_start_replays_too() {
+    let command = [host(&[]), library(&[])];
+    let command = [&command[0], &command[1], Path::new("late")];
+    let folder = Folder::record("--runtime 6.4.3", &command, "42");
+    assert_eq!(folder.code(), ["gfx1030", ""]);
+    for runtime in ["5.7.1", "6.1.0", "6.4.3", "7.2.4", "7.14.0"] {
+        folder.replays(runtime, "--no-control");
+    }
+}
+
 #[test]
 fn a_launch_a_variable_and_a_question_each_bring_the_code() {
     let command = [host(&[]), library(&[ALSO_GFX942, "--offload-compress"])];

@@ -85,12 +85,10 @@ fn a_waiting_stream_gets_the_data_behind_its_flag() {
 }
 
 #[test]
-fn a_spinning_kernel_gets_the_data_behind_its_flag() {
-    record("shared", "", "data_behind_a_spinning_kernel").replay(
-        HOME,
-        "--no-control --timeout 5",
-        0,
-    );
+fn a_spinning_kernel_gets_its_flag_and_the_data_behind_it() {
+    for shape in ["data_behind_a_spinning_kernel", "callback_behind_a_spinning_kernel"] {
+        record("shared", "", shape).replay(HOME, "--no-control --timeout 5", 0);
+    }
 }
 
 #[test]

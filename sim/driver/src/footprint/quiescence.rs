@@ -20,7 +20,7 @@ const SURVEY_INTERVAL: Duration = Duration::from_micros(200);
 /// How much processor time the process may use with no packet or ioctl to show for it.
 const PROCESSOR_LIMIT: Duration = Duration::from_secs(5);
 /// The same in real time, for a kernel that mostly sleeps.
-const REAL_TIME_LIMIT: Duration = Duration::from_secs(120);
+const REAL_TIME_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Outcome {
