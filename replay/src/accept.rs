@@ -30,6 +30,12 @@ impl Acceptance {
             Ok(fs::read_to_string(path)?)
         };
         let text = read().with_context(|| format!("cannot read {}", path.display()))?;
+        // One such line end after a comment would hide all the lines after it.
+        ensure!(
+            !text.lines().any(|line| line.contains('\r')),
+            "{}: a line ends in a carriage return alone",
+            path.display()
+        );
         let lines = text.trim_start_matches('\u{feff}').lines().map(without_comment).zip(1..);
         let parse = |(line, number): (&str, u32)| {
             let parsed = line.parse().map_err(anyhow::Error::msg);
@@ -147,6 +153,8 @@ mod tests {
         assert!(!free.covers("hipFree", "result", ["hipSuccess"; 2]));
         assert!(malloc.covers("hipMalloc", "ptr", ["null", "device#2"]));
         assert!(!malloc.covers("hipMalloc", "ptr", ["null", "device#3"]));
+        fs::write(&file, "# reviewed\rhipFree").unwrap();
+        assert!(Acceptance::read_file(file.path()).is_err());
     }
 
     #[test]

@@ -134,7 +134,10 @@ impl Step {
                 return Ok(others.map(test).collect());
             }
             Self::Workload => cargo("xtask workloads tinygrad --sim-arch gfx1100 --debug"),
-            Self::Install => cargo("test --workspace --locked --test install"),
+            // With the harness among the targets, the build of the step `test` fits.
+            Self::Install => {
+                cargo("test --workspace --locked --test install --test harness an_installed")
+            }
         };
         Ok(vec![command])
     }
