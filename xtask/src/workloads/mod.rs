@@ -136,6 +136,9 @@ impl Trial<'_> {
         let runtimes =
             if step == Step::Bisect { &["6.4.3", "7.2.4"][..] } else { &[self.workload.runtime] };
         command.args(runtimes.iter().flat_map(|runtime| ["--runtime", runtime]));
+        if step == Step::Bisect {
+            command.args(self.workload.accepted.iter().flat_map(|it| ["--accept", it]));
+        }
         if step <= Step::Record {
             let Program { command_line, environment, folder } = self.program;
             // The later steps take the GPU from the tape.

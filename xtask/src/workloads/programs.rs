@@ -18,6 +18,8 @@ pub(super) struct Workload {
     /// The release that it was built for.
     pub(super) runtime: &'static str,
     pub(super) gpus: &'static [&'static str],
+    /// What differs between ROCm 6.4.3 and 7.2.4 for a known reason, as `--accept` takes it.
+    pub(super) accepted: &'static [&'static str],
     pub(super) fetch: fn() -> Result<Program>,
     /// Judges what it printed, once it has exited with 0.
     pub(super) is_right: fn(&str) -> bool,
@@ -38,6 +40,7 @@ pub(super) const WORKLOADS: &[Workload] = &[
         name: "rocblas-gemm",
         runtime: "7.2.4",
         gpus: &["gfx942", "gfx1100"],
+        accepted: &[],
         fetch: rocblas_gemm,
         is_right: has_a_small_error,
     },
@@ -45,6 +48,7 @@ pub(super) const WORKLOADS: &[Workload] = &[
         name: "llama.cpp",
         runtime: "6.4.3",
         gpus: &["gfx1030", "gfx90a", "gfx1100"],
+        accepted: &[],
         fetch: llama_cpp,
         // These are the tokens that it gives on the CPU, with `-dev none`.
         is_right: |printed| printed.trim() == "The capital of France is Paris. Paris is",
@@ -53,6 +57,8 @@ pub(super) const WORKLOADS: &[Workload] = &[
         name: "triton",
         runtime: "7.2.4",
         gpus: &["gfx942"],
+        // It looks up a function that 6.4.3 does not give.
+        accepted: &["hipGetProcAddress"],
         fetch: || python_program("triton_kernels.py", "triton", "TRITON_CACHE_DIR", &[]),
         is_right: agrees_with_numpy,
     },
@@ -60,6 +66,7 @@ pub(super) const WORKLOADS: &[Workload] = &[
         name: "tinygrad",
         runtime: "7.2.4",
         gpus: &["gfx1030", "gfx1100", "gfx942"],
+        accepted: &[],
         fetch: || python_program("tinygrad_layer.py", "tinygrad", "CACHEDB", &[]),
         is_right: agrees_with_numpy,
     },
@@ -67,6 +74,7 @@ pub(super) const WORKLOADS: &[Workload] = &[
         name: "cupy",
         runtime: "7.2.4",
         gpus: &["gfx1030"],
+        accepted: &[],
         fetch: cupy,
         is_right: agrees_with_numpy,
     },
@@ -75,7 +83,7 @@ pub(super) const WORKLOADS: &[Workload] = &[
 const fn rocrand_test(name: &'static str, fetch: fn() -> Result<Program>) -> Workload {
     let is_right =
         |printed: &str| printed.contains("[  PASSED  ]") && !printed.contains("] 0 tests.");
-    Workload { name, runtime: "7.2.4", gpus: NEWER_GPUS, fetch, is_right }
+    Workload { name, runtime: "7.2.4", gpus: NEWER_GPUS, accepted: &[], fetch, is_right }
 }
 
 impl Program {
