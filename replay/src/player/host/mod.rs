@@ -19,6 +19,7 @@ use hiptape_trace::{Attachment, AttachmentKind, Call, Moment, Region, Tape};
 
 use self::view::View;
 use super::assumed::Assumed;
+use super::lookahead::is_unawaited;
 use super::world::World;
 use super::{Event, Job, Journal, Obstacle};
 use crate::assumption::Assumption;
@@ -158,12 +159,11 @@ impl HostMemory {
         if call.attachments.is_empty() {
             return Ok(());
         }
-        let is_sample = |it: &Attachment, moment| it.sample.is_some_and(|it| it.moment == moment);
-        if call.attachments.iter().any(|it| is_sample(it, Moment::Skipped)) {
+        if call.attachments.iter().flat_map(|it| it.sample).any(|it| it.moment == Moment::Skipped) {
             self.journal.write(&Event::SampleSkipped { call: call.index });
         }
         self.take_cpu_writes(&Carried::before(call), world);
-        self.check_unawaited(&Carried::by(call, |it| is_sample(it, Moment::End)), world);
+        self.check_unawaited(&Carried::by(call, is_unawaited), world);
 
         for attachment in call.attachments.iter().filter(|it| it.sample.is_none()) {
             if matches!(attachment.kind, AttachmentKind::Upload | AttachmentKind::HostWrite) {
