@@ -238,6 +238,7 @@ impl Tracker {
             self.watch_stored(call, entered, queue);
             entered.held.iter().for_each(|&it| self.reach.may_be_stored(it, call.caller.serial));
         }
+        self.sampler.copy_for_callbacks(&entered.watched, call.frame.memory, call.transfers);
     }
 
     fn note_waiting(&self, call: &mut Call, effect: &Effect, entered: &mut Entered) {

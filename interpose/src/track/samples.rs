@@ -54,7 +54,7 @@ struct Watch {
     writers: Marks,
     /// The streams of the calls that are starting work on it just now.
     starting: Vec<Queue>,
-    /// Whether a replay has the same bytes there before any of the work.
+    /// Whether the tape has its bytes, from before the work or from a sample.
     is_on_tape: bool,
     first: Option<Mark>,
     /// The number of the latest mark that the last wait covered.
@@ -73,6 +73,8 @@ pub(super) struct Sampler {
     by_user: BTreeSet<(Mark, Key)>,
     /// The work that callbacks have shown to be finished.
     finished: Marks,
+    /// For each callback that is running, by its number, the ranges as they were before it could write.
+    copies: BTreeMap<u64, Copies>,
     last_serial: u64,
 }
 
@@ -125,6 +127,25 @@ impl Sampler {
         }
     }
 
+    /// A callback that is running may write to ranges that work was given only after it began.
+    pub(super) fn copy_for_callbacks(
+        &mut self,
+        keys: &[Key],
+        memory: &mut Memory,
+        out: &mut Vec<Transfer>,
+    ) {
+        for copies in self.copies.values_mut() {
+            for key in keys {
+                if let Some(watch) = self.watches.get_mut(key)
+                    && copies.len() < MAX_AT_CALLBACK
+                    && !copies.contains_key(key)
+                {
+                    copies.extend(watch.copy(*key, memory, out));
+                }
+            }
+        }
+    }
+
     /// Takes in that the call has returned, with the mark of the work that it started, if any.
     pub(super) fn started(&mut self, key: Key, queue: Queue, mark: Option<Mark>, writes: bool) {
         let Some(watch) = self.watches.get_mut(&key) else { return };
@@ -150,6 +171,7 @@ impl Sampler {
     pub(super) fn remove(&mut self, key: Key) -> Option<Blocks> {
         let watch = self.watches.remove(&key)?;
         self.running.remove(&watch.serial);
+        self.copies.values_mut().for_each(|copies| _ = copies.remove(&key));
         watch.users.iter().for_each(|mark| _ = self.by_user.remove(&(mark, key)));
         Some(watch.at_rest)
     }
@@ -268,14 +290,14 @@ impl Sampler {
         (keys, unsettled)
     }
 
-    /// Samples the results that a callback is about to see. Returns copies of all that it may write.
+    /// Samples the results that a callback is about to see, and copies all that it may write.
     pub(super) fn enter_callback(
         &mut self,
         run: CallbackRun,
         position: &Position,
         memory: &mut Memory,
         out: &mut Vec<Transfer>,
-    ) -> Copies {
+    ) {
         let moment = Moment::CallbackEntry(run);
         out.push(marker(moment, position.origin));
         self.finished.extend(position.before.iter());
@@ -291,25 +313,27 @@ impl Sampler {
         let mut copies = Copies::new();
         for key @ (start, end, role) in keys {
             let Some(watch) = self.watches.get_mut(&key) else { continue };
-            let is_copied = end - start <= MAX_COPIED && watch.afford(end - start, out);
-            copies
-                .extend(is_copied.then(|| copy(start..end, memory)).flatten().map(|it| (key, it)));
+            copies.extend(watch.copy(key, memory, out));
+            let is_settled = without(Some(start..end), &unsettled).first() == Some(&(start..end));
             // An upload is on the tape already, and its source may be gone by now.
             let is_result =
                 role != Role::Source && !without(Some(start..end), &unsettled).is_empty();
+            // A result that equals what was there before is still news to the tape.
+            if is_result && !watch.is_on_tape {
+                (watch.at_rest, watch.is_on_tape) = (Blocks::new(start..end, None), is_settled);
+            }
             if is_result || end - start > MAX_COPIED {
                 let runs = watch.read(true, memory, out);
                 let settled = split(runs, &unsettled).0.into_iter().filter(|_| is_result);
                 out.extend(samples(settled.collect(), Sample::new(moment, true)));
             }
             // The callback may be the program's wait, after which the CPU overwrites the results.
-            let is_settled = without(Some(start..end), &unsettled).first() == Some(&(start..end));
             if role == Role::Reached && !is_settled {
                 let runs = watch.read(false, memory, out);
                 out.extend(samples(runs, Sample::new(moment, false)));
             }
         }
-        copies
+        self.copies.insert(run.number, copies);
     }
 
     /// Samples what changed while a callback ran. Where another stream may have done that, the bytes
@@ -318,14 +342,14 @@ impl Sampler {
         &mut self,
         run: CallbackRun,
         position: &Position,
-        copies: &Copies,
         memory: &mut Memory,
         out: &mut Vec<Transfer>,
     ) {
         let exit = Moment::CallbackExit(run);
         out.push(marker(exit, position.origin));
+        let copies = self.copies.remove(&run.number).unwrap_or_default();
         let (keys, unsettled) = self.around(position);
-        for key @ (start, ..) in keys {
+        for key @ (start, _, role) in keys {
             let Some(watch) = self.watches.get_mut(&key) else { continue };
             let before = copies.get(&key);
             let runs = match before {
@@ -342,7 +366,10 @@ impl Sampler {
             out.extend(samples(settled, Sample::new(exit, true)));
             for (address, bytes) in others {
                 let Some(before) = before else {
-                    watch.skip(out);
+                    // No correct callback writes where another stream's copy may be writing.
+                    if !matches!(role, Role::Target | Role::PageableTarget) {
+                        watch.skip(out);
+                    }
                     break;
                 };
                 let old = before[(address - start) as usize..][..bytes.len()].to_vec();
@@ -360,8 +387,7 @@ impl Sampler {
     }
 }
 
-/// Ranges as they were when a callback began.
-pub(super) type Copies = BTreeMap<Key, Vec<u8>>;
+type Copies = BTreeMap<Key, Vec<u8>>;
 
 fn copy(range: Range<u64>, memory: &mut Memory) -> Option<Vec<u8>> {
     let mut bytes = vec![0; (range.end - range.start) as usize];
@@ -408,6 +434,17 @@ impl Watch {
             blocks.read(candidates, memory, |address, bytes| add(&mut runs, address, bytes));
         }
         runs
+    }
+
+    /// The range as it is, unless it is too large or the budget is spent.
+    fn copy(
+        &mut self,
+        key @ (start, end, _): Key,
+        memory: &mut Memory,
+        out: &mut Vec<Transfer>,
+    ) -> Option<(Key, Vec<u8>)> {
+        let is_copied = end - start <= MAX_COPIED && self.afford(end - start, out);
+        Some((key, is_copied.then(|| copy(start..end, memory))??))
     }
 
     fn afford(&mut self, bytes: u64, out: &mut Vec<Transfer>) -> bool {

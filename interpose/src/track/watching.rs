@@ -7,7 +7,7 @@ use hiptape_trace::{AttachmentKind, CallbackRun, Moment, Region, Sample};
 use super::blocks::Blocks;
 use super::host_functions::Position;
 use super::pending::{extent, is_dense};
-use super::samples::{Copies, Role, SMALL, changed, samples};
+use super::samples::{Role, SMALL, changed, samples};
 use super::timeline::{Mark, Marks, Queue};
 use super::{Call, Entered, Tracker, Transfer};
 use crate::callbacks::Enqueued;
@@ -20,7 +20,6 @@ const MAX_ROWS: u64 = 64;
 pub(crate) struct RunningCallback {
     run: CallbackRun,
     position: Position,
-    copies: Copies,
 }
 
 impl Tracker {
@@ -170,16 +169,13 @@ impl Tracker {
         self.callback_runs += 1;
         let run = CallbackRun::new(self.callback_runs, callback.function, callback.data);
         let memory = &mut Memory::default();
-        let copies = self.sampler.enter_callback(run, &position, memory, &mut self.undelivered);
-        Some(RunningCallback { run, position, copies })
+        self.sampler.enter_callback(run, &position, memory, &mut self.undelivered);
+        Some(RunningCallback { run, position })
     }
 
-    pub(crate) fn end_callback(
-        &mut self,
-        RunningCallback { run, position, copies }: RunningCallback,
-    ) {
+    pub(crate) fn end_callback(&mut self, RunningCallback { run, position }: RunningCallback) {
         let memory = &mut Memory::default();
-        self.sampler.leave_callback(run, &position, &copies, memory, &mut self.undelivered);
+        self.sampler.leave_callback(run, &position, memory, &mut self.undelivered);
     }
 }
 

@@ -5,6 +5,7 @@ mod ranges;
 mod survey;
 
 use hiptape_api::model::{Effect, Field, Function, HandleKind, Life, Property, Record};
+use hiptape_api::sys;
 use hiptape_trace::{Call, Ending, Fields, KernelArgument, Value};
 
 pub(crate) use self::ledger::{Block, BlockInfo, Ledger, Origin, Place, end_of};
@@ -35,6 +36,17 @@ pub(crate) fn waits(function: &Function) -> bool {
     has_effect!(function, Effect::Waits(_))
         || (has_effect!(function, Effect::Writes(_) | Effect::Frees(_))
             && !has_effect!(function, Effect::Enqueues(_) | Effect::Defers { .. }))
+}
+
+/// Whether a status tells of a kernel's fault. Any call up to the next wait may be the first to return it.
+pub(crate) fn is_kernel_fault(status: i64) -> bool {
+    [sys::hipErrorIllegalAddress, sys::hipErrorLaunchFailure]
+        .iter()
+        .any(|it| status == i64::from(it.0))
+}
+
+pub(crate) fn returned_kernel_fault(call: &Call) -> bool {
+    matches!(call.result(), Some(&Value::Enum { value, .. }) if is_kernel_fault(value))
 }
 
 /// Whether a runtime may use a call's arguments after it has returned. Code is loaded lazily, and

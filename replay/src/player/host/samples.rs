@@ -16,9 +16,6 @@ const PATIENCE: (Duration, u32) = (Duration::from_millis(10), 4);
 /// How many times as long it gets if it is taken to be slow, and the most that it ever does.
 const SLOWDOWN: (u32, Duration) = (50, Duration::from_secs(10));
 
-const OVERWRITTEN: &str =
-    "results that a host callback overwrote while another stream used their memory";
-
 impl HostMemory {
     /// Returns once the replay's work has written all these, or is not going to.
     pub(in crate::player) fn let_work_run(&mut self, samples: &[Carried], world: &mut World) {
@@ -96,10 +93,15 @@ impl HostMemory {
             };
             let (old, new): (Vec<_>, Vec<_>) = others.into_iter().partition(is_old);
             self.let_work_run(&new, world);
-            for (old, new) in old.iter().zip(&new) {
-                self.account_for_overwriting(old, new, world);
+            for (old, new) in old.iter().zip(new) {
+                match self.words_by_callback(old, &new, world) {
+                    0 => self.take_cpu_writes(&[new], world),
+                    words => {
+                        self.report_taken(new.call, words);
+                        written.push(new);
+                    }
+                }
             }
-            written.extend(new);
         }
         for Carried { attachment, .. } in written {
             let Ok(mut bytes) = self.tape.bytes(&attachment.payload) else { continue };
@@ -119,16 +121,15 @@ impl HostMemory {
         }
     }
 
-    fn account_for_overwriting(&mut self, old: &Carried, new: &Carried, world: &mut World) {
+    /// How many words a callback changed in memory that another stream was using. It is none if the
+    /// replay's work has left a result there that the tape does not show.
+    fn words_by_callback(&self, old: &Carried, new: &Carried, world: &mut World) -> u64 {
         let [before, after] = [old, new].map(|it| Sides::read(&self.tape, &it.attachment, world));
-        let Some((before, after)) = before.zip(after) else { return };
-        let is_lost = |offset: &usize| {
+        let Some((before, after)) = before.zip(after) else { return 0 };
+        let is_other_result = |offset: &usize| {
             before.differing.binary_search(offset).is_ok()
-                && self.seen.holds(after.address(*offset), word(&after.now, *offset)) != Some(true)
+                && self.seen.holds(after.address(*offset), word(&after.now, *offset)) == Some(false)
         };
-        if after.differing.iter().any(is_lost) {
-            self.unchecked(new.call, OVERWRITTEN, true);
-        }
-        self.report_taken(new.call, after.differing.len() as u64);
+        if after.differing.iter().any(is_other_result) { 0 } else { after.differing.len() as u64 }
     }
 }

@@ -30,7 +30,10 @@ use super::turns::Turns;
 use super::watchdog::Watchdog;
 use super::world::World;
 use super::{Event, Job, Obstacle};
-use crate::recorded::{ThreadKey, has_effect, is_crash, may_keep_pointers, starts_kernels, waits};
+use crate::recorded::{
+    ThreadKey, has_effect, is_crash, is_kernel_fault, may_keep_pointers, returned_kernel_fault,
+    starts_kernels, waits,
+};
 use crate::support;
 
 /// How long a call may hold up others that ran beside it on the tape. It may be waiting for them.
@@ -265,6 +268,9 @@ impl Session {
 
         self.attend(&call);
         self.host.leave(&call, recorded);
+        if returned_kernel_fault(&call) && !waits(recorded) {
+            self.let_kernels_fault()?;
+        }
 
         // What had finished on the tape is waited for.
         let had_finished = call.result.is_some() && !call.was_not_ready();
@@ -345,7 +351,9 @@ impl Session {
     fn finish(&mut self, call: &Call, recorded: &Function, invocation: Invocation) {
         let status = invocation.status();
         if let Some(Value::Enum { value, .. }) = call.result() {
-            self.is_spoiled |= status != Some(*value) && !call.was_not_ready();
+            let is_timing =
+                call.was_not_ready() || (status.is_some_and(is_kernel_fault) && !waits(recorded));
+            self.is_spoiled |= status != Some(*value) && !is_timing;
         }
         let has_succeeded = status.is_none_or(|status| status == 0);
         if let Some(compiler) = &self.compiler
@@ -392,6 +400,15 @@ impl Session {
         if has_succeeded && may_keep_pointers(recorded) {
             self.kept.push(invocation.storage);
         }
+    }
+
+    /// The program's kernels had faulted by now, so the replay's get the time to.
+    fn let_kernels_fault(&mut self) -> io::Result<()> {
+        if let Some((_, device)) = self.unawaited.take().filter(|_| self.captures.is_empty()) {
+            let helper = Helper::unrecorded(self.job.hip)?;
+            self.receive(&helper.start(device, helper::synchronize), Duration::MAX, (0, STALL));
+        }
+        Ok(())
     }
 
     fn await_kernels(&mut self) {

@@ -66,7 +66,16 @@ impl Comparison<'_> {
         }
     }
 
-    fn is_device_fault(&self) -> bool {
+    /// Which call first tells of a kernel's fault is chance. So if the fault `has_lasted` until the next
+    /// wait, that wait alone is compared.
+    pub(super) fn account_for_early_faults(&mut self, has_lasted: bool) {
+        if has_lasted {
+            self.report.passed_over.extend(self.early_faults.drain(..).map(|it| it.call));
+        }
+        self.report.findings.append(&mut self.early_faults);
+    }
+
+    pub(super) fn is_device_fault(&self) -> bool {
         DEVICE_FAULTS.iter().any(|text| self.run.stderr.contains(text))
     }
 

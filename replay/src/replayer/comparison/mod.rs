@@ -23,7 +23,7 @@ use crate::Kernels;
 use crate::finding::{Finding, FindingKind, Gap};
 use crate::footprint::Probing;
 use crate::player::{Event, Obstacle};
-use crate::recorded::{Handle, has_effect, is_crash, walk};
+use crate::recorded::{Handle, has_effect, is_crash, returned_kernel_fault, waits, walk};
 
 /// The most findings, and the most gaps, that a report holds.
 const MAX_FINDINGS: usize = 100_000;
@@ -80,6 +80,8 @@ struct Comparison<'a> {
     in_flight: Vec<Call>,
     /// The threads on which work was done sooner than on the tape, which their last error may show.
     ahead: HashSet<u32>,
+    /// The calls since the last wait that told of a kernel's fault sooner than on the tape.
+    early_faults: Vec<Finding>,
     /// By their index in the model, whether the report has the functions as replayed.
     is_listed: [bool; FUNCTION_COUNT],
 }
@@ -116,6 +118,7 @@ impl<'a> Comparison<'a> {
             last: None,
             in_flight: Vec::new(),
             ahead: HashSet::new(),
+            early_faults: Vec::new(),
             is_listed: [false; FUNCTION_COUNT],
         }
     }
@@ -156,6 +159,9 @@ impl<'a> Comparison<'a> {
     fn take_pair(&mut self, call: &Call, function: Option<&Function>, replayed: &Call) {
         self.arrivals.follow(call, replayed);
         function.inspect(|function| self.read(call, function, replayed));
+        if !self.early_faults.is_empty() && function.is_some_and(waits) {
+            self.account_for_early_faults(returned_kernel_fault(replayed));
+        }
         match function.filter(|function| is_plainly_same(call, function, replayed)) {
             Some(function) => {
                 self.report.compared += 1;
@@ -235,6 +241,11 @@ impl<'a> Comparison<'a> {
                     finding.context.extend(detail);
                     finding.outputs = outputs_around(&path, &answer);
                 }
+                if returned_kernel_fault(&replayed)
+                    && !call.model(self.replayer.tape.abi()).is_some_and(waits)
+                {
+                    self.early_faults.extend(self.report.findings.pop());
+                }
             }
             None => {
                 self.report.compared += 1;
@@ -266,6 +277,7 @@ impl<'a> Comparison<'a> {
     }
 
     fn conclude(mut self) {
+        self.account_for_early_faults(self.is_device_fault());
         let was_cut_short = self.has_enough();
         self.report.was_cut_short = was_cut_short;
         for event in &self.run.events {

@@ -232,6 +232,36 @@ SHAPE(callback_is_the_wait) {
   OK(hipStreamSynchronize(stream));
 }
 
+SHAPE(copy_changes_nothing_and_is_overwritten) {
+  int *zero = holding(0), *host = pinned();
+  hipStream_t stream = new_stream();
+  *host = 0;
+  copy(host, zero, stream);
+  await_callback(stream);
+  *host = 5;
+  triple<<<1, 1, 0, stream>>>(host + 1, host, salt);
+  OK(hipStreamSynchronize(stream));
+  REQUIRE(host[1] == tripled(5));
+}
+
+SHAPE(work_starts_while_a_callback_runs) {
+  int *value = holding(2), *host = pinned(), *block = managed();
+  hipStream_t held = new_stream(), other = new_stream();
+  std::atomic<int> stage = 0;
+  then(held, [&] {
+    for (stage = 1; stage != 2;) usleep(200);
+  });
+  while (stage != 1) usleep(200);
+  *host = 0;
+  triple<<<1, 1, 0, other>>>(block, value, salt);
+  copy(host, value, other);
+  while (__atomic_load_n(host, __ATOMIC_ACQUIRE) != 2) usleep(200);
+  stage = 2;
+  OK(hipStreamSynchronize(held));
+  OK(hipStreamSynchronize(other));
+  REQUIRE(*block == tripled(2));
+}
+
 SHAPE(callback_is_the_last_wait) {
   int *value = holding(4), *host = pinned();
   hipStream_t stream = new_stream();

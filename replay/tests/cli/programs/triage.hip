@@ -30,6 +30,10 @@ __global__ void add_unaligned(Unaligned job) { job.values[lane()] += job.step + 
 __global__ void sum_rows(float** rows, float* sums) { sums[lane()] = rows[0][lane()] + rows[1][lane()]; }
 
 __global__ void await_flag(volatile int* flag) { while (!*flag); }
+__global__ void fault_late(volatile int* nowhere) {
+  for (volatile int step = 0; step < 50000; step = step + 1);
+  *nowhere = 1;
+}
 
 static std::vector<float> ramp(float step) {
   std::vector<float> values(COUNT);
@@ -144,6 +148,19 @@ static void fault() {
   hipDeviceSynchronize();
 }
 
+// Launches go on until one tells of a slow kernel's fault. The pauses are on no tape.
+static void late_fault(bool pauses) {
+  float* values = upload(1);
+  fault_late<<<1, 1>>>(nullptr);
+  for (int launch = 0; launch < 900 && hipGetLastError() == hipSuccess; launch++) {
+    if (pauses) std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    add<<<1, COUNT>>>(values, 1);
+  }
+  if (!pauses) hipDeviceSynchronize();
+  // With launches still queued behind the fault, the runtime's exit handlers never return.
+  _Exit(0);
+}
+
 // One thread waits for what another does later.
 static void gate() {
   void* flag;
@@ -254,6 +271,7 @@ int main(int, char** argv) {
   if (name == "describe") describe();
   if (name == "nudge") nudge();
   if (name == "fault") fault();
+  if (name == "late-fault") late_fault(argv[2]);
   if (name == "crowd") crowd();
   if (name == "flag") flag();
   if (name == "two-gpus") two_gpus();

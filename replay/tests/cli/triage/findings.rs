@@ -60,6 +60,15 @@ fn a_fault_that_aborts_at_any_moment_is_one_behaviour() {
 }
 
 #[test]
+fn which_call_first_tells_of_a_fault_is_no_difference() {
+    const NEW: &str = "7.2.4";
+    let built = program("triage", &release(NEW), &[]);
+    for arguments in ["late-fault pause", "late-fault"] {
+        Desk::record_on(NEW, "", &built, arguments).replay(NEW, "", 0);
+    }
+}
+
+#[test]
 fn an_absent_function_is_a_finding() {
     let finding = &Desk::record("newer").replay("5.7.1", "", 1)["findings"][0];
     assert_eq!(

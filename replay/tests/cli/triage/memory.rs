@@ -52,10 +52,11 @@ shapes! {
         in_place_double_buffer
         cpu_works_beside_kernel slots_of_threads in_place_slots_of_threads;
     a_callback_may_be_the_only_wait:
-        callback_is_the_wait callback_is_the_last_wait callback_orders_streams;
+        callback_is_the_wait callback_is_the_last_wait callback_orders_streams
+        copy_changes_nothing_and_is_overwritten;
     callbacks_write_free_and_wait:
         callbacks_fill_and_clear callbacks_on_three_streams callback_frees callback_waits_for_the_cpu
-        captured_host_nodes added_host_node;
+        captured_host_nodes added_host_node work_starts_while_a_callback_runs;
     a_flag_may_be_the_only_wait: spin_is_the_last_wait spin_in_each_round;
     pointers_may_be_disguised:
         stored_pointer packed_pointers tagged_pointers large_table one_pointer_among_numbers
