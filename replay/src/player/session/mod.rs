@@ -389,7 +389,8 @@ impl Session {
             }
         }
         self.may_await_host |= has_succeeded && self.world.shares_host_memory(call);
-        if has_succeeded && starts_kernels(recorded) {
+        // A quick kernel may fault before its own launch has returned.
+        if (has_succeeded || status.is_some_and(is_kernel_fault)) && starts_kernels(recorded) {
             self.unawaited = Some((call.index, self.device_of(call)));
             if self.job.order.options.sync_launches {
                 self.await_kernels();

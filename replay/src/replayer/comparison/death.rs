@@ -6,7 +6,8 @@ use super::Comparison;
 use crate::finding::{EXIT, Finding, FindingKind, Gap, Unchecked};
 use crate::footprint::Readings;
 use crate::player::Event;
-use crate::recorded::{is_crash, waits};
+use crate::recorded::{is_crash, starts_kernels, waits};
+use crate::replayer::Replayer;
 use crate::replayer::run::fate;
 
 /// What ROCr prints before it aborts the process for a kernel's sake.
@@ -85,7 +86,18 @@ impl Comparison<'_> {
         // Which signal a corrupted process dies of is chance.
         let is_like_tape =
             on_tape.is_some_and(|it| it == death || (is_crash(it) && is_crash(death)));
-        let culprit = if self.is_device_fault() && !self.replayer.options.sync_launches {
+        let Replayer { tape, options, .. } = self.replayer;
+        let is_launch = |call: &mut Call| call.model(tape.abi()).is_some_and(starts_kernels);
+        if self.is_device_fault()
+            && options.sync_launches
+            && let Some(launch) = self.last.take_if(is_launch)
+        {
+            // Whether the launch had returned by then is chance.
+            self.report.compared +=
+                self.in_flight.extract_if(.., |it| it.index == launch.index).count() as u64;
+            return self.find_aftermath(&launch, format!("the process {}", fate(death)));
+        }
+        let culprit = if self.is_device_fault() && !options.sync_launches {
             self.next_wait()
         } else {
             self.call_in_flight()
@@ -185,6 +197,7 @@ impl Comparison<'_> {
 
     pub(super) fn find_aftermath(&mut self, call: &Call, what: String) {
         if self.report.findings.iter().all(|finding| finding.call != call.index) {
+            self.report.passed_over.remove(&call.index);
             let crash = self.replayer.tape.ending().filter(|&ending| is_crash(ending));
             let recorded = crash.map_or_else(
                 || "no fault".to_owned(),

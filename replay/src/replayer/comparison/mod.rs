@@ -277,7 +277,8 @@ impl<'a> Comparison<'a> {
     }
 
     fn conclude(mut self) {
-        self.account_for_early_faults(self.is_device_fault());
+        let was_awaited = self.run.events.iter().any(|it| matches!(it, Event::Faulted { .. }));
+        self.account_for_early_faults(was_awaited || self.is_device_fault());
         let was_cut_short = self.has_enough();
         self.report.was_cut_short = was_cut_short;
         for event in &self.run.events {
