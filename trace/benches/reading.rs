@@ -24,7 +24,7 @@ const JOB: &str = "HIPTAPE_BENCH_JOB";
 const JOBS: [&str; 4] = ["read both", "info", "show", "diff"];
 const CALLS_PER_ROUND: u64 = 10;
 const FIRST_RELEASE: &str = "fec3d0d";
-/// Each time is the least of this many.
+/// Each time for the shorter tapes is the least of this many.
 const RUNS: usize = 5;
 
 fn main() -> Result<()> {
@@ -40,13 +40,16 @@ fn main() -> Result<()> {
         "", "1M calls, ms", FIRST_RELEASE, "speed", "10M over 1M", "10M, MB"
     );
     for job in JOBS {
-        let (mut now, mut then) = (f64::MAX, f64::MAX);
+        let (mut now, mut then, mut total) = (f64::MAX, f64::MAX, 0.0);
         for _ in 0..RUNS {
-            now = now.min(measure(&current, job, &short)?.0);
+            let seconds = measure(&current, job, &short)?.0;
+            (now, total) = (now.min(seconds), total + seconds);
             then = then.min(measure(&released, job, &short)?.0);
         }
+        // One long run meets as much of the machine's noise as the short ones do on average.
         let (longer, megabytes) = measure(&current, job, &long)?;
-        let (speed, growth, now, then) = (then / now, longer / now, now * 1e3, then * 1e3);
+        let growth = longer / (total / RUNS as f64);
+        let (speed, now, then) = (then / now, now * 1e3, then * 1e3);
         println!("{job:<10}{now:>14.0}{then:>14.0}{speed:>9.1}x{growth:>13.1}x{megabytes:>12.0}");
     }
     Ok(())

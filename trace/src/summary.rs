@@ -90,18 +90,24 @@ impl Tally {
 
     fn of(tape: &Tape) -> Tally {
         let (mut tally, mut scan) = (Tally::default(), tape.scan());
+        let mut last_tick = 0;
         while let Some(call) = scan.next_call() {
-            let number = call.function_number();
-            let Some(call) = call.decode() else { continue };
-            tally.last_time = tally.last_time.max(call.returned.unwrap_or(call.entered));
+            let (number, name) = (call.function_number(), call.function());
+            if let Some(tick) = call.plain_success() {
+                last_tick = last_tick.max(tick);
+            } else {
+                let Some(call) = call.decode() else { continue };
+                tally.last_time = tally.last_time.max(call.returned.unwrap_or(call.entered));
+                if !call.succeeded() {
+                    tally.add_unsuccessful(number, call);
+                }
+            }
             if tally.functions.len() <= number {
                 tally.functions.resize(number + 1, None);
             }
-            tally.functions[number].get_or_insert_with(|| (call.function.clone(), 0)).1 += 1;
-            if !call.succeeded() {
-                tally.add_unsuccessful(number, call);
-            }
+            tally.functions[number].get_or_insert_with(|| (name.clone(), 0)).1 += 1;
         }
+        tally.last_time = tally.last_time.max(tape.nanoseconds(last_tick));
         tally
     }
 

@@ -5,7 +5,7 @@ use hiptape_api::model::{self, Function};
 use super::Tape;
 use super::decode::Decoder;
 use super::merge::Merge;
-use super::schema::Signature;
+use super::schema::{Shape, Signature};
 use super::thread_calls::RawCall;
 use crate::wire::Malformed;
 use crate::wire::values::Input;
@@ -13,6 +13,8 @@ use crate::{AttachmentKind, Call, CallId, Fields, Name, Region};
 
 /// A function's last call is kept for its next one only if it takes no more memory than this.
 const MAX_KEPT_WEIGHT: usize = 16 << 10;
+/// The most bytes in the events of a call that is counted without being decoded.
+const MAX_PLAIN_BYTES: usize = 512;
 
 /// A tape's calls, read as they are asked for. See [`Tape::calls`].
 pub struct Calls {
@@ -136,6 +138,17 @@ impl<'a> ScannedCall<'a> {
     /// The tape's number for its function, which is small.
     pub(crate) fn function_number(&self) -> usize {
         self.raw.outline.function as usize
+    }
+
+    /// The tick at which it returned, if it returned the status 0 and so can be counted as it is. A call
+    /// with much in it is left to be decoded, since that finds a breach of the limits.
+    #[inline]
+    pub(crate) fn plain_success(&self) -> Option<u64> {
+        let RawCall { outline, entry, exit, attachments, .. } = self.raw;
+        let is_plain = matches!(*self.signature.result.shape, Shape::Enum(_))
+            && exit.first() == Some(&0)
+            && entry.len() + exit.len() + attachments.len() <= MAX_PLAIN_BYTES;
+        outline.returned.filter(|_| is_plain)
     }
 
     /// The call; `None` if it is damaged. It is decoded into the memory of its function's last call,

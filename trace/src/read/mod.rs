@@ -229,7 +229,7 @@ impl Tape {
     }
 
     #[inline]
-    fn nanoseconds(&self, tick: u64) -> u64 {
+    pub(crate) fn nanoseconds(&self, tick: u64) -> u64 {
         // The processor converts only signed numbers in one step.
         ((tick as i64 as f64 * self.shared.nanoseconds_per_tick) as i64).max(0) as u64
     }
