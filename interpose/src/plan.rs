@@ -9,7 +9,7 @@ pub(crate) struct Plan {
     pub(crate) is_plain: bool,
     /// Whether it concerns memory, streams, events or graphs.
     pub(crate) is_tracked: bool,
-    /// Whether it loads, names or unloads kernels.
+    /// Whether it loads, links, names or unloads kernels.
     pub(crate) concerns_code: bool,
     /// Whether the device may follow pointers among its arguments.
     pub(crate) hands_over_pointers: bool,
@@ -53,7 +53,10 @@ impl Plan {
         });
         let variable_size =
             function.params.field("size").filter(|_| function.has(Property::RegistersVariable));
+        let reads_file = params.iter().any(|param| param.nature == Nature::File)
+            && !(function.has(Property::WritesFile) || function.has(Property::Compiler));
         let concerns_code = has(is_about_code)
+            || reads_file
             || matches!(destroys, Some((Module | Library, _)))
             || params
                 .iter()

@@ -5906,7 +5906,7 @@ static hipProfilerGetRecordsExt: Function = Function { index: 474, name: "hipPro
     Field { nature: Nature::Version, ..field("chunk_size", 16, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
     Field { nature: Nature::Volatile, ..field("total_count", 24, "size_t*", &Type::Pointer { to: &int(8, false, Role::Size), direction: Direction::Out, count: None }) },
   ] }, effects: &[] };
-static hipProfilerRegisterChunkCallbackExt: Function = Function { index: 475, name: "hipProfilerRegisterChunkCallbackExt", symbol: "hipProfilerRegisterChunkCallbackExt", base: "hipProfilerRegisterChunkCallbackExt", area: "runtime", refusal: Some("it hands the runtime a profiler, which a tape does not hold"),
+static hipProfilerRegisterChunkCallbackExt: Function = Function { index: 475, name: "hipProfilerRegisterChunkCallbackExt", symbol: "hipProfilerRegisterChunkCallbackExt", base: "hipProfilerRegisterChunkCallbackExt", area: "runtime", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipProfilerRegisterChunkCallbackExt", size: 16, fields: &[
     field("cb", 0, "const void*", &Type::Token),
@@ -5918,7 +5918,7 @@ static hipProfilerStart: Function = Function { index: 476, name: "hipProfilerSta
 static hipProfilerStop: Function = Function { index: 477, name: "hipProfilerStop", symbol: "hipProfilerStop", base: "hipProfilerStop", area: "runtime", refusal: None,
   result: &field("result", 0, "hipError_t", &Type::Enum { bytes: 4, of: &hipError_t }),
   params: &Record { name: "hipProfilerStop", size: 0, fields: &[] }, effects: &[] };
-static hipRegisterTracerCallback: Function = Function { index: 478, name: "hipRegisterTracerCallback", symbol: "hipRegisterTracerCallback", base: "hipRegisterTracerCallback", area: "runtime", refusal: Some("it hands the runtime a profiler, which a tape does not hold"),
+static hipRegisterTracerCallback: Function = Function { index: 478, name: "hipRegisterTracerCallback", symbol: "hipRegisterTracerCallback", base: "hipRegisterTracerCallback", area: "runtime", refusal: None,
   result: &field("result", 0, "void", &Type::Void),
   params: &Record { name: "hipRegisterTracerCallback", size: 8, fields: &[
     field("function", 0, "const void*", &Type::Token),
@@ -9114,10 +9114,10 @@ pub(crate) static PROPERTIES: [&[Property]; FUNCTION_COUNT] = [
     &[Property::NotInHeader], // hipProfilerDisableExt
     &[Property::NotInHeader], // hipProfilerEnableExt
     &[Property::NotInHeader], // hipProfilerGetRecordsExt
-    &[Property::NotInHeader], // hipProfilerRegisterChunkCallbackExt
+    &[Property::TakesProfiler, Property::NotInHeader], // hipProfilerRegisterChunkCallbackExt
     &[], // hipProfilerStart
     &[], // hipProfilerStop
-    &[], // hipRegisterTracerCallback
+    &[Property::TakesProfiler, Property::NotInHeader], // hipRegisterTracerCallback
     &[], // hipRuntimeGetVersion
     &[], // hipSetDevice
     &[], // hipSetDeviceFlags

@@ -58,4 +58,6 @@ pub enum Property {
     SizesInGranules,
     /// `hip_runtime_api.h` does not declare it.
     NotInHeader,
+    /// Its first argument is a profiler's function, for the runtime to report to.
+    TakesProfiler,
 }

@@ -88,6 +88,9 @@ static void host_callback(void*) {}
 // stream_callback stands in for a function of the recorded program.
 static void stream_callback(hipStream_t, hipError_t, void*) {}
 
+// idle_profiler stands in for the recorded program's profiler, and declines to trace anything.
+static int idle_profiler() { return -1; }
+
 // on_thread does some work on the thread with this number, and waits for it.
 #include <condition_variable>
 #include <functional>

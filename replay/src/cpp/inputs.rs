@@ -7,7 +7,9 @@ use hiptape_trace::{AttachmentKind, KernelArgument, Payload, Region, Value};
 use super::globals::literal;
 use super::{ADVICE, MAX_BYTES, Statement, syntax};
 use crate::code::{self, File};
-use crate::recorded::{Handle, MIN_OUTPUT_BYTES, Place, is_literal, packed_size, pointer_argument};
+use crate::recorded::{
+    Handle, MIN_OUTPUT_BYTES, Place, is_literal, is_profiler, packed_size, pointer_argument,
+};
 
 /// The most elements of an output array. A count that asks for more is garbage.
 const MAX_ROOM: u64 = 1 << 20;
@@ -68,6 +70,9 @@ impl Statement<'_> {
     pub(super) fn argument(&mut self, field: &Field, value: &Value) -> Result<String> {
         match value {
             Value::Text(path) if field.nature == Nature::File && !path.is_empty() => self.file(),
+            Value::Token(1..) if is_profiler(self.function, field) => {
+                Ok("(const void*)idle_profiler".to_owned())
+            }
             _ => self.expression(field.name, field.spelling, field.ty, value),
         }
     }

@@ -9,13 +9,13 @@ use hiptape_api::sys::{
 };
 use hiptape_trace::{Call, KernelArgument, Payload, Value};
 
-use super::Job;
 use super::callbacks::StandIns;
 use super::journal::Obstacle;
 use super::storage::Storage;
 use super::world::World;
+use super::{Event, Job};
 use crate::code::{self, File, Loader};
-use crate::recorded::{Handle, is_literal, packed_size, parameter, pointer_argument};
+use crate::recorded::{Handle, is_literal, is_profiler, packed_size, parameter, pointer_argument};
 
 /// Fat binary wrappers start with this magic number and version 1.
 const WRAPPER_HEAD: u64 = 0x4849_5046 | 1 << 32;
@@ -48,6 +48,9 @@ impl Builder<'_> {
             match (&member.value, field.ty) {
                 (Value::Text(path), _) if field.nature == Nature::File && !path.is_empty() => {
                     put(place, self.file()?);
+                }
+                (Value::Token(1..), _) if is_profiler(self.recorded, field) => {
+                    put(place, self.profiler());
                 }
                 (Value::Text(text), _) if field.nature == Nature::Fact => {
                     put(place, self.storage.hold(self.world.opaque(text)));
@@ -241,6 +244,16 @@ impl Builder<'_> {
     fn image(&mut self, image: &Payload) -> Built<u64> {
         let code = self.loader().image(self.call, image)?;
         Ok(self.storage.hold_in_pages(&code).map_err(|error| error.to_string())?)
+    }
+
+    /// A stand-in for the program's profiler, which declines to trace whatever it is offered.
+    fn profiler(&self) -> u64 {
+        extern "C" fn decline() -> i32 {
+            -1
+        }
+        let what = "the program's profiler, and the tracing that it turned on".to_owned();
+        self.job.journal.write(&Event::Unchecked { call: self.call.index, what, may_hide: false });
+        decline as *const () as u64
     }
 
     /// A path in the replay's own folder.

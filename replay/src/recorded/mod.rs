@@ -76,6 +76,11 @@ pub(crate) fn parameter(
     readings(frame).nth(readings(recorded.params).position(is_selected)?)
 }
 
+/// Whether a parameter is the function of a profiler, which no tape holds.
+pub(crate) fn is_profiler(function: &Function, parameter: &Field) -> bool {
+    parameter.offset == 0 && function.has(Property::TakesProfiler)
+}
+
 /// Visits each value in `fields`, at any depth.
 pub(crate) fn walk<'a>(fields: &'a Fields, mut visit: impl FnMut(&'a Value)) {
     fields.iter().for_each(|member| member.value.walk(&mut visit));

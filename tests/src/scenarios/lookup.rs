@@ -18,6 +18,8 @@ pub(super) fn cases(area: &mut Area) {
     })
     .needs(&["hipGetProcAddress_spt"]);
     area.case("built_in_profiler", built_in_profiler).needs(&["hipProfilerEnableExt"]);
+    area.case("profiler_takes_a_callback", profiler_takes_a_callback)
+        .needs(&["hipProfilerRegisterChunkCallbackExt"]);
     area.case("logging", || {
         ok!(hipExtSetLoggingParams(0, 0, 0));
         ok!(hipExtEnableLogging());
@@ -76,6 +78,12 @@ fn driver_entry_point() {
     let mut status = hipDriverEntryPointSuccess;
     call!(hipGetDriverEntryPoint(c"hipNoSuchFunction".as_ptr(), sink(), flags, &mut status));
     check_eq!(status, hipDriverEntryPointSymbolNotFound, "an unknown name is reported");
+}
+
+fn profiler_takes_a_callback() {
+    extern "C" fn ignore() {}
+    ok!(hipInit(0));
+    ok!(hipProfilerRegisterChunkCallbackExt(ignore as *const c_void, null_mut()));
 }
 
 fn built_in_profiler() {

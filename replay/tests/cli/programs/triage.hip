@@ -279,5 +279,6 @@ int main(int, char** argv) {
   if (name == "bury") bury(argv[2], true);
   if (name == "bury-without-kernels") bury(argv[2], false);
   if (name == "newer") hipExtGetLastError();
-  if (name == "profiler") hipRegisterTracerCallback(nullptr);
+  if (name == "profiler") hipRegisterTracerCallback((void*)+[] { return -1; }), nudge();
+  if (name == "foreign") hipDestroyExternalSemaphore((hipExternalSemaphore_t)8);
 }

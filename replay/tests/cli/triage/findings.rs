@@ -79,9 +79,17 @@ fn an_absent_function_is_a_finding() {
 
 #[test]
 fn a_refused_function_is_named_and_is_no_pass() {
-    let gap = &Desk::record("profiler").replay(HOME, "", 2)["unsupported"][0];
-    assert_eq!(gap["function"], "hipRegisterTracerCallback");
-    assert!(gap["reason"].as_str().unwrap().contains("profiler"));
+    let gap = &Desk::record("foreign").replay(HOME, "", 2)["unsupported"][0];
+    assert_eq!(gap["function"], "hipDestroyExternalSemaphore");
+    assert!(gap["reason"].as_str().unwrap().contains("another API"));
+}
+
+#[test]
+fn a_profiled_program_replays_and_exports_without_its_profiler() {
+    let desk = Desk::record("profiler");
+    assert!(mentions(&desk.replay(HOME, "", 0)["unchecked"], "profiler"));
+    desk.run("export app.tape --format cpp -o app.cpp").exits(0);
+    desk.run_export("app.cpp", HOME).exits(0);
 }
 
 #[test]
