@@ -13,6 +13,8 @@ pub(crate) enum Assumption {
     /// Shared memory that changed on the tape while work ran, and that the replay's work leaves alone,
     /// was written by the CPU.
     CpuWrites,
+    /// Work that was done on the tape is stuck behind another stream's callback, in a queue that they share.
+    SharedQueue,
     /// Work that takes far longer than on the tape is still running, and not waiting for the CPU.
     SlowWork,
     /// Bytes that could be an address only by a somewhat likely chance are one.
@@ -34,6 +36,8 @@ pub(crate) struct Doubts {
     pub(crate) open: Assumptions,
     /// How many 32-bit words it took for the CPU's.
     pub(crate) cpu_words: u64,
+    /// Whether it, or a replay under other assumptions, took any.
+    pub(crate) has_cpu_writes: bool,
     /// The first call at which the recorder left out a sample.
     pub(crate) skipped_sample: Option<u64>,
 }

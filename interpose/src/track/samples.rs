@@ -70,6 +70,8 @@ pub(super) struct Sampler {
     watches: BTreeMap<Key, Watch>,
     /// Those whose work no callback has seen finished, by age.
     running: BTreeMap<u64, Key>,
+    /// The small ones of the role [`Role::Stored`], by age.
+    stored: BTreeMap<u64, Key>,
     by_user: BTreeSet<(Mark, Key)>,
     /// The work that callbacks have shown to be finished.
     finished: Marks,
@@ -124,7 +126,11 @@ impl Sampler {
         watch.glances = 0;
         if key.2 != Role::Stored {
             self.running.insert(watch.serial, key);
+            return;
         }
+        // Such a range is a guess, which has a budget of its own.
+        watch.budget = u64::MAX;
+        self.stored.extend((key.1 - key.0 <= SMALL).then_some((watch.serial, key)));
     }
 
     /// A callback that is running may write to ranges that work was given only after it began.
@@ -137,6 +143,7 @@ impl Sampler {
         for copies in self.copies.values_mut() {
             for key in keys {
                 if let Some(watch) = self.watches.get_mut(key)
+                    && (key.2 != Role::Stored || self.stored.contains_key(&watch.serial))
                     && copies.len() < MAX_AT_CALLBACK
                     && !copies.contains_key(key)
                 {
@@ -171,6 +178,7 @@ impl Sampler {
     pub(super) fn remove(&mut self, key: Key) -> Option<Blocks> {
         let watch = self.watches.remove(&key)?;
         self.running.remove(&watch.serial);
+        self.stored.remove(&watch.serial);
         self.copies.values_mut().for_each(|copies| _ = copies.remove(&key));
         watch.users.iter().for_each(|mark| _ = self.by_user.remove(&(mark, key)));
         Some(watch.at_rest)
@@ -206,8 +214,6 @@ impl Sampler {
     /// Samples what changed in a range that a call is about to give more work.
     pub(super) fn sample(&mut self, key: Key, memory: &mut Memory, out: &mut Vec<Transfer>) {
         if let Some(watch) = self.watches.get_mut(&key) {
-            // Such a range is a guess, which has a budget of its own.
-            watch.budget = if key.2 == Role::Stored { u64::MAX } else { watch.budget };
             let runs = watch.read(false, memory, out);
             out.extend(samples(runs, Sample::new(Moment::Call, false)));
         }
@@ -278,12 +284,18 @@ impl Sampler {
 
     /// The ranges that a callback may use, and the addresses among them that other streams may be writing.
     fn around(&self, position: &Position) -> (Vec<Key>, Vec<Range<u64>>) {
-        let keys: Vec<Key> = self.running.values().take(MAX_AT_CALLBACK).copied().collect();
+        let stored = self.stored.values().rev().take(GLANCES.0);
+        let keys: Vec<Key> =
+            self.running.values().take(MAX_AT_CALLBACK).chain(stored).copied().collect();
         let is_unsettled = |key: &&Key| {
             let watch = &self.watches[*key];
             let others = watch.writers.iter().filter(|&mark| !position.before.covers(mark));
             let mut queues = others.map(|(queue, _)| queue).chain(watch.starting.iter().copied());
-            key.2 != Role::Source && queues.any(|queue| Some(queue) != position.queue)
+            match key.2 {
+                Role::Source => false,
+                Role::Stored => true,
+                _ => queues.any(|queue| Some(queue) != position.queue),
+            }
         };
         let mut unsettled: Vec<_> = keys.iter().filter(is_unsettled).map(|it| it.0..it.1).collect();
         unsettled.sort_by_key(|range| range.start);
@@ -328,7 +340,7 @@ impl Sampler {
                 out.extend(samples(settled.collect(), Sample::new(moment, true)));
             }
             // The callback may be the program's wait, after which the CPU overwrites the results.
-            if role == Role::Reached && !is_settled {
+            if matches!(role, Role::Reached | Role::Stored) && !is_settled {
                 let runs = watch.read(false, memory, out);
                 out.extend(samples(runs, Sample::new(moment, false)));
             }
@@ -355,7 +367,7 @@ impl Sampler {
             let runs = match before {
                 Some(before) => {
                     let runs = changed_words(start, before, memory);
-                    if !runs.is_empty() {
+                    if !runs.is_empty() && role != Role::Stored {
                         watch.at_rest.read(watch.at_rest.candidates(), memory, |_, _| {});
                     }
                     runs

@@ -69,6 +69,12 @@ pub(super) fn waiting() -> Vec<u64> {
     gates().waiting.iter().copied().collect()
 }
 
+/// Whether any stand-in is waiting, or is enqueued on a stream.
+pub(super) fn are_any_ahead() -> bool {
+    let gates = gates();
+    !(gates.waiting.is_empty() && gates.tokens.is_empty())
+}
+
 pub(super) fn release(run: u64) {
     gates().waiting.remove(&run);
     CHANGED.notify_all();

@@ -129,6 +129,11 @@ impl Survey {
         survey
     }
 
+    /// Whether more than one of the program's own threads made calls. A callback's thread is not its own.
+    pub(crate) fn has_several_threads(&self) -> bool {
+        self.threads.iter().filter(|it| it.callback.is_none()).count() > 1
+    }
+
     /// How many GPUs the program had, if its calls show that it was not one.
     pub(crate) fn gpus(&self) -> Option<u32> {
         self.gpus_counted.or((self.gpus_used > 1).then_some(self.gpus_used))?.try_into().ok()

@@ -31,7 +31,7 @@ impl Replayer {
         }
         let (mut best, mut assumed, mut tried) =
             (plain.clone(), Assumptions::new(), Assumptions::new());
-        let mut open = plain.doubts.open.clone();
+        let (mut open, mut has_cpu_writes) = (plain.doubts.open.clone(), false);
         while may_be_misread(&best)
             && let Some(&next) = open.difference(&tried).next()
         {
@@ -42,7 +42,9 @@ impl Replayer {
                 more.insert(Assumption::CpuWrites);
             }
             let report = self.assuming(&more).replay_once(target, None, progress)?;
+            tracing::debug!(assumptions = ?more, first = ?report.findings.first(), "replayed");
             open.extend(&report.doubts.open);
+            has_cpu_writes |= report.doubts.cpu_words > 0;
             if reach(&report) > reach(&best) {
                 (best, assumed) = (report, more);
             } else if reach(&report) == reach(&best) && next == Assumption::CpuWrites {
@@ -71,6 +73,7 @@ impl Replayer {
                 reason: SKIPPED.to_owned(),
             });
         }
+        best.doubts.has_cpu_writes = has_cpu_writes;
         best.judge();
         Ok(best)
     }

@@ -39,6 +39,20 @@ impl HostMemory {
         }
     }
 
+    /// Whether what the replay lacks of these, once its work stands still, may be waiting in a queue.
+    pub(in crate::player) fn may_be_held_up(
+        &mut self,
+        samples: &[Carried],
+        world: &mut World,
+    ) -> bool {
+        if !self.assumed.has(Assumption::CpuWrites) {
+            return false;
+        }
+        let samples: Vec<_> = samples.iter().filter(|it| !it.is_settled()).cloned().collect();
+        self.let_work_run(&samples, world);
+        !self.are_there(&samples, world) && self.assumed.assumes(Assumption::SharedQueue)
+    }
+
     /// Writes the words that changed on the tape, and that the replay's work has left alone.
     pub(in crate::player) fn take_cpu_writes(&mut self, samples: &[Carried], world: &mut World) {
         if samples.is_empty() || !self.has_results || !self.assumed.assumes(Assumption::CpuWrites) {

@@ -45,6 +45,8 @@ pub(super) struct Steps {
     early: HashSet<(u64, bool)>,
     /// The runs whose entry was played in its place, and whose exit was not.
     running: HashSet<u64>,
+    /// The runs whose entry was taken with their exit, which an earlier call of another thread carries.
+    fetched: HashSet<u64>,
     /// What the latest call with attachments found changed as it began.
     changed: Vec<Carried>,
     are_abandoned: bool,
@@ -88,7 +90,7 @@ impl Session {
         let only_enqueues = function.is_some_and(|it| {
             has_effect!(it, Effect::Reads(_)) && has_effect!(it, Effect::Enqueues(_))
         });
-        for mut step in steps_of(call) {
+        for mut step in self.with_entries(steps_of(call)) {
             if self.steps.early.remove(&(step.run, step.is_exit)) {
                 if step.is_exit {
                     self.host.catch_up(step.run);
@@ -104,6 +106,22 @@ impl Session {
             self.steps.due.push_back(step);
         }
         self.play_steps(call.entered);
+    }
+
+    /// Puts each entry before its exit, wherever the tape has it.
+    fn with_entries(&mut self, mut steps: Vec<Step>) -> Vec<Step> {
+        steps.retain(|step| step.is_exit || !self.steps.fetched.remove(&step.run));
+        let mut entries = Vec::new();
+        for exit in steps.iter().filter(|step| step.is_exit) {
+            let later = self.stand_ins.carriers(exit.run).into_iter().find(|&it| it > exit.call);
+            let found = later.and_then(|call| self.calls.peek(call)).map(steps_of);
+            for entry in found.into_iter().flatten().filter(|step| step.run == exit.run) {
+                self.steps.fetched.insert(entry.run);
+                entries.push(Step { over: entry.over.min(exit.over), ..entry });
+            }
+        }
+        entries.extend(steps);
+        entries
     }
 
     /// Plays the steps that were over by a time on the tape, each once its stand-in has come.
@@ -136,6 +154,17 @@ impl Session {
                 self.watchdog.pause_for(|| self.host.take_cpu_writes(&samples, &mut self.world));
             }
         }
+    }
+
+    /// Streams share queues, in an order that may differ from the tape's. So the work that some `samples`
+    /// show may be held up by a callback that the tape has yet to come to. This plays such callbacks early.
+    pub(super) fn clear_the_way(&mut self, samples: &[Carried]) {
+        while !samples.is_empty()
+            && !self.steps.are_abandoned
+            && gates::are_any_ahead()
+            && self.watchdog.pause_for(|| self.host.may_be_held_up(samples, &mut self.world))
+            && self.play_waiting(None, Duration::ZERO)
+        {}
     }
 
     pub(super) fn abandon_steps(&mut self) {
@@ -210,7 +239,7 @@ impl Session {
     fn play_step(&mut self, step: &Step, is_early: bool) {
         if step.is_exit {
             self.host.play_callback(step.run, &step.samples, is_early, &mut self.world);
-        } else if is_early {
+        } else if is_early || self.host.may_be_held_up(&step.samples, &mut self.world) {
             let settled: Vec<_> =
                 step.samples.iter().filter(|it| it.is_settled()).cloned().collect();
             self.host.check(&settled, true, &mut self.world);

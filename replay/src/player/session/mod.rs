@@ -105,8 +105,7 @@ impl Session {
             host,
             steps: Steps::default(),
             unchecked: Vec::new(),
-            has_several_threads: survey.threads.iter().filter(|it| it.callback.is_none()).count()
-                > 1,
+            has_several_threads: survey.has_several_threads(),
             threads: is_threaded.then(|| Threads::new(survey, &mut stand_ins)),
             stand_ins,
             running: Vec::new(),
@@ -223,6 +222,7 @@ impl Session {
         self.play_steps(time.min(u64::MAX - 1));
         self.unchecked.sort_by_key(|it| it.0);
         for (_, results) in self.unchecked.extract_if(.., |it| it.0 <= time).collect::<Vec<_>>() {
+            self.clear_the_way(&results);
             self.watchdog.pause_for(|| {
                 // One thread's wait may have covered another's work on the tape by a hair, and not here.
                 if self.has_several_threads
@@ -314,6 +314,7 @@ impl Session {
         call: &Call,
         recorded: &'static Function,
     ) -> Result<Invocation, Obstacle> {
+        self.clear_the_way(&Carried::before(call));
         self.watchdog.pause_for(|| self.host.restore(call, &mut self.world))?;
         if support::is_passed_over(call, recorded) {
             return Err(Obstacle::Compiles);

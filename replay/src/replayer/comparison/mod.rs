@@ -106,13 +106,7 @@ impl<'a> Comparison<'a> {
             lockstep,
             arrivals: Arrivals::new(&replayer.tape, &run.events, &replayer.options),
             lifetimes: Lifetimes::default(),
-            has_one_thread: replayer
-                .survey
-                .threads
-                .iter()
-                .filter(|it| it.callback.is_none())
-                .count()
-                == 1,
+            has_one_thread: !replayer.survey.has_several_threads(),
             obstacles: obstacles.collect(),
             reached: 0,
             last: None,
