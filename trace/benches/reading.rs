@@ -2,6 +2,8 @@
 //!
 //! Each job runs in a child process of its own. That release has this benchmark too, with the same jobs.
 
+#[path = "support/first_release.rs"]
+mod first_release;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/trace/support.rs"]
 mod support;
@@ -9,8 +11,8 @@ mod support;
 use std::error::Error;
 use std::hint::black_box;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::Command;
 
 use hiptape_trace::diff::{Options, compare};
 use hiptape_trace::{Summary, Tape, normal};
@@ -23,7 +25,6 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const JOB: &str = "HIPTAPE_BENCH_JOB";
 const JOBS: [&str; 4] = ["read both", "info", "show", "diff"];
 const CALLS_PER_ROUND: u64 = 10;
-const FIRST_RELEASE: &str = "fec3d0d";
 /// Each time for the shorter tapes is the least of this many.
 const RUNS: usize = 5;
 
@@ -32,12 +33,20 @@ fn main() -> Result<()> {
         let tapes = std::env::args_os().skip(1).map(Tape::open);
         return run_job(&job, &tapes.collect::<std::result::Result<Vec<_>, _>>()?);
     }
-    let (current, released) = (std::env::current_exe()?, build_first_release()?);
+    let (current, released) = (
+        std::env::current_exe()?,
+        first_release::build("bench --no-run -p hiptape-trace --bench reading")?,
+    );
     let [short, long] =
         [1_000_000, 10_000_000].map(|calls| [false, true].map(|it| record(calls, it)));
     println!(
         "{:<10}{:>14}{:>14}{:>10}{:>14}{:>12}",
-        "", "1M calls, ms", FIRST_RELEASE, "speed", "10M over 1M", "10M, MB"
+        "",
+        "1M calls, ms",
+        first_release::COMMIT,
+        "speed",
+        "10M over 1M",
+        "10M, MB"
     );
     for job in JOBS {
         let (mut now, mut then, mut total) = (f64::MAX, f64::MAX, 0.0);
@@ -53,28 +62,6 @@ fn main() -> Result<()> {
         println!("{job:<10}{now:>14.0}{then:>14.0}{speed:>9.1}x{growth:>13.1}x{megabytes:>12.0}");
     }
     Ok(())
-}
-
-/// Builds the first release's benchmark from git, and returns its path.
-fn build_first_release() -> Result<PathBuf> {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(FIRST_RELEASE);
-    std::fs::create_dir_all(&folder)?;
-    let mut git = Command::new("git");
-    git.args(["-C", concat!(env!("CARGO_MANIFEST_DIR"), "/.."), "archive", FIRST_RELEASE]);
-    let mut git = git.stdout(Stdio::piped()).spawn()?;
-    let archive = git.stdout.take().ok_or("git has no output")?;
-    let unpacked = Command::new("tar").arg("-xC").arg(&folder).stdin(archive).status()?;
-    if !git.wait()?.success() || !unpacked.success() {
-        return Err(format!("this needs a clone whose history has {FIRST_RELEASE}").into());
-    }
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["bench", "--no-run", "--locked", "-p", "hiptape-trace", "--bench", "reading"]);
-    cargo.args(["--target-dir", "target", "--message-format", "json"]).current_dir(&folder);
-    let messages = String::from_utf8(cargo.stderr(Stdio::inherit()).output()?.stdout)?;
-    let executable = |line| {
-        Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into())
-    };
-    Ok(messages.lines().rev().find_map(executable).ok_or("the first release did not build")?)
 }
 
 /// A job's processor seconds, and its peak memory in MB.

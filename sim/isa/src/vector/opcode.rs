@@ -9,7 +9,8 @@ use super::rounding::Exact;
 use super::{Alu, compares, cross_lane, floats, integers, minifloats, ordering, packed};
 use crate::decode::unsupported;
 use crate::engine::{
-    Action, Builder, ComputeUnit, Flow, Handlers, Host, LANES, Lanes, Lowered, Op, Wave, zero_sized,
+    Action, Builder, ComputeUnit, Flow, Handlers, Host, LANES, Lanes, Lowered, Op, Sgpr, Wave,
+    zero_sized,
 };
 use crate::value::{Function, Signature, Type};
 
@@ -219,7 +220,10 @@ impl<F: Function<Arguments>, Arguments> Action for Lanewise<F, Arguments> {
         if const { F::SIGNATURE.result.is_wide() } {
             H::merge(second, &high, exec);
         }
-        if const { F::SIGNATURE.has_flag } {
+        // Compilers send most carries of a 64-bit product nowhere, and finding them takes long.
+        let is_unread =
+            const { F::SIGNATURE.result.is_wide() } && op.scalar_destination == Sgpr::SINK;
+        if const { F::SIGNATURE.has_flag } && !is_unread {
             let flags = H::compress(&flags) & exec;
             wave[op.scalar_destination] = flags;
             if const { matches!(F::SIGNATURE.result, Type::None) } {
