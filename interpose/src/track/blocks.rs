@@ -20,13 +20,15 @@ pub(super) struct Blocks {
     hashes: Arc<Vec<Option<u64>>>,
     dirty: Option<Arc<Mutex<DirtyPages>>>,
     /// The scan of `dirty` that the hashes are as new as.
-    scan: u64,
+    scan: u32,
+    /// Whether every block has a hash.
+    is_whole: bool,
 }
 
 /// The blocks that must be read to find all changes.
 pub(super) struct Candidates {
     runs: Vec<Range<usize>>,
-    scan: u64,
+    scan: u32,
 }
 
 impl Candidates {
@@ -39,7 +41,7 @@ impl Candidates {
 impl Blocks {
     pub(super) fn new(range: Range<u64>, dirty: Option<DirtyPages>) -> Blocks {
         let dirty = dirty.map(|pages| Arc::new(Mutex::new(pages)));
-        Blocks { range, hashes: Arc::default(), dirty, scan: 0 }
+        Blocks { range, hashes: Arc::default(), dirty, scan: 0, is_whole: false }
     }
 
     pub(super) fn range(&self) -> Range<u64> {
@@ -60,9 +62,11 @@ impl Blocks {
         let Some(dirty) = &self.dirty else { return Candidates { runs: vec![all], scan: 0 } };
         let mut dirty = dirty.lock().unwrap_or_else(PoisonError::into_inner);
         let (scan, mut runs) = (dirty.scan(), Vec::new());
-        for block in all {
+        let is_written = |blocks| dirty.is_written(self.addresses(blocks), self.scan);
+        let batches = all.clone().step_by(BATCH).map(|first| first..all.end.min(first + BATCH));
+        for block in batches.filter(|it| !self.is_whole || is_written(it.clone())).flatten() {
             let is_known = matches!(self.hashes.get(block), Some(Some(_)));
-            if !is_known || dirty.is_written(self.addresses(block..block + 1), self.scan) {
+            if !is_known || is_written(block..block + 1) {
                 add_run(&mut runs, block..block + 1);
             }
         }
@@ -77,13 +81,14 @@ impl Blocks {
         mut changed: impl FnMut(u64, &[u8]),
     ) {
         self.allocate();
-        self.scan = candidates.scan;
+        (self.scan, self.is_whole) = (candidates.scan, true);
         let mut buffer = Vec::new();
         for run in candidates.runs {
             for first in run.clone().step_by(BATCH) {
                 let Range { start, end } = self.addresses(first..run.end.min(first + BATCH));
                 buffer.resize((end - start) as usize, 0);
                 if !memory.read_shared(start, &mut buffer) {
+                    self.is_whole = false;
                     continue;
                 }
                 for (number, bytes) in buffer.chunks(BLOCK).enumerate() {
@@ -123,6 +128,7 @@ impl Blocks {
 
     fn forget(&mut self, holes: &[Range<u64>]) {
         self.allocate();
+        self.is_whole &= holes.is_empty();
         let Range { start, end } = self.range;
         let offset = |address: u64| (address.clamp(start, end) - start) as usize;
         for hole in holes {

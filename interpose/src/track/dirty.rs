@@ -113,14 +113,14 @@ pub(super) struct DirtyPages {
     files: Arc<Files>,
     pages: Range<u64>,
     /// For each page, the last scan that found it written.
-    written: Vec<u64>,
-    scans: u64,
+    written: Vec<u32>,
+    scans: u32,
 }
 
 impl DirtyPages {
     /// Looks for written pages, and returns the number of this scan, from 1.
-    pub(super) fn scan(&mut self) -> u64 {
-        self.scans += 1;
+    pub(super) fn scan(&mut self) -> u32 {
+        self.scans = self.scans.saturating_add(1);
         if self.mark_written().is_none() {
             self.written.fill(self.scans);
         }
@@ -158,13 +158,14 @@ impl DirtyPages {
         Some((address.checked_sub(self.pages.start)? / PAGE) as usize)
     }
 
-    /// Whether a range of at most a page's size may have been written since a scan.
+    /// Whether any of a range may have been written since a scan.
     #[inline]
-    pub(super) fn is_written(&self, range: Range<u64>, since: u64) -> bool {
-        let last_written = |address| self.written.get(self.index(address)?);
-        [range.start, range.end - 1]
-            .into_iter()
-            .any(|it| last_written(it).is_none_or(|&at| at > since))
+    pub(super) fn is_written(&self, range: Range<u64>, since: u32) -> bool {
+        let pages = self.index(range.start).zip(self.index(range.end - 1));
+        let scans = pages.and_then(|(first, last)| self.written.get(first..=last));
+        // With `any`, the compiler would not use vector instructions.
+        let is_later = |scans: &[u32]| scans.iter().fold(false, |any, &at| any | (at > since));
+        since == u32::MAX || scans.is_none_or(is_later)
     }
 }
 

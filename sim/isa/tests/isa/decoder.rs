@@ -99,7 +99,8 @@ fn disagreement(isa: &'static Isa, code: &[u8], (text, size): &(String, usize)) 
     // Of a 16-bit operand's literal, later versions print only the low word.
     let is_low_word = |theirs: &str, ours: &str| {
         let word = ours.parse::<u32>().ok().and_then(|value| i16::try_from(value as i32).ok());
-        (text.contains(".l") || text.contains(".h"))
+        let mnemonic = text.split(' ').next().unwrap_or_default();
+        (text.contains(".l") || text.contains(".h") || mnemonic.contains("16"))
             && word.is_some_and(|word| (word as u16).to_string() == theirs)
     };
     let agree = |(a, b): (&String, &String)| a == b || a == "?" || is_low_word(a, b);
