@@ -108,7 +108,8 @@ impl Tracker {
     pub(crate) fn can_ignore(&self, handed_over: &[u8]) -> bool {
         self.is_idle()
             && (self.shared.is_empty()
-                || (self.reach.is_empty() && self.shared.targets(handed_over).is_empty()))
+                || (self.reach.is_empty()
+                    && self.shared.targets(handed_over, |_| false).is_empty()))
     }
 
     /// Takes in a call that is about to run. `handed_over` has the bytes of its arguments, and of
@@ -140,6 +141,11 @@ impl Tracker {
                     runs_kernels = true;
                     entered.runs_host_nodes = self.host_functions.are_in_graphs;
                     entered.work = self.graphs.work(call.frame.load(exec).unwrap_or(0));
+                }
+                Effect::Writes(span) if !self.shared.is_empty() => {
+                    self.host_regions(call, span)
+                        .iter()
+                        .for_each(|it| self.pending.start(call.id, it));
                 }
                 Effect::Frees(address) => {
                     let found =
@@ -185,8 +191,9 @@ impl Tracker {
     /// The shared allocations that pointers in `bytes` lead into. Those that they only come near may
     /// as well be the program's other memory, and are followed like stored pointers.
     fn reached_by(&mut self, call: &Call, bytes: &[u8]) -> Vec<u64> {
+        let is_free = |address| self.allocations.find(address).is_none();
         let (inside, near): (Vec<_>, Vec<_>) =
-            self.shared.targets(bytes).into_iter().partition(|&(_, is_inside)| is_inside);
+            self.shared.targets(bytes, is_free).into_iter().partition(|&(_, is_inside)| is_inside);
         near.into_iter().for_each(|(start, _)| self.reach.may_be_stored(start, call.caller.serial));
         inside.into_iter().map(|(start, _)| start).collect()
     }
@@ -224,7 +231,10 @@ impl Tracker {
                 self.watch_copy(call, entered, (region, is_source), false);
             }
         }
-        entered.work.writes.iter().for_each(|(region, _)| self.unwatch_stored(region.address));
+        for (region, _) in &entered.work.writes {
+            self.unwatch_stored(region.address);
+            self.pending.start(call.id, region);
+        }
 
         let mut roots = mem::take(&mut entered.work.pointers);
         if runs_kernels {
@@ -268,6 +278,7 @@ impl Tracker {
     /// Takes in a call that has returned.
     pub(crate) fn after(&mut self, call: &mut Call, mut entered: Entered, outcome: Outcome) {
         self.deliver(call, true);
+        self.pending.returned(call.id);
         let mut work = mem::take(&mut entered.work);
         let effects = call.plan.function.effects;
         if outcome != Outcome::Success {

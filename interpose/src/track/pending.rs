@@ -20,6 +20,8 @@ pub(super) struct Pending {
     by_mark: BTreeMap<Mark, (u64, u64)>,
     /// No extent is longer.
     longest: u64,
+    /// The extents that calls which have not returned may be writing.
+    starting: Vec<(CallId, Range<u64>)>,
 }
 
 /// The addresses from a region's first byte to its last.
@@ -43,6 +45,25 @@ impl Pending {
         {
             self.by_mark.remove(&replaced.mark);
         }
+    }
+
+    /// Takes in that a call is about to copy into a region, perhaps before it returns.
+    pub(super) fn start(&mut self, call: CallId, region: &Region) {
+        self.starting.push((call, extent(region)));
+    }
+
+    pub(super) fn returned(&mut self, call: CallId) {
+        self.starting.retain(|it| it.0 != call);
+    }
+
+    /// What a call must leave out of a range, since a copy may or may not have got there. By their start.
+    pub(super) fn holes(&self, range: Range<u64>, call: CallId) -> Vec<Range<u64>> {
+        let others = self.starting.iter().filter(|it| it.0 != call).map(|it| it.1.clone());
+        let mut holes: Vec<_> =
+            others.filter(|it| it.start < range.end && range.start < it.end).collect();
+        holes.extend(self.overlapping(range));
+        holes.sort_by_key(|hole| hole.start);
+        holes
     }
 
     /// The extents that overlap a range, by their start.

@@ -118,14 +118,17 @@ impl Shared {
     }
 
     /// The allocations that pointers in `bytes` lead into or near, each with whether it is into it.
-    pub(super) fn targets(&self, bytes: &[u8]) -> Vec<(u64, bool)> {
+    /// A one-based pointer counts as that, if its address `is_free`.
+    pub(super) fn targets(&self, bytes: &[u8], is_free: impl Fn(u64) -> bool) -> Vec<(u64, bool)> {
         let mut targets = Vec::new();
         for pointer in self.entries.embedded_pointers(bytes) {
             let EmbeddedPointer { offset, address, allocation, is_likely, .. } = pointer;
             let is_plain = bytes[offset + EmbeddedPointer::<()>::BYTES..].starts_with(&[0, 0]);
             if is_likely || is_plain {
                 let is_inside = address.wrapping_sub(allocation.start) <= allocation.size;
-                targets.push((self.host_address(allocation.start), is_inside));
+                let is_one_based =
+                    allocation.start.wrapping_sub(address) <= ONE_ELEMENT && is_free(address);
+                targets.push((self.host_address(allocation.start), is_inside || is_one_based));
                 let next = self.entries.find_next(address, ONE_ELEMENT).filter(|_| is_inside);
                 targets.extend(next.map(|next| (self.host_address(next.start), false)));
             }
@@ -207,14 +210,15 @@ impl Shared {
         pending: &Pending,
     ) -> Option<()> {
         let range = self.range(start)?;
-        let in_flight: Vec<_> = pending.overlapping(range.clone()).collect();
+        let in_flight = pending.holes(range.clone(), call.id);
         let allocation = self.get(start)?;
         let (blocks, mut links) = (allocation.blocks.take(), mem::take(&mut allocation.links));
         let mut blocks =
             blocks.unwrap_or_else(|| Blocks::new(range.clone(), self.dirty.start(&range)));
         let mut known: BTreeSet<u64> = links.iter().copied().collect();
         let changes = blocks.changes(&in_flight, call.frame.memory, |block| {
-            let inside = self.targets(block).into_iter().filter(|&(_, is_inside)| is_inside);
+            let inside =
+                self.targets(block, |_| false).into_iter().filter(|&(_, is_inside)| is_inside);
             links.extend(inside.map(|(target, _)| target).filter(|&target| known.insert(target)));
         });
         let allocation = self.get(start)?;

@@ -244,6 +244,18 @@ SHAPE(copy_changes_nothing_and_is_overwritten) {
   REQUIRE(host[1] == tripled(5));
 }
 
+SHAPE(one_based_beside_a_copy) {
+  int *value = holding(2), *host = pinned();
+  hipStream_t stream = new_stream();
+  *host = 2;
+  copy(host + 8, value, stream);
+  triple_one_based<<<1, 1, 0, stream>>>(host - 1, salt);
+  await_callback(stream);
+  triple<<<1, 1, 0, stream>>>(host + 4, value, nullptr);
+  OK(hipStreamSynchronize(stream));
+  REQUIRE(*host == tripled(2));
+}
+
 SHAPE(work_starts_while_a_callback_runs) {
   int *value = holding(2), *host = pinned(), *block = managed();
   hipStream_t held = new_stream(), other = new_stream();

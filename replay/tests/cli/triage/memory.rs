@@ -59,6 +59,7 @@ shapes! {
         captured_host_nodes added_host_node work_starts_while_a_callback_runs;
     a_flag_may_be_the_only_wait: spin_is_the_last_wait spin_in_each_round;
     pointers_may_be_disguised:
+        one_based_beside_a_copy
         stored_pointer packed_pointers tagged_pointers large_table one_pointer_among_numbers
         one_based_pointers end_pointers jobs;
     pointers_may_come_from_the_device: function_pointers vtable_pointers linked_list;
