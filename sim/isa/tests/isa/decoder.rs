@@ -94,7 +94,11 @@ fn disagreement(isa: &'static Isa, code: &[u8], (text, size): &(String, usize)) 
         Ok(instruction) => instruction,
         Err(error) => return Some(format!("{}: {text}: {error}", isa.name())),
     };
-    let our_text = instruction.text(isa.name().starts_with("gfx9"));
+    let mut our_text = instruction.text(isa.name().starts_with("gfx9"));
+    // On gfx90a, LLVM sets two cache bits of this instruction, and does not print them.
+    if (isa.name(), &*our_text) == ("gfx90a", "buffer_wbl2 glc scc") {
+        our_text = "buffer_wbl2".to_owned();
+    }
     let (theirs, ours) = (tokens(text), tokens(&our_text));
     // Of a 16-bit operand's literal, later versions print only the low word.
     let is_low_word = |theirs: &str, ours: &str| {
