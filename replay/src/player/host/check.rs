@@ -105,8 +105,7 @@ impl HostMemory {
             let is_untouched = self.seen.holds(address, now).or(is_fresh.then_some(true));
             // Such memory is watched only in case a kernel stored a pointer to it.
             let is_guess = moment == Some(Moment::Call) && is_untouched != Some(false);
-            let is_callbacks = matches!(moment, Some(Moment::CallbackEntry(_)));
-            if is_guess || (self.is_ahead(address) && !is_callbacks) {
+            if is_guess || self.is_ahead(address, moment) {
                 continue;
             }
             let is_lowered_flag =

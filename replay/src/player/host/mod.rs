@@ -188,9 +188,13 @@ impl HostMemory {
         Ok(())
     }
 
-    /// Whether a callback has written at an address sooner than on the tape, which has older bytes there.
-    fn is_ahead(&self, address: u64) -> bool {
-        self.ahead.iter().any(|(_, start, bytes)| address.wrapping_sub(*start) < bytes.len() as u64)
+    /// Whether a callback has written at an address sooner than on the tape, so that what was sampled
+    /// at a `moment` has older bytes there. Runs are numbered in the order of the tape.
+    fn is_ahead(&self, address: u64, moment: Option<Moment>) -> bool {
+        let seen_runs = if let Some(Moment::CallbackEntry(run)) = moment { run.number } else { 0 };
+        self.ahead.iter().any(|(run, start, bytes)| {
+            *run > seen_runs && address.wrapping_sub(*start) < bytes.len() as u64
+        })
     }
 
     /// An upload may be older than what a callback has written in the replay by now.

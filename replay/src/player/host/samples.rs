@@ -64,7 +64,7 @@ impl HostMemory {
             let mut taken = 0;
             for &offset in &sides.differing {
                 let address = sides.address(offset);
-                if self.is_ahead(address) {
+                if self.is_ahead(address, None) {
                     continue;
                 }
                 let (expected, now) = (word(&sides.expected, offset), word(&sides.now, offset));
