@@ -54,12 +54,13 @@ const RUNTIME: &str = "
     StreamCreateWithPriority StreamDestroy StreamEndCapture StreamGetAttribute StreamGetDevice
     StreamGetFlags StreamGetId StreamGetPriority StreamIsCapturing StreamQuery StreamSetAttribute
     StreamSynchronize StreamWaitEvent ThreadExchangeStreamCaptureMode UserObjectCreate
-    UserObjectRelease UserObjectRetain GraphKernelNodeCopyAttributes GraphNodeGetType
+    UserObjectRelease UserObjectRetain GraphKernelNodeCopyAttributes
     MemDiscardAndPrefetchBatchAsync MemDiscardBatchAsync MemGetMemPool MemPrefetchBatchAsync
     MemSetMemPool MipmappedArrayGetMemoryRequirements OccupancyMaxActiveClusters
     OccupancyMaxPotentialClusterSize";
 
-/// `hipX` and `hipDrvX` are `cuX`, in the version given.
+/// `hipX` and `hipDrvX` are `cuX`, in the version given. `cudaGraphNodeGetType` fails for a batch of
+/// memory operations, so that function is here too.
 const DRIVER: &str = "
     Array3DCreate_v2 Array3DGetDescriptor_v2 ArrayCreate_v2 ArrayDestroy ArrayGetDescriptor_v2
     CtxDestroy_v2 CtxDisablePeerAccess CtxEnablePeerAccess CtxGetApiVersion CtxGetCacheConfig
@@ -86,7 +87,7 @@ const DRIVER: &str = "
     ModuleUnload StreamBatchMemOp_v2 StreamWriteValue32_v2
     StreamWriteValue64_v2 TexObjectCreate TexObjectDestroy TexObjectGetResourceDesc
     TexObjectGetResourceViewDesc TexObjectGetTextureDesc
-    CtxCreate_v2 CtxGetDevice CtxSynchronize
+    CtxCreate_v2 CtxGetDevice CtxSynchronize GraphNodeGetType
     KernelGetAttribute KernelGetFunction KernelGetParamInfo KernelSetAttribute LibraryGetGlobal
     LibraryGetManaged DrvMemDiscardAndPrefetchBatchAsync DrvMemDiscardBatchAsync";
 
