@@ -71,6 +71,8 @@ pub(crate) struct Survey {
     pub(crate) callback_runs: Vec<SampledRun>,
     /// Whether it exports or imports a handle that processes share.
     pub(crate) shares_handles: bool,
+    /// Whether its kernels reach memory that the CPU can write.
+    pub(crate) shares_memory: bool,
     /// How many GPUs the program counted.
     gpus_counted: Option<u64>,
     /// How many GPUs the program used.
@@ -90,6 +92,8 @@ impl Survey {
         tape.scan().for_each(|call| {
             survey.calls += 1;
             note_runs(call, &mut runs, &mut exits);
+            survey.shares_memory |= (call.attachments.iter())
+                .any(|it| it.kind == AttachmentKind::HostWrite && it.sample.is_none());
             let thread = *threads.entry(ThreadKey::of(call)).or_insert_with(|| {
                 let callback = call.callback.map(|run| (run.function, run.data));
                 survey.threads.push(ThreadSpan { first: call.index, last: call.index, callback });
