@@ -36,8 +36,7 @@ pub(super) fn cases(area: &mut Area) {
     area.case("written_value", written_value)
         .about("hipStreamWriteValue32")
         .uses(Feature::StreamWaitValue)
-        .deviates(ROCM, "the work runs at once, and is not captured")
-        .deviates(CUDA, "its runtime API cannot name the type of the node");
+        .deviates(ROCM, "the work runs at once, and is not captured");
     area.case("graph_launch", graph_launch)
         .about("hipGraphLaunch")
         .deviates(ROCM, "the work runs at once, and is not captured");
