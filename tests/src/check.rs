@@ -2,8 +2,11 @@
 
 use std::fmt::{Arguments, Debug};
 use std::panic::Location;
+use std::thread::sleep;
+use std::time::Duration;
 
 use hiptape_api::sys::{hipError_t, hipSuccess};
+use hiptape_protocol::footprint::Simulator;
 
 use crate::harness::child::{Message, finish, send};
 
@@ -28,6 +31,17 @@ pub(crate) fn unsupported(gap: &str) -> ! {
 pub fn hangs_after(seconds: u32) {
     // SAFETY: `alarm` has no preconditions. Its signal ends the process, as intended.
     unsafe { libc::alarm(seconds) };
+}
+
+/// Lets the runtime finish what it does in the background, such as releasing a destroyed exec.
+///
+/// The simulator sees when that is done. On a real GPU this can only give it time.
+pub fn settle() {
+    match Simulator::find() {
+        Some(simulator) if simulator.settle() => {}
+        Some(_) => unsupported("the process never came to rest"),
+        None => sleep(Duration::from_millis(200)),
+    }
 }
 
 /// Adds a line to the end of the snapshot.

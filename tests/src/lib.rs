@@ -21,6 +21,6 @@ pub mod prelude {
     pub use hiptape_api::sys::*;
 
     pub use crate::case::{Area, CUDA, Feature, On, Pipe, ROCM, only, since, until};
-    pub use crate::check::{hangs_after, skip};
+    pub use crate::check::{hangs_after, settle, skip};
     pub use crate::hip::*;
 }

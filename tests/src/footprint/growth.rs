@@ -2,7 +2,7 @@
 
 use hiptape_protocol::footprint::Resources;
 
-use super::{listing, settle, simulator};
+use super::{listing, simulator};
 use crate::prelude::*;
 
 /// Enough rounds to fill a runtime's caches, such as the 64 signals of a queue.

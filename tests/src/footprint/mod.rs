@@ -109,13 +109,6 @@ fn simulator() -> Simulator {
     Simulator::find().unwrap_or_else(|| crate::check::unsupported("the simulator has no counters"))
 }
 
-/// Lets the runtime finish what it does in the background.
-fn settle() {
-    if !simulator().settle() {
-        crate::check::unsupported("the process never came to rest");
-    }
-}
-
 /// The counters that are not zero, as in `barriers: 1, dispatches: 2`.
 fn listing(counters: impl IntoIterator<Item = (&'static str, i64)>) -> String {
     let counted = counters.into_iter().filter(|&(_, count)| count != 0);

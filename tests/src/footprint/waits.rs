@@ -4,7 +4,7 @@
 use hiptape_protocol::footprint::Wait;
 
 use super::calls::{Bench, Prepare};
-use super::{listing, settle, simulator};
+use super::{listing, simulator};
 use crate::check::unsupported;
 use crate::prelude::*;
 

@@ -136,6 +136,7 @@ fn is_counted() {
     add_free(&graph, allocation, memory);
     graph.instantiate().run(NULL_STREAM);
     drop(graph);
+    settle();
     check!(bytes(hipGraphMemAttrReservedMemHigh) >= BYTES as u64, "the peak is remembered");
     ok!(hipDeviceGraphMemTrim(0));
     check_eq!(bytes(hipGraphMemAttrReservedMemCurrent), 0, "trimming gives the memory back");
