@@ -19,10 +19,14 @@ pub(crate) enum Assumption {
     SlowWork,
     /// Bytes that could be an address only by a somewhat likely chance are one.
     RarePointers,
+    /// A pointer into freed memory leads to a graph's allocation, which each launch makes anew.
+    GraphMemory,
     /// A pointer to the last bytes of one allocation is a one-based pointer to the next.
     OneBased,
     /// A pointer to the start of one allocation is the end of the one that the pointer before it leads to.
     EndPointers,
+    /// Uploads hold numbers that only look like addresses.
+    NoPointers,
     /// After a pause, the program had seen a flag, read the results and overwritten them.
     Overwrites,
 }
@@ -36,8 +40,12 @@ pub(crate) struct Doubts {
     pub(crate) open: Assumptions,
     /// How many 32-bit words it took for the CPU's.
     pub(crate) cpu_words: u64,
-    /// Whether it, or a replay under other assumptions, took any.
-    pub(crate) has_cpu_writes: bool,
+    /// The assumptions that it made.
+    pub(crate) assumed: Assumptions,
+    /// Whether the tape has samples that may hold the CPU's writes.
+    pub(crate) may_have_cpu_writes: bool,
+    /// Whether a kernel faulted, perhaps at an address that was not translated.
+    pub(crate) has_faulted: bool,
     /// The first call at which the recorder left out a sample.
     pub(crate) skipped_sample: Option<u64>,
 }

@@ -132,16 +132,7 @@ impl Replayer {
         }
         match no_control {
             None => {
-                // An answer that varies is the program's. One that is the same in every replay, but not on
-                // the tape, may come from writes of several threads that the samples show out of order.
-                let may_be_misread = self.survey.has_several_threads()
-                    && self.survey.shares_memory
-                    && report.doubts.has_cpu_writes;
-                excuse(&mut report, |it| {
-                    it.destroyed.is_some()
-                        || it.kind == FindingKind::Exit
-                        || (may_be_misread && it.is_data() && it.blame != Some(Blame::Chance))
-                })
+                excuse(&mut report, |it| it.destroyed.is_some() || it.kind == FindingKind::Exit)
             }
             Some(_) if report.horizon == 0 => {}
             Some(why) => {

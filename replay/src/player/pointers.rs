@@ -12,6 +12,8 @@ const ADDRESS_BYTES: usize = EmbeddedPointer::<()>::BYTES;
 const ONE_ELEMENT: u64 = 256;
 /// How far outside its allocation an argument that is declared as a pointer may lie.
 const MAX_BIAS: u64 = 1 << 20;
+/// How many bytes of any data are searched for pointers to a graph's memory.
+const GRAPH_TABLE: usize = 64 << 10;
 /// Where Linux puts mappings, at random.
 const MAPPINGS: std::ops::Range<u64> = 0x7000_0000_0000..0x8000_0000_0000;
 
@@ -30,8 +32,19 @@ impl World {
             Some(near) if self.assumed.assumes(Assumption::RarePointers) => {
                 self.translate(address, near)
             }
+            // It may be the base of an index that leads into an allocation, however far away.
+            _ if is_stray && self.is_placed => Ok(address),
             _ => self.address(address),
         }
+    }
+
+    /// As [`relocate`](Self::relocate), for what the program uploads or writes.
+    pub(super) fn relocate_data(&self, bytes: &mut [u8]) -> Result<bool, Obstacle> {
+        let has_pointers = !self.assumed.has(Assumption::NoPointers) && self.relocate(bytes)?;
+        if has_pointers {
+            self.assumed.assumes(Assumption::NoPointers);
+        }
+        Ok(has_pointers)
     }
 
     /// Translates what looks like addresses in `bytes`, and says whether there were any.
@@ -48,6 +61,16 @@ impl World {
                 Ok(translated) => found.push((offset, translated)),
                 Err(obstacle) if is_inside => return Err(obstacle),
                 Err(_) => {}
+            }
+        }
+        for EmbeddedPointer { offset, address, allocation, is_likely, .. } in
+            self.ledger.freed().embedded_pointers(&bytes[..bytes.len().min(GRAPH_TABLE)])
+        {
+            if is_likely
+                && self.ledger.live().find(address).is_none()
+                && self.assumed.assumes(Assumption::GraphMemory)
+            {
+                found.extend(self.translate(address, allocation).ok().map(|it| (offset, it)));
             }
         }
         for EmbeddedPointer { offset, address, allocation, .. } in

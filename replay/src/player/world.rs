@@ -36,6 +36,8 @@ pub(super) struct World {
     /// The block that the call's last pointer led to.
     pub(super) last_target: Cell<Option<u64>>,
     pub(super) assumed: Rc<Assumed>,
+    /// Whether device memory is at its recorded addresses.
+    pub(super) is_placed: bool,
     /// Every handle that a call has returned or adopted.
     returned: HashSet<Handle>,
     handles: HashMap<Handle, Option<u64>>,
@@ -52,7 +54,11 @@ pub(super) struct World {
 }
 
 impl World {
-    pub(super) fn new(host_ranges: Ranges, assumed: Rc<Assumed>) -> io::Result<World> {
+    pub(super) fn new(
+        host_ranges: Ranges,
+        assumed: Rc<Assumed>,
+        is_placed: bool,
+    ) -> io::Result<World> {
         let stand_ins =
             host_ranges.iter().map(|run| Ok((run.start, Pages::usable(run.end - run.start)?)));
         Ok(World {
@@ -61,6 +67,7 @@ impl World {
             has_learnt: false,
             last_target: Cell::new(None),
             assumed,
+            is_placed,
             returned: HashSet::new(),
             handles: HashMap::new(),
             owners: HashMap::new(),

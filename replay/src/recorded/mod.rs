@@ -1,6 +1,7 @@
 //! What a tape's calls tell of the recorded process. Replay, reduction and export all start here.
 
 mod ledger;
+mod polls;
 mod ranges;
 mod survey;
 
@@ -9,6 +10,7 @@ use hiptape_api::sys;
 use hiptape_trace::{Call, Ending, Fields, KernelArgument, Value};
 
 pub(crate) use self::ledger::{Block, BlockInfo, Ledger, Origin, Place, end_of};
+pub(crate) use self::polls::Polls;
 pub(crate) use self::ranges::{PAGE, Ranges};
 pub(crate) use self::survey::{SampledRun, Survey, ThreadKey};
 

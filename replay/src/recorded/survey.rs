@@ -6,7 +6,10 @@ use hiptape_api::model::{Abi, MemoryKind, Property, Role};
 use hiptape_trace::{AttachmentKind, Call, Moment, Name, Payload, Tape, Value};
 use serde::{Deserialize, Serialize};
 
-use super::{Ledger, Origin, Place, Ranges, end_of, pointer_argument, walk};
+use super::{
+    Ledger, Origin, Place, Polls, Ranges, end_of, is_crash, pointer_argument,
+    returned_kernel_fault, starts_kernels, walk,
+};
 
 /// The most host memory that a copy gets if it failed. Its size may be why it failed.
 const MAX_REJECTED_BYTES: u64 = 256 << 20;
@@ -69,10 +72,13 @@ pub(crate) struct Survey {
     pub(crate) threads: Vec<ThreadSpan>,
     /// In the order in which they began.
     pub(crate) callback_runs: Vec<SampledRun>,
+    pub(crate) polls: Polls,
     /// Whether it exports or imports a handle that processes share.
     pub(crate) shares_handles: bool,
     /// Whether its kernels reach memory that the CPU can write.
     pub(crate) shares_memory: bool,
+    /// Whether a kernel faulted, or the program crashed as it would of that.
+    pub(crate) has_fault: bool,
     /// How many GPUs the program counted.
     gpus_counted: Option<u64>,
     /// How many GPUs the program used.
@@ -84,7 +90,8 @@ pub(crate) struct Survey {
 
 impl Survey {
     pub(crate) fn of(tape: &Tape) -> Survey {
-        let mut survey = Survey::default();
+        let mut survey =
+            Survey { has_fault: tape.ending().is_some_and(is_crash), ..Survey::default() };
         let mut ledger = Ledger::default();
         let mut threads = HashMap::new();
         let mut images = HashSet::new();
@@ -92,8 +99,7 @@ impl Survey {
         tape.scan().for_each(|call| {
             survey.calls += 1;
             note_runs(call, &mut runs, &mut exits);
-            survey.shares_memory |= (call.attachments.iter())
-                .any(|it| it.kind == AttachmentKind::HostWrite && it.sample.is_none());
+            survey.has_fault |= returned_kernel_fault(call);
             let thread = *threads.entry(ThreadKey::of(call)).or_insert_with(|| {
                 let callback = call.callback.map(|run| (run.function, run.data));
                 survey.threads.push(ThreadSpan { first: call.index, last: call.index, callback });
@@ -102,6 +108,8 @@ impl Survey {
             survey.threads[thread].last = call.index;
 
             let Some(function) = call.model(tape.abi()) else { return };
+            survey.shares_memory |= starts_kernels(function)
+                && call.attachments.iter().any(|it| it.kind == AttachmentKind::HostWrite);
             ledger.enter(call, function, |_| ());
             for (address, size) in reach(call, ledger.extents(call, function)) {
                 if matches!(ledger.place(address), Place::Host) {
@@ -115,6 +123,7 @@ impl Survey {
                 }
             });
             if call.succeeded() {
+                survey.polls.follow(call, function);
                 survey.count_gpus(call);
                 survey.shares_handles |= function.shared_handle().is_some();
                 let new = loaded_images(call)
@@ -127,6 +136,7 @@ impl Survey {
                 }));
             }
         });
+        survey.polls.finish();
         let with_exit =
             |run: SampledRun| SampledRun { exit: exits.get(&run.number).copied(), ..run };
         survey.callback_runs = runs.into_values().map(with_exit).collect();

@@ -92,6 +92,7 @@ impl Trial<'_> {
         let mut part = Replayer::open(&self.part, options)?.tolerance(self.original.tolerance);
         ensure!(part.survey.calls == count, "the tape is too damaged to be cut");
         part.survey = part.survey.with_gpus_of(&self.original.survey);
+        part.diagnosis = self.original.diagnosis.of_part().into();
         Ok(Some(part))
     }
 

@@ -31,7 +31,7 @@ impl Replayer {
         }
         let (mut best, mut assumed, mut tried) =
             (plain.clone(), Assumptions::new(), Assumptions::new());
-        let (mut open, mut has_cpu_writes) = (plain.doubts.open.clone(), false);
+        let mut open = plain.doubts.open.clone();
         while may_be_misread(&best)
             && let Some(&next) = open.difference(&tried).next()
         {
@@ -44,7 +44,6 @@ impl Replayer {
             let report = self.assuming(&more).replay_once(target, None, progress)?;
             tracing::debug!(assumptions = ?more, first = ?report.findings.first(), "replayed");
             open.extend(&report.doubts.open);
-            has_cpu_writes |= report.doubts.cpu_words > 0;
             if reach(&report) > reach(&best) {
                 (best, assumed) = (report, more);
             } else if reach(&report) == reach(&best) && next == Assumption::CpuWrites {
@@ -73,12 +72,12 @@ impl Replayer {
                 reason: SKIPPED.to_owned(),
             });
         }
-        best.doubts.has_cpu_writes = has_cpu_writes;
+        best.doubts.may_have_cpu_writes = tried.contains(&Assumption::CpuWrites);
         best.judge();
         Ok(best)
     }
 
-    fn assuming(&self, assumptions: &Assumptions) -> Replayer {
+    pub(super) fn assuming(&self, assumptions: &Assumptions) -> Replayer {
         let mut replayer = self.clone();
         replayer.options.assumptions = assumptions.clone();
         replayer
@@ -135,7 +134,7 @@ fn reach(report: &Report) -> impl Ord {
     let findings = report.findings.iter().map(|finding| finding.call);
     let first = findings.chain(report.unsupported.iter().filter_map(|gap| gap.call)).min();
     let fewer = std::cmp::Reverse(report.findings.len());
-    (first.unwrap_or(u64::MAX), fewer, report.verdict == Verdict::Same)
+    (first.unwrap_or(u64::MAX), !report.doubts.has_faulted, fewer, report.verdict == Verdict::Same)
 }
 
 impl Doubts {

@@ -10,6 +10,7 @@ mod report;
 mod resource_limits;
 mod run;
 mod setting;
+mod shortfall;
 
 use std::path::{self, Path};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -27,6 +28,7 @@ use self::peers::Peers;
 pub use self::report::Report;
 use self::run::Run;
 pub(crate) use self::setting::sim_arch_for;
+use self::shortfall::Diagnosis;
 use crate::Options;
 use crate::assumption::Doubts;
 use crate::footprint::{HoldPlan, Probing};
@@ -71,6 +73,7 @@ pub struct Replayer {
     stores_code: bool,
     /// Made when it is first needed, and shared by all clones.
     hold_plan: Arc<OnceLock<HoldPlan>>,
+    pub(crate) diagnosis: Arc<Diagnosis>,
     peers: Arc<Peers>,
 }
 
@@ -92,6 +95,7 @@ impl Replayer {
             probing: Probing::Nothing,
             stores_code: false,
             hold_plan: Arc::default(),
+            diagnosis: Arc::default(),
         })
     }
 
@@ -136,11 +140,11 @@ impl Replayer {
         progress: &dyn Fn(Progress<'_>),
     ) -> Result<Report> {
         let mut report =
-            self.replay_assuming(target, output, progress).map_err(|error| {
-                match self.low_limit() {
-                    Some(limit) => error.context(limit),
-                    None => error,
-                }
+            self.replay_despite_shortfall(target, output, progress).map_err(|error| match self
+                .low_limit()
+            {
+                Some(limit) => error.context(limit),
+                None => error,
             })?;
         self.name_low_limit(&mut report);
         Ok(report)
@@ -170,7 +174,8 @@ impl Replayer {
             }
             let run = Run::new(recorded, events, journal.position())
                 .with_context(|| format!("cannot replay on {}", target.runtime))?;
-            report.doubts = Doubts::of(&run.events);
+            let assumed = self.options.assumptions.clone();
+            report.doubts = Doubts { assumed, ..Doubts::of(&run.events) };
             comparison::compare(&run, self, &mut report, &stop, progress)?;
             if let Some((output, tape)) = output.zip(run.tape) {
                 tape.write_subset(output, |_| true)?;

@@ -38,6 +38,12 @@ fn simulated_for(image: &[u8]) -> Option<SimArch> {
     SimArch::ALL.iter().copied().find(|it| image.code_object_for(it.name()).is_some())
 }
 
+impl Target {
+    pub(super) fn can_place_memory(&self) -> bool {
+        self.runtime.version().is_none_or(|version| version >= FIRST_THAT_PLACES_MEMORY)
+    }
+}
+
 impl Replayer {
     pub(crate) fn gpu(&self, target: &Target) -> Gpu {
         Gpu::new(target.device.clone(), self.sim_arch)
@@ -82,7 +88,7 @@ impl Replayer {
         let version = runtime.version()?;
         let reason = match self.gpu(target).sim_arch() {
             Some(gpu) if !gpu.is_known_to(version) => format!("{runtime} does not know a {gpu}"),
-            _ if self.options.same_addresses && version < FIRST_THAT_PLACES_MEMORY => {
+            _ if self.options.same_addresses && !target.can_place_memory() => {
                 format!("{runtime} cannot place memory at given addresses; ROCm 6.2 and later can")
             }
             _ => return None,

@@ -18,6 +18,7 @@ const HALVES: &str =
     "read-backs that differ only in halves of addresses, as struct padding may hold";
 const UNAWAITED: &str =
     "results that no call waited for, and that the tape may have caught before the work was done";
+const POLLS: &str = "copies that poll device memory while a kernel changes it, but for the last";
 const NOT_MADE: &str = "differing results of work that a call which was not made waits for";
 
 impl HostMemory {
@@ -55,7 +56,12 @@ impl HostMemory {
             return;
         }
         for carried in results {
-            let Carried { call, position, ref attachment } = *carried;
+            let Carried { call, position, origin, ref attachment } = *carried;
+            if attachment.sample.is_none() && self.polls.is_early(origin) {
+                self.unchecked(call, POLLS, false);
+                self.journal.write(&Event::ReadBackExplained { call, position });
+                continue;
+            }
             let is_late = attachment.origin.is_some() || attachment.sample.is_some();
             let Some(mut sides) = Sides::read(&self.tape, attachment, world) else {
                 if is_late {

@@ -15,7 +15,7 @@ use std::rc::Rc;
 
 use hiptape_api::model::{Effect, Function};
 use hiptape_protocol::footprint::Simulator;
-use hiptape_trace::{Attachment, AttachmentKind, Call, Moment, Region, Tape};
+use hiptape_trace::{Attachment, AttachmentKind, Call, CallId, Moment, Region, Tape};
 
 use self::view::View;
 use super::assumed::Assumed;
@@ -23,7 +23,7 @@ use super::lookahead::is_unawaited;
 use super::world::World;
 use super::{Event, Job, Journal, Obstacle};
 use crate::assumption::Assumption;
-use crate::recorded::{has_effect, waits};
+use crate::recorded::{Polls, has_effect, starts_kernels, waits};
 use crate::{Kernels, code};
 
 /// The unit in which the CPU's writes are told from the device's.
@@ -50,6 +50,7 @@ pub(super) struct HostMemory {
     /// What callbacks that ran sooner than on the tape have written, each with its run.
     ahead: Vec<(u64, u64, Rc<Vec<u8>>)>,
     pauses: Pauses,
+    polls: Polls,
     has_uploaded_addresses: bool,
 }
 
@@ -61,6 +62,7 @@ struct Pauses {
     /// The nanoseconds from the last call that started work to the current one.
     since_work: u64,
     last_work: u64,
+    last_launch: u64,
     /// Whether there was a pause since that call, and since the first work after a wait.
     is_since_work: bool,
     is_since_wait: bool,
@@ -72,6 +74,8 @@ struct Pauses {
 pub(super) struct Carried {
     pub(super) call: u64,
     pub(super) position: usize,
+    /// The call whose work it comes of.
+    origin: CallId,
     pub(super) attachment: Attachment,
 }
 
@@ -81,6 +85,7 @@ impl Carried {
         let carry = |(position, it): (usize, &Attachment)| Carried {
             call: call.index,
             position,
+            origin: it.origin.unwrap_or(call.id),
             attachment: it.clone(),
         };
         attachments.map(carry).collect()
@@ -121,6 +126,7 @@ impl HostMemory {
             displaced: HashMap::new(),
             ahead: Vec::new(),
             pauses: Pauses::default(),
+            polls: job.order.survey.polls.clone(),
             has_uploaded_addresses: false,
         }
     }
@@ -149,6 +155,9 @@ impl HostMemory {
             let pauses = &mut self.pauses;
             pauses.is_since_wait &= !mem::take(&mut pauses.has_waited);
             (pauses.is_since_work, pauses.last_work) = (false, call.entered);
+            if starts_kernels(function) {
+                pauses.last_launch = call.entered;
+            }
         } else {
             self.pauses.has_waited |= waits(function);
         }
@@ -156,6 +165,9 @@ impl HostMemory {
 
     /// Puts back what the program had in host memory for a call.
     pub(super) fn restore(&mut self, call: &Call, world: &mut World) -> Result<(), Obstacle> {
+        if self.has_results && self.polls.is_last(call.id) {
+            self.let_polled_work_run(call);
+        }
         if call.attachments.is_empty() {
             return Ok(());
         }
@@ -175,7 +187,7 @@ impl HostMemory {
                     return Err(reason.to_owned().into());
                 }
                 let mut bytes = code::bytes(&self.tape, &attachment.payload)?;
-                if world.relocate(&mut bytes)?
+                if world.relocate_data(&mut bytes)?
                     && !mem::replace(&mut self.has_uploaded_addresses, true)
                 {
                     self.journal.write(&Event::UploadedAddresses { call: call.index });

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hiptape_trace::Moment;
+use hiptape_trace::{Call, Moment};
 
 use super::{Carried, HostMemory, Sides, word};
 use crate::assumption::Assumption;
@@ -36,6 +36,15 @@ impl HostMemory {
                 return;
             }
             thread::sleep(start.elapsed() / 4);
+        }
+    }
+
+    /// Gives the work that a program has polled the time to get as far as on the tape.
+    pub(super) fn let_polled_work_run(&mut self, last_poll: &Call) {
+        self.simulator = self.simulator.filter(|simulator| simulator.settle());
+        if self.simulator.is_none() {
+            let on_tape = last_poll.entered.saturating_sub(self.pauses.last_launch);
+            thread::sleep(SLOWDOWN.1.min(PATIENCE.0 + Duration::from_nanos(on_tape) * PATIENCE.1));
         }
     }
 

@@ -101,7 +101,7 @@ impl Session {
         Ok(Session {
             abi: hip.abi(),
             calls: Lookahead::new(&job.tape),
-            world: World::new(mem::take(&mut survey.host), assumed)?,
+            world: World::new(mem::take(&mut survey.host), assumed, placement.is_some())?,
             host,
             steps: Steps::default(),
             unchecked: Vec::new(),

@@ -235,6 +235,7 @@ impl<'a> Comparison<'a> {
                     finding.context.extend(detail);
                     finding.outputs = outputs_around(&path, &answer);
                 }
+                self.report.doubts.has_faulted |= returned_kernel_fault(&replayed);
                 if returned_kernel_fault(&replayed)
                     && !call.model(self.replayer.tape.abi()).is_some_and(waits)
                 {
@@ -272,7 +273,9 @@ impl<'a> Comparison<'a> {
 
     fn conclude(mut self) {
         let was_awaited = self.run.events.iter().any(|it| matches!(it, Event::Faulted { .. }));
-        self.account_for_early_faults(was_awaited || self.is_device_fault());
+        let has_faulted = was_awaited || self.is_device_fault();
+        self.report.doubts.has_faulted |= has_faulted;
+        self.account_for_early_faults(has_faulted);
         let was_cut_short = self.has_enough();
         self.report.was_cut_short = was_cut_short;
         for event in &self.run.events {

@@ -71,6 +71,13 @@ __global__ void triple_range(int* begin, int* end, int* salt) { if (end - begin 
 __global__ void triple_tagged(uint64_t high, uint64_t* low, int* salt) {
   *(int*)(high << 16 >> 16) = 3 * *(int*)(*low >> 16) + bias(salt);
 }
+__global__ void triple_shifted(uint64_t bits, int* salt) { *(int*)(bits << 8) = 3 * *(int*)(bits << 8) + bias(salt); }
+__global__ void triple_byte(char* bytes, int at) { bytes[at] = 3 * bytes[at - 1]; }
+__global__ void count_slowly(volatile int* count, int steps, int* salt) {
+  for (int step = 1; step < steps; step++) *count = step;
+  *count = steps + bias(salt);
+}
+__global__ void add_up(const uint64_t* values, uint64_t* sum, int* salt) { *sum = values[0] % 1009 + values[1] % 1013 + bias(salt); }
 __global__ void retag(uint64_t* slot, int* pointer) { *slot = (uint64_t)pointer | 9ul << 56; }
 __global__ void call(int (*function)(int), int* value, int* salt) { *value = function(*value) + bias(salt); }
 __global__ void call_from(int (**table)(int), int* value, int* salt) { *value = table[0](*value) + bias(salt); }
@@ -140,6 +147,16 @@ static void slots(int* block, int stride) {
 SHAPE(pinned_slots) { slots(pinned(6 << 10), 1 << 10); }
 SHAPE(managed_slots_in_one_page) { slots(managed(), 2); }
 SHAPE(slots_of_a_large_block) { slots(managed(6 << 18), 1 << 18); }
+
+SHAPE(slots_in_one_word) {
+  char* block = pinned<char>();
+  for (int slot = 0; slot < 8; slot++) {
+    block[2 * slot] = slot + 1;
+    triple_byte<<<1, 1>>>(block, 2 * slot + 1);
+  }
+  OK(hipDeviceSynchronize());
+  for (int slot = 0; slot < 8; slot++) REQUIRE(block[2 * slot + 1] == 3 * (slot + 1));
+}
 
 SHAPE(double_buffer) {
   int *block = pinned(), *out = device();
@@ -485,6 +502,16 @@ SHAPE(data_behind_a_spinning_kernel) {
   REQUIRE(fetch(out + 15) == tripled(16));
 }
 
+SHAPE(copies_poll_a_counter) {
+  int *count = holding(0), *seen = pinned(), steps = 300'000;
+  hipStream_t work = new_stream(), polls = new_stream();
+  count_slowly<<<1, 1, 0, work>>>(count, steps, salt);
+  while (*seen != steps + bias(salt)) {
+    copy(seen, count, polls);
+    OK(hipStreamSynchronize(polls));
+  }
+}
+
 // Pointers
 
 SHAPE(stored_pointer) {
@@ -570,6 +597,53 @@ SHAPE(linked_list) {
   Link *shared = managed<Link>(), *own = device<Link>();
   for (Link* links : {shared, own}) chain<<<1, 8>>>(links, salt);
   REQUIRE(fetch(own + 7).next == own + 8 && shared->next->value == tripled(1));
+}
+
+SHAPE(pointer_to_a_graphs_memory) {
+  int *host = &(*pinned() = 5), **table = pinned<int*>();
+  hipStream_t stream = new_stream();
+  OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  OK(hipMallocAsync(table, 4096, stream));
+  copy(*table, host, stream);
+  triple_table<<<1, 1, 0, stream>>>(table, 0, salt);
+  copy(host + 1, *table, stream);
+  OK(hipFreeAsync(*table, stream));
+  hipGraph_t graph;
+  hipGraphExec_t exec;
+  OK(hipStreamEndCapture(stream, &graph));
+  OK(hipGraphInstantiate(&exec, graph, nullptr, nullptr, 0));
+  OK(hipGraphLaunch(exec, stream));
+  OK(hipStreamSynchronize(stream));
+  REQUIRE(host[1] == tripled(5));
+}
+
+SHAPE(numbers_like_pointers) {
+  uint64_t *sum = device<uint64_t>(), number = (uint64_t)sum;
+  add_up<<<1, 1>>>(uploaded<uint64_t>({number, number}), sum, salt);
+  REQUIRE(fetch(sum) == number % 1009 + number % 1013 + bias(salt));
+}
+
+// Pointers that no search of the bytes can find
+
+static void shifted(int* value) {
+  triple_shifted<<<1, 1>>>((uint64_t)value >> 8, salt);
+  REQUIRE(fetch(value) == tripled(5));
+}
+SHAPE(shifted_pointer) { shifted(holding(5)); }
+SHAPE(shifted_pointer_to_pinned_memory) { shifted(&(*pinned() = 5)); }
+
+SHAPE(distant_base) {
+  int *value = holding(5), distance = 50'000'000;
+  triple_at<<<1, 1>>>(value - distance, distance, distance, salt);
+  REQUIRE(fetch(value) == tripled(5));
+}
+
+SHAPE(pointer_stored_in_halves) {
+  int *value = holding(5), **table = device<int*>();
+  OK(hipMemsetD32(table, (uint64_t)value, 1));
+  OK(hipMemsetD32((int*)table + 1, (uint64_t)value >> 32, 1));
+  triple_table<<<1, 1>>>(table, 0, salt);
+  REQUIRE(fetch(value) == tripled(5));
 }
 
 // What nothing wrote

@@ -57,11 +57,12 @@ shapes! {
     callbacks_write_free_and_wait:
         callbacks_fill_and_clear callbacks_on_three_streams callback_frees callback_waits_for_the_cpu
         captured_host_nodes added_host_node work_starts_while_a_callback_runs;
-    a_flag_may_be_the_only_wait: spin_is_the_last_wait spin_in_each_round;
+    a_flag_may_be_the_only_wait: spin_is_the_last_wait spin_in_each_round copies_poll_a_counter;
     pointers_may_be_disguised:
         one_based_beside_a_copy
         stored_pointer packed_pointers tagged_pointers large_table one_pointer_among_numbers
-        one_based_pointers end_pointers jobs;
+        one_based_pointers end_pointers jobs pointer_to_a_graphs_memory;
+    numbers_may_look_like_pointers: numbers_like_pointers;
     pointers_may_come_from_the_device: function_pointers vtable_pointers linked_list;
     memory_that_nothing_wrote_is_no_difference: padding_over_old_pointers unwritten_tail;
     a_module_file_that_failed_to_load_fails_again: failed_module_loads;
@@ -110,6 +111,31 @@ fn results_that_were_overwritten_unseen_are_named_as_a_limit() {
 fn the_cpus_writes_are_told_on_another_release_by_a_control() {
     let report = record("shared", "", "pinned_slots").replay("7.2.4", "", 0);
     assert!(mentions(&report["unchecked"], "taken for the CPU's"), "{report}");
+}
+
+#[test]
+fn writes_by_the_cpu_and_a_kernel_to_one_word_are_no_difference() {
+    let (code, text) = verdict(&record("shared", "", "slots_in_one_word"));
+    assert_ne!(code, Some(1), "{text}");
+}
+
+#[test]
+fn memory_is_placed_for_pointers_that_cannot_be_translated() {
+    for shape in ["shifted_pointer", "distant_base", "pointer_stored_in_halves"] {
+        let desk = record("shared", "", shape);
+        for runtime in [HOME, "7.2.4"] {
+            let report = desk.replay(runtime, "", 0);
+            assert!(mentions(&report["unchecked"], "at the recorded addresses"), "{report}");
+        }
+    }
+}
+
+#[test]
+fn a_fault_that_placing_cannot_mend_is_named_as_a_limit() {
+    let report = record("shared", "", "shifted_pointer_to_pinned_memory").replay("7.2.4", "", 2);
+    assert!(mentions(&report["unsupported"], "faults on the tape's own release"), "{report}");
+    let report = record("shared", "", "shifted_pointer").replay("6.1.0", "", 2);
+    assert!(mentions(&report["unsupported"], "ROCm 6.2 and later"), "{report}");
 }
 
 #[test]
