@@ -39,6 +39,7 @@ const SKIPS: &[Entry] = &[
         ROCM,
         "it waits for the process that made the handle",
     ),
+    ("hipIpcOpenMemHandle", "devPtr_null", until(5, 7), "zero is a flag here, and none in HIP 6"),
 ];
 
 /// The line that stands for a probe that is not made.
