@@ -248,8 +248,15 @@ impl<S: Space, const BYTES: usize> Action for Store<S, BYTES> {
         if BYTES == 4
             && let Some(row) = S::private_row::<H>(wave, op, unit, request)
         {
-            let (data, keep) = (op.vector(wave, 1), H::expand(!exec));
-            *row = Lanes::from_fn(|lane| row[lane] & keep[lane] | data[lane] & !keep[lane]).0;
+            let data = op.vector(wave, 1);
+            if exec == u32::MAX {
+                *row = data.0;
+            } else {
+                // A blend in place compiles to masked stores, which are slow on AMD's processors.
+                let mut merged = Lanes(*row);
+                H::merge(&mut merged, data, exec);
+                *row = merged.0;
+            }
             return Flow::Next;
         }
         let Some(window) = S::window::<H>(wave, op, unit, request) else {
