@@ -25,8 +25,6 @@ pub(crate) enum Assumption {
     OneBased,
     /// A pointer to the start of one allocation is the end of the one that the pointer before it leads to.
     EndPointers,
-    /// Uploads hold numbers that only look like addresses.
-    NoPointers,
     /// After a pause, the program had seen a flag, read the results and overwritten them.
     Overwrites,
 }
@@ -40,7 +38,7 @@ pub(crate) struct Doubts {
     pub(crate) open: Assumptions,
     /// How many 32-bit words it took for the CPU's.
     pub(crate) cpu_words: u64,
-    /// The assumptions that it made.
+    /// The assumptions that read the tape best, even if they got no further than none.
     pub(crate) assumed: Assumptions,
     /// Whether the tape has samples that may hold the CPU's writes.
     pub(crate) may_have_cpu_writes: bool,

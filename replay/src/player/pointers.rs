@@ -38,15 +38,6 @@ impl World {
         }
     }
 
-    /// As [`relocate`](Self::relocate), for what the program uploads or writes.
-    pub(super) fn relocate_data(&self, bytes: &mut [u8]) -> Result<bool, Obstacle> {
-        let has_pointers = !self.assumed.has(Assumption::NoPointers) && self.relocate(bytes)?;
-        if has_pointers {
-            self.assumed.assumes(Assumption::NoPointers);
-        }
-        Ok(has_pointers)
-    }
-
     /// Translates what looks like addresses in `bytes`, and says whether there were any.
     pub(super) fn relocate(&self, bytes: &mut [u8]) -> Result<bool, Obstacle> {
         let mut found = Vec::new();

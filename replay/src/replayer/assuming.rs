@@ -44,7 +44,9 @@ impl Replayer {
             let report = self.assuming(&more).replay_once(target, None, progress)?;
             tracing::debug!(assumptions = ?more, first = ?report.findings.first(), "replayed");
             open.extend(&report.doubts.open);
-            if reach(&report) > reach(&best) {
+            // A kernel that faults leaves its results alone, and so may seem to get further.
+            let has_new_fault = report.doubts.has_faulted && !best.doubts.has_faulted;
+            if reach(&report) > reach(&best) && (self.survey.has_fault || !has_new_fault) {
                 (best, assumed) = (report, more);
             } else if reach(&report) == reach(&best) && next == Assumption::CpuWrites {
                 assumed = more;
@@ -72,6 +74,7 @@ impl Replayer {
                 reason: SKIPPED.to_owned(),
             });
         }
+        best.doubts.assumed = assumed;
         best.doubts.may_have_cpu_writes = tried.contains(&Assumption::CpuWrites);
         best.judge();
         Ok(best)

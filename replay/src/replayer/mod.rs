@@ -174,8 +174,7 @@ impl Replayer {
             }
             let run = Run::new(recorded, events, journal.position())
                 .with_context(|| format!("cannot replay on {}", target.runtime))?;
-            let assumed = self.options.assumptions.clone();
-            report.doubts = Doubts { assumed, ..Doubts::of(&run.events) };
+            report.doubts = Doubts::of(&run.events);
             comparison::compare(&run, self, &mut report, &stop, progress)?;
             if let Some((output, tape)) = output.zip(run.tape) {
                 tape.write_subset(output, |_| true)?;

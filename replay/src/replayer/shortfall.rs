@@ -113,9 +113,11 @@ impl Replayer {
         let call = finding.call;
         let placed = if finding.is_data() {
             let alike = plain.assuming(&first.doubts.assumed);
-            let again = alike.replay_once(&home, None, progress)?;
+            let replay = || alike.replay_once(&home, None, progress);
+            let once = if first.doubts.assumed.is_empty() { first.clone() } else { replay()? };
+            let again = replay()?;
             // A wrong address may lead to mapped memory in one replay, and to none in the next.
-            let varies = call_disputes([&first, &again]).any(|it| it.call <= call);
+            let varies = call_disputes([&once, &again]).any(|it| it.call <= call);
             if varies && !again.doubts.has_faulted {
                 return Ok(None);
             }

@@ -187,7 +187,7 @@ impl HostMemory {
                     return Err(reason.to_owned().into());
                 }
                 let mut bytes = code::bytes(&self.tape, &attachment.payload)?;
-                if world.relocate_data(&mut bytes)?
+                if world.relocate(&mut bytes)?
                     && !mem::replace(&mut self.has_uploaded_addresses, true)
                 {
                     self.journal.write(&Event::UploadedAddresses { call: call.index });

@@ -77,7 +77,6 @@ __global__ void count_slowly(volatile int* count, int steps, int* salt) {
   for (int step = 1; step < steps; step++) *count = step;
   *count = steps + bias(salt);
 }
-__global__ void add_up(const uint64_t* values, uint64_t* sum, int* salt) { *sum = values[0] % 1009 + values[1] % 1013 + bias(salt); }
 __global__ void retag(uint64_t* slot, int* pointer) { *slot = (uint64_t)pointer | 9ul << 56; }
 __global__ void call(int (*function)(int), int* value, int* salt) { *value = function(*value) + bias(salt); }
 __global__ void call_from(int (**table)(int), int* value, int* salt) { *value = table[0](*value) + bias(salt); }
@@ -615,12 +614,6 @@ SHAPE(pointer_to_a_graphs_memory) {
   OK(hipGraphLaunch(exec, stream));
   OK(hipStreamSynchronize(stream));
   REQUIRE(host[1] == tripled(5));
-}
-
-SHAPE(numbers_like_pointers) {
-  uint64_t *sum = device<uint64_t>(), number = (uint64_t)sum;
-  add_up<<<1, 1>>>(uploaded<uint64_t>({number, number}), sum, salt);
-  REQUIRE(fetch(sum) == number % 1009 + number % 1013 + bias(salt));
 }
 
 // Pointers that no search of the bytes can find

@@ -62,7 +62,6 @@ shapes! {
         one_based_beside_a_copy
         stored_pointer packed_pointers tagged_pointers large_table one_pointer_among_numbers
         one_based_pointers end_pointers jobs pointer_to_a_graphs_memory;
-    numbers_may_look_like_pointers: numbers_like_pointers;
     pointers_may_come_from_the_device: function_pointers vtable_pointers linked_list;
     memory_that_nothing_wrote_is_no_difference: padding_over_old_pointers unwritten_tail;
     a_module_file_that_failed_to_load_fails_again: failed_module_loads;
