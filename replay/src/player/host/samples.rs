@@ -19,11 +19,7 @@ const SLOWDOWN: (u32, Duration) = (50, Duration::from_secs(10));
 impl HostMemory {
     /// Returns once the replay's work has written all these, or is not going to.
     pub(in crate::player) fn let_work_run(&mut self, samples: &[Carried], world: &mut World) {
-        if self.are_there(samples, world) {
-            return;
-        }
-        self.simulator = self.simulator.filter(|simulator| simulator.settle());
-        if self.simulator.is_some() {
+        if self.are_there(samples, world) || self.settle() {
             return;
         }
         let on_tape = Duration::from_nanos(self.pauses.since_work).min(SLOWDOWN.1);
@@ -41,11 +37,16 @@ impl HostMemory {
 
     /// Gives the work that a program has polled the time to get as far as on the tape.
     pub(super) fn let_polled_work_run(&mut self, last_poll: &Call) {
-        self.simulator = self.simulator.filter(|simulator| simulator.settle());
-        if self.simulator.is_none() {
+        if !self.settle() {
             let on_tape = last_poll.entered.saturating_sub(self.pauses.last_launch);
             thread::sleep(SLOWDOWN.1.min(PATIENCE.0 + Duration::from_nanos(on_tape) * PATIENCE.1));
         }
+    }
+
+    /// Says whether the simulator has run all the work that can run.
+    fn settle(&mut self) -> bool {
+        self.simulator = self.simulator.filter(|simulator| simulator.settle());
+        self.simulator.is_some()
     }
 
     /// Whether what the replay lacks of these, once its work stands still, may be waiting in a queue.
